@@ -1,0 +1,19 @@
+"""Column-level lineage for PySpark."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use: a job pays only for capture, and a query never imports pyspark.
+_HOMES = {
+    "LineageStore": "store.base",
+    "MemoryStore": "store.memory",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The only code that touches pyspark or py4j."""

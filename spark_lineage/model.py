@@ -1,0 +1,213 @@
+"""What is recorded. Every report, query and emitted event is computed from `Event`s alone.
+
+These are named tuples because `json` writes them as they are: a job's write waits for that.
+"""
+
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+MASK = "***"
+"""Stands where a literal or a credential was left out."""
+
+Path = tuple[str, ...]
+"""Struct fields below a column. Array indexes and map keys are no part of it."""
+
+
+class Domain(StrEnum):
+    TABLE = "TABLE"
+    VIEW = "VIEW"
+    STAGE = "STAGE"  # files, topics
+    MEMORY = "MEMORY"  # data on the driver, or a frame that was not written
+
+
+class Subtype(StrEnum):
+    IDENTITY = "IDENTITY"
+    TRANSFORMATION = "TRANSFORMATION"
+    AGGREGATION = "AGGREGATION"
+    CONDITIONAL = "CONDITIONAL"
+    WINDOW = "WINDOW"
+    FILTER = "FILTER"
+    JOIN = "JOIN"
+    GROUP_BY = "GROUP_BY"
+    SORT = "SORT"
+
+    @property
+    def type(self) -> str:
+        return "DIRECT" if self in _DIRECT else "INDIRECT"
+
+    def then(self, later: "Subtype") -> "Subtype":
+        """The subtype of two links in a row: indirect wins, then aggregation, then transformation."""
+        if later not in _DIRECT:
+            return later
+        return self if self not in _DIRECT or _DIRECT[self] > _DIRECT[later] else later
+
+
+_DIRECT = {Subtype.IDENTITY: 0, Subtype.TRANSFORMATION: 1, Subtype.AGGREGATION: 2}
+
+
+class Shape(StrEnum):
+    """How the struct fields of an input reach its output."""
+
+    KEPT = "kept"  # field f of the output is field f of the input
+    MIXED = "mixed"  # any field of the input may reach any field of the output
+    SHELL = "shell"  # only the length of the input, or whether it is null, matters
+
+
+class Origin(StrEnum):
+    """Where a column comes from. When several hold, the last of them is reported."""
+
+    CONSTANT = "constant"
+    ROW_COUNT = "row_count"
+    COLUMNS = "columns"
+    OPAQUE = "opaque"
+    UNKNOWN = "unknown"
+
+    @staticmethod
+    def of(origins: Iterable["Origin"]) -> "Origin":
+        return max(origins, key=_ORIGINS.index, default=Origin.CONSTANT)
+
+
+_ORIGINS = list(Origin)
+
+
+class Action(StrEnum):
+    """What an event did to its target."""
+
+    CREATE = "create"  # a new object, which inherits nothing: CTAS, CREATE [OR REPLACE]
+    OVERWRITE = "overwrite"  # all rows of the same object replaced: TRUNCATE and ALTER VIEW too
+    APPEND = "append"  # some rows added or changed: INSERT, MERGE, UPDATE, DELETE, a partition
+    READ = "read"  # rows taken to the driver or a callback; the target is not a stored dataset
+    DROP = "drop"
+    UNDROP = "undrop"
+    RENAME = "rename"  # `value` is the new name; `target.location`, if set, the new location
+    ADD_COLUMN = "add_column"  # `field` names it
+    DROP_COLUMN = "drop_column"
+    RENAME_COLUMN = "rename_column"  # `value` is the new name of the last part of `field`
+    MASK = "mask"  # `value` names the policy
+    UNMASK = "unmask"
+    TAG = "tag"  # `value` is the tag
+    UNTAG = "untag"
+    VACUUM = "vacuum"
+    EXPIRE = "expire"
+
+
+WRITES = frozenset({Action.CREATE, Action.OVERWRITE, Action.APPEND})
+
+
+class Kind(StrEnum):
+    CTAS = "CTAS"
+    DML = "DML"
+    CREATE_VIEW = "CREATE_VIEW"
+
+
+class CallSite(NamedTuple):
+    file: str  # relative to the job's working directory where it lies below it
+    line: int
+    function: str  # module.qualified_name
+
+
+class Statement(NamedTuple):
+    """The user's statement around one or more call sites, with its literals masked."""
+
+    file: str
+    line: int  # of its first line
+    text: str
+
+
+class Column(NamedTuple):
+    name: str
+    type: str = ""  # as Spark SQL writes it
+    fields: tuple["Column", ...] = ()  # of the struct that it is, or holds in arrays or map values
+    tags: tuple[str, ...] = ()  # from Spark's column metadata
+
+
+class Dataset(NamedTuple):
+    name: str  # its identity, from `naming`
+    domain: Domain
+    columns: tuple[Column, ...] = ()
+    location: str | None = None  # a table's files, which are the same dataset
+    label: str | None = None  # the name given to `track_df`, or a variable's
+
+
+class Source(NamedTuple):
+    dataset: Dataset
+    call: int  # the call that read it, in `Event.calls`
+
+
+class Input(NamedTuple):
+    source: int  # in `Event.sources`
+    column: str
+    path: Path = ()
+    subtype: Subtype = Subtype.IDENTITY
+    masking: bool = False
+    into: Path = ()  # the field of the output that it feeds
+    shape: Shape = Shape.KEPT
+
+    def select(self, field: str) -> "Input | None":
+        """This input as it feeds one field of its output, or None if it feeds another."""
+        if self.into:
+            return self._replace(into=self.into[1:]) if self.into[0].lower() == field.lower() else None
+        return self._replace(path=(*self.path, field)) if self.shape is Shape.KEPT else self
+
+    def through(self, earlier: Iterable["Input"]) -> Iterator["Input"]:
+        """What this input stands for, given the inputs of the column that it reads."""
+        for link in earlier:
+            found: Input | None = link
+            for field in self.path:
+                found = found and found.select(field)
+            if found is None or (found.into and self.shape is Shape.SHELL):
+                continue
+            shape = self.shape if found.shape is Shape.KEPT else found.shape
+            into = self.into + found.into if self.shape is Shape.KEPT else self.into
+            subtype = found.subtype.then(self.subtype)
+            yield Input(*found[:3], subtype, found.masking or self.masking, into, shape)
+
+
+class Call(NamedTuple):
+    """One call of the user's: `withColumn`, `groupBy.agg`, `read.parquet`, `sql`, `write.csv`."""
+
+    operation: str
+    args: tuple[str, ...] = ()
+    site: CallSite | None = None
+    parents: tuple[int, ...] = ()  # the calls that made its input frames, all earlier in the list
+
+
+class Step(NamedTuple):
+    """One formula that a call computed. Columns that a call only carries have no step."""
+
+    call: int  # in `Event.calls`
+    column: str  # the column that it made; "" for a condition on rows
+    expression: str
+    parents: tuple[int, ...] = ()  # the steps that made its operands, all earlier in the list
+
+
+class Derivation(NamedTuple):
+    """Where one written column comes from, or what one filter, join, grouping or sort uses."""
+
+    column: str  # "" for a condition on rows
+    origin: Origin
+    inputs: tuple[Input, ...] = ()
+    steps: tuple[int, ...] = ()  # the last ones, in `Event.steps`; the rest are their ancestors
+    note: str | None = None  # the cause, when the origin is opaque or unknown
+
+
+class Event(NamedTuple):
+    """One thing that happened to one dataset. It is immutable and needs no other event to be read."""
+
+    id: str  # unique: 32 hex digits
+    time: float  # seconds since the epoch, when it had succeeded
+    action: Action
+    target: Dataset
+    run_id: str = ""
+    job: str = ""
+    kind: Kind | None = None  # set when the event carries lineage into a stored dataset
+    sources: tuple[Source, ...] = ()  # every dataset that was read, even if no column of it was
+    columns: tuple[Derivation, ...] = ()  # of the columns written: for UPDATE, only those assigned
+    rows: tuple[Derivation, ...] = ()
+    calls: tuple[Call, ...] = ()  # inputs first; the last one is the write itself
+    steps: tuple[Step, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    field: Path = ()  # the column, then struct fields, that a column action concerns
+    value: str = ""
+    engine: tuple[tuple[str, str], ...] = ()  # facts about Spark: version, app, warehouse, metastore

@@ -1,0 +1,96 @@
+"""Dataset identity: the one spelling of a table, path or URL that reads, writes and queries share."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qs, urlsplit
+
+DEFAULT_CATALOG = "spark_catalog"
+
+_SAME_SCHEME = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs"}
+_DATABASE_SCHEME = {"postgresql": "postgres", "mariadb": "mysql"}
+_DATABASE_PORT = {"postgres": 5432, "mysql": 3306, "oracle": 1521, "sqlserver": 1433, "db2": 50000}
+_DEFAULT_SCHEMA = {"postgres": "public", "sqlserver": "dbo"}
+_URI = re.compile(r"([A-Za-z][\w+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
+_PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^.`]+?))\s*(?:\.(?!\s*$)|$)")
+_GLOB = re.compile(r"[*?\[{]")
+_PARTITION = re.compile(r"[^=]+=.*")
+
+
+def split(name: str) -> list[str]:
+    """The parts of a dotted name, with backticks as in Spark SQL."""
+    parts, at = [], 0
+    while at < len(name) or not parts:
+        part = _PART.match(name, at)
+        if part is None:
+            raise ValueError(f"{name!r} is not a name: it has an empty part or an unclosed backtick")
+        parts.append(part[2] or part[1].replace("``", "`"))
+        at = part.end()
+    return parts
+
+
+def join(parts: Iterable[str]) -> str:
+    """The inverse of `split`."""
+    return ".".join(p if re.fullmatch(r"\w+", p) else f"`{p.replace('`', '``')}`" for p in parts)
+
+
+def table_name(parts: Iterable[str]) -> str:
+    """`catalog.schema.table`, from those three parts or the last two."""
+    parts = [part.lower() for part in parts]
+    return join([DEFAULT_CATALOG, *parts] if len(parts) == 2 else parts)
+
+
+def is_path(name: str) -> bool:
+    return not name.startswith("`") and "/" in name
+
+
+def path_name(path: str, *, trim: bool = True) -> str:
+    """An absolute local path or a URI without credentials, cut before any glob or partition folder."""
+    prefix = ""
+    if uri := _URI.fullmatch(path):
+        scheme = _SAME_SCHEME.get(uri[1].lower(), uri[1].lower())
+        authority, path = uri[2] or "", uri[3]
+        if scheme not in ("abfss", "wasbs") or ":" in authority.rpartition("@")[0]:
+            authority = authority.rpartition("@")[2]  # On Azure, what precedes @ is the container.
+        if scheme != "file":
+            prefix = f"{scheme}://{authority}" if authority else f"{scheme}:"
+            path = re.sub(r"\?[^/?=]+=.*", "", path)  # a signed URL's token
+    parts = [part for part in posixpath.abspath(path or "/").split("/") if part]
+    if trim:
+        parts = list(itertools.takewhile(lambda part: not _GLOB.search(part), parts))
+        while parts and _PARTITION.fullmatch(parts[-1]):
+            parts.pop()
+    return "/".join([prefix, *parts]) or "/"
+
+
+def files_name(path: str) -> str:
+    """`path_name` for a path that exists, which may be one file inside a partition folder."""
+    folder, _, file = path.rstrip("/").rpartition("/")
+    inside = _PARTITION.fullmatch(folder.rpartition("/")[2]) and re.search(r"\.[a-z]+$", file)
+    return path_name(folder if inside or re.match(r"part-\d{5}-", file) else path)
+
+
+def jdbc_name(url: str, table: Iterable[str]) -> str:
+    """`scheme://host:port/database.schema.table`. Nothing else of the URL is kept."""
+    vendor, _, rest = re.sub(r"(?i)^jdbc:", "", url).partition(":")
+    scheme = _DATABASE_SCHEME.get(vendor.lower(), vendor.lower())
+    rest, *options = re.split(r"[?;]", rest, maxsplit=1)
+    settings = parse_qs("".join(options).replace(";", "&").lower())
+    rest = rest.rpartition("@")[2]
+    if rest.startswith("("):  # Oracle's connect descriptor
+        found = dict(re.findall(r"\((HOST|PORT|SERVICE_NAME|SID)=([\w.-]+)\)", rest.upper()))
+        rest = f"//{found.get('HOST', '')}/{found.get('SERVICE_NAME', found.get('SID', ''))}".lower()
+    elif scheme == "oracle":
+        rest = "//" + re.sub(r"(:\d+):", r"\1/", rest.lstrip("/"))
+    address = urlsplit(rest if rest.startswith("//") else f"///{rest}")
+    host, _, port = address.netloc.split(",")[0].lower().partition(":")
+    port = port if port.isdigit() else str(_DATABASE_PORT.get(scheme, ""))
+    database = re.split(r"[:,]\w+=", address.path.strip("/"))[0]
+    database = database or (settings.get("databasename") or settings.get("database") or [""])[0]
+    parts = list(table)
+    if len(parts) == 1 and scheme in _DEFAULT_SCHEMA:
+        parts.insert(0, settings.get("currentschema", [_DEFAULT_SCHEMA[scheme]])[0].split(",")[0])
+    if database and len(parts) < (2 if scheme == "mysql" else 3):
+        parts.insert(0, database)
+    return f"{scheme}://{host}{':' * bool(host and port)}{port if host else ''}/{'.'.join(parts)}"

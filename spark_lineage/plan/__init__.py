@@ -1,0 +1,1 @@
+"""The lineage rules: pure functions over a plain copy of Spark's analyzed plan."""

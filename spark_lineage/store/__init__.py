@@ -1,0 +1,1 @@
+"""Where events are kept, and the index that folds them into current edges."""

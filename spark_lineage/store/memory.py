@@ -1,0 +1,15 @@
+"""A store that lives as long as the process."""
+
+from spark_lineage.model import Event
+from spark_lineage.store.base import LineageStore
+
+
+class MemoryStore(LineageStore):
+    def __init__(self) -> None:
+        self._events: list[Event] = []
+
+    def append(self, event: Event) -> None:
+        self._events.append(event)
+
+    def events(self) -> list[Event]:
+        return list(self._events)

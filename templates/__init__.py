@@ -1,0 +1,1 @@
+"""The viewer, installed as `spark_lineage.templates`."""
