@@ -1,0 +1,115 @@
+"""A report of one frame, one run or a whole store: which writes it shows, and its two files."""
+
+import html
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from spark_lineage.model import Event
+from spark_lineage.output.document import document
+from spark_lineage.output.flow import Flow, Write, ancestry, carries_lineage
+from spark_lineage.store.base import LineageStore
+
+PathLike = str | os.PathLike[str]
+
+
+class Report:
+    def __init__(self, flow: Flow, title: str, run_id: str | None, store: LineageStore) -> None:
+        self.flow = flow
+        self.title = title
+        self.run_id = run_id
+        self._store = store
+
+    def document(self) -> dict[str, Any]:
+        return document(self.flow, self.title, self.run_id)
+
+    def html(self) -> str:
+        return f"<!doctype html><title>{html.escape(self.title)}</title>"
+
+    def save(self, path: PathLike) -> tuple[Path, Path]:
+        """Write path.html and path.json."""
+        return self.save_html(path), self.save_json(path)
+
+    def save_html(self, path: PathLike) -> Path:
+        return _write(path, ".html", self.html())
+
+    def save_json(self, path: PathLike) -> Path:
+        return _write(path, ".json", json.dumps(self.document(), ensure_ascii=False))
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe title="{html.escape(self.title)}" srcdoc="{html.escape(self.html())}" '
+            'sandbox="allow-scripts allow-downloads" allow="clipboard-write" '
+            'style="width:100%;height:640px;border:1px solid #8884;border-radius:8px"></iframe>'
+        )
+
+
+def frame_report(
+    frame: Event, written: bool, store: LineageStore, run_id: str, in_session: bool, name: str | None
+) -> Report:
+    """The frame, unless it was written, and the run's writes: outside a session, the related ones."""
+    writes = _writes_of(store, run_id)
+    if writes and not in_session:
+        writes = _related(writes, frame, store)
+    flow = Flow(writes if written and writes else [*writes, frame], store)
+    return Report(flow, name or frame.target.label or frame.job or frame.target.name, run_id, store)
+
+
+def store_report(store: LineageStore, run_id: str | None = None, name: str | None = None) -> Report:
+    """One run's writes, or every write that still holds."""
+    writes = _writes_of(store, run_id)
+    if run_id is not None and not writes:
+        raise LookupError(f"the store has no write of run {run_id!r}")
+    title = name or ("All lineage" if run_id is None else f"Run {run_id}")
+    return Report(Flow(writes, store), title, run_id, store)
+
+
+def save_store_report(
+    store: LineageStore, path: PathLike, run_id: str | None = None, name: str | None = None
+) -> tuple[Path, ...]:
+    """Write a run's report, or the whole store's.
+
+    The JSON spells out every trace, which for a whole store can take gigabytes. So it is then
+    written only if `path` ends in .json.
+    """
+    report = store_report(store, run_id, name)
+    if run_id is None and Path(path).suffix.lower() != ".json":
+        return (report.save_html(path),)
+    return report.save(path)
+
+
+def _writes_of(store: LineageStore, run_id: str | None) -> list[Event]:
+    events = (e for e in store.events() if run_id in (None, e.run_id) and carries_lineage(e))
+    return _without_repeats(events)
+
+
+def _without_repeats(events: Iterable[Event]) -> list[Event]:
+    """Of a write that a loop or a retry repeated exactly, the last."""
+    ordered = sorted(events, key=lambda event: event.time)
+    return list({event._replace(id="", time=0, engine=()): event for event in ordered}.values())
+
+
+def _related(writes: list[Event], frame: Event, store: LineageStore) -> list[Event]:
+    """The writes that share a source with the frame, however far back."""
+    flow = Flow([frame, *writes], store)
+    (start,) = (write for write in flow.targets if write.event is frame)
+    names = {s.dataset.name for write in ancestry([start], Write.earlier) for s in write.event.sources}
+    related: set[Write] = set()
+    for write in flow.writes:
+        shares = any(source.dataset.name in names for source in write.event.sources)
+        if shares or not related.isdisjoint(write.earlier()):
+            related.add(write)
+    return [write.event for write in flow.targets if write in related and write is not start]
+
+
+def _write(path: PathLike, suffix: str, text: str) -> Path:
+    stem = re.sub(r"(?i)\.(html|json)$", "", os.fspath(path))
+    if not Path(stem).name or stem.endswith(("/", os.sep)):
+        stem = os.path.join(stem, "report")
+    file = Path(stem + suffix).expanduser()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8", errors="backslashreplace")
+    return file
