@@ -144,6 +144,11 @@ class Input(NamedTuple):
     into: Path = ()  # the field of the output that it feeds
     shape: Shape = Shape.KEPT
 
+    @property
+    def column_subtype(self) -> Subtype:
+        """The subtype as seen from the whole output column: packing into a struct transforms."""
+        return self.subtype.then(Subtype.TRANSFORMATION) if self.into else self.subtype
+
     def select(self, field: str) -> "Input | None":
         """This input as it feeds one field of its output, or None if it feeds another."""
         if self.into:
@@ -156,7 +161,11 @@ class Input(NamedTuple):
             found: Input | None = link
             for field in self.path:
                 found = found and found.select(field)
-            if found is None or (found.into and self.shape is Shape.SHELL):
+            if found and found.into and self.shape is Shape.SHELL:
+                # A field says nothing of the length around it, but the struct that it came from may.
+                outer = found.path[: -len(found.into)]
+                found = found._replace(path=outer, into=()) if found.path else None
+            if found is None:
                 continue
             shape = self.shape if found.shape is Shape.KEPT else found.shape
             into = self.into + found.into if self.shape is Shape.KEPT else self.into
@@ -211,3 +220,4 @@ class Event(NamedTuple):
     field: Path = ()  # the column, then struct fields, that a column action concerns
     value: str = ""
     engine: tuple[tuple[str, str], ...] = ()  # facts about Spark: version, app, warehouse, metastore
+    keys: tuple[Input, ...] = ()  # needed, yet no input: repartition keys, metrics, a watermark
