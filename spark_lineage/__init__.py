@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use: a job pays only for capture, and a query never imports pyspark.
 _HOMES = {
+    "FileStore": "store.file",
     "LineageStore": "store.base",
     "MemoryStore": "store.memory",
 }

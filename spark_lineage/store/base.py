@@ -2,11 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from math import inf
+from typing import TYPE_CHECKING
 
 from spark_lineage.model import Event
 
+if TYPE_CHECKING:
+    from spark_lineage.store.index import Index, RunSummary
+    from spark_lineage.store.tables import Tables
+
 
 class LineageStore(ABC):
+    """A store of your own needs only `append` and `events`.
+
+    The other methods import what they use when they are called: a job pays for `append` alone.
+    """
+
+    _indexed: "tuple[Tables, set[str]] | None" = None
+
     @abstractmethod
     def append(self, event: Event) -> None:
         """Keep the event. Once this returns, it must survive the process."""
@@ -14,3 +27,26 @@ class LineageStore(ABC):
     @abstractmethod
     def events(self) -> Iterable[Event]:
         """Every event kept, in any order. One that comes twice is harmless."""
+
+    def index(self, as_of: float | None = None) -> "Index":
+        """A snapshot of all that is stored now, or of what had happened by an earlier time."""
+        from spark_lineage.store.index import Index
+
+        return Index(self._tables(), inf if as_of is None else as_of)
+
+    def runs(self) -> "list[RunSummary]":
+        return self.index().runs()
+
+    def _tables(self) -> "Tables":
+        from spark_lineage.store.tables import Tables
+
+        events = {event.id: event for event in self.events()}
+        tables, known = self._indexed or (Tables(), set())
+        if not known <= events.keys():
+            tables, known = Tables(), set()
+        if new := events.keys() - known:
+            tables = tables.copy()  # Queries that are under way keep their snapshot.
+            for id in new:
+                tables.add(events[id])
+        self._indexed = tables, set(events)
+        return tables

@@ -1,0 +1,194 @@
+"""The rows and columns of one dataset through time, whatever names it goes by."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from math import inf
+from operator import attrgetter
+from typing import NamedTuple
+
+from spark_lineage.model import MASK, Action, Column, Domain, Path
+from spark_lineage.store.tables import Entry, fields
+
+by_time = attrgetter("time")
+
+
+@dataclass(eq=False)
+class Object:
+    """A table, view or path from its creation to its drop. A table and its location share a content."""
+
+    name: str
+    domain: Domain
+    content: "Content"
+    known: bool = False  # False while it only stands for whatever an untracked job may put there
+    location: str = ""
+    dropped: Entry | None = None
+    vacuumed: bool = False
+
+
+class Write(NamedTuple):
+    time: float
+    entry: Entry
+    object: Object  # as the write addressed it
+    replaces: bool  # all earlier rows
+    reads_itself: bool
+
+
+class Change(NamedTuple):
+    time: float
+    path: Path
+    new_name: str | None  # None when it was dropped
+
+
+class Mark(NamedTuple):
+    time: float
+    action: Action  # MASK, UNMASK, TAG or UNTAG
+    path: Path
+    value: str
+
+
+@dataclass(eq=False)
+class Content:
+    objects: list[Object] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    declared: dict[tuple[Path, str], float] = field(default_factory=dict)  # tags in column metadata
+    columns: dict[str, Column] = field(default_factory=dict)  # by `key`
+    twins: set[str] = field(default_factory=set)  # lower-case names that two columns have shared
+    unmasked: dict[str, str] = field(default_factory=dict)  # a name as read, to the name as written
+    _schema: tuple[Column, ...] = ()  # the last one seen, to skip the work when it comes again
+
+    @property
+    def shown(self) -> Object:
+        """The object that names it: one that exists, and a table rather than its files."""
+        return max(self.objects, key=lambda o: (o.known and not o.dropped, o.domain is not Domain.STAGE))
+
+    @property
+    def name(self) -> str:
+        return self.shown.name
+
+    @property
+    def exists(self) -> bool:
+        return any(o.known and not o.dropped for o in self.objects)
+
+    def key(self, column: str) -> str:
+        """Equal for two spellings of one column."""
+        lower = column.lower()
+        return column if lower in self.twins else self.unmasked.get(lower, lower)
+
+    def keys(self, path: Path) -> Path:
+        return (self.key(path[0]), *map(str.lower, path[1:])) if path else ()
+
+    def spelling(self, column: str) -> str:
+        found = self.columns.get(self.key(column))
+        return found.name if found else column
+
+    def follow(self, path: Path, since: float, until: float = inf) -> tuple[Path, bool]:
+        """What a column or field of one time is called later, and whether it is still the same one."""
+        for time, changed, new_name in self.changes[bisect_left(self.changes, since, key=by_time) :]:
+            size = len(changed)
+            if time < until and self.keys(path[:size]) == self.keys(changed):
+                if new_name is None:
+                    return path, False
+                path = (*path[: size - 1], new_name, *path[size:])
+        return path, True
+
+    def held(self, time: float = inf, *, through_itself: bool = False) -> list[Write]:
+        """The writes whose rows it held just before a time, newest first."""
+        found = []
+        for at in reversed(range(bisect_left(self.writes, time, key=by_time))):
+            found.append(write := self.writes[at])
+            if write.replaces and not (through_itself and write.reads_itself):
+                break
+        return found
+
+    def masks(self) -> dict[Path, str]:
+        """The policy of each column or field that has one now, by `keys`."""
+        policies = {}
+        for time, action, path, value in self.marks:
+            path, same = self.follow(path, time)
+            if same and action in (Action.MASK, Action.UNMASK):
+                policies[self.keys(path)] = value if action is Action.MASK else None
+        return {path: policy for path, policy in policies.items() if policy is not None}
+
+    def tags(self) -> list[tuple[Path, str]]:
+        """A tag stays on a name that is dropped and added again: personal data rarely just goes."""
+        marks = [Mark(time, Action.TAG, path, tag) for (path, tag), time in self.declared.items()]
+        found = {}
+        for time, action, path, tag in marks + self.marks:
+            if action in (Action.TAG, Action.UNTAG):
+                path = self.follow(path, time)[0]
+                found[self.keys(path), tag.lower()] = (path, tag) if action is Action.TAG else None
+        return sorted(filter(None, found.values()))
+
+    def see(self, columns: tuple[Column, ...], time: float, *, whole: bool = False) -> None:
+        """Learn of columns. If they are the `whole` schema, the others are gone."""
+        if not columns or (columns == self._schema and len(columns) == len(self.columns)):
+            return
+        self._schema = columns
+        lower = [column.name.lower() for column in columns]
+        if len(set(lower)) < len(lower):
+            self.twins.update(name for name in lower if lower.count(name) > 1)
+            self.columns = {self.key(column.name): column for column in self.columns.values()}
+        seen = {self.key(column.name): column for column in columns}
+        if whole:
+            gone = [column for key, column in self.columns.items() if key not in seen]
+            self.changes += [Change(time, (column.name,), None) for column in gone]
+            self.columns, self.declared = {}, {}
+        self.columns.update(seen)
+        self.declared.update({(path, tag): time for path, f in fields(columns) for tag in f.tags})
+
+    def see_read(self, columns: tuple[Column, ...], time: float) -> None:
+        self.unmasked.update(
+            (read.lower(), written.lower())
+            for read, written in unmasked_names(self.columns.values(), columns)
+        )
+        if self.writes:  # The writer's spelling stands.
+            columns = tuple(c._replace(name=self.spelling(c.name)) for c in columns)
+        self.see(columns, time)
+
+    def alter(self, path: Path, new_name: str | None, time: float) -> None:
+        self.changes.append(Change(time, path, new_name))
+        self._reshape(_altered(self.columns.values(), path, new_name, self))
+
+    def add(self, path: Path) -> None:
+        if len(path) == 1:
+            self.columns.setdefault(self.key(path[0]), Column(path[0]))
+
+    def absorb(self, other: "Content") -> None:
+        for object in other.objects:
+            object.content = self
+        self.objects += other.objects
+        self.writes = sorted(self.writes + other.writes, key=by_time)
+        self.changes = sorted(self.changes + other.changes, key=by_time)
+        self.marks = sorted(self.marks + other.marks, key=by_time)
+        self.declared |= other.declared
+        self.twins |= other.twins
+        self.unmasked |= other.unmasked
+        self._reshape([*other.columns.values(), *self.columns.values()])
+
+    def _reshape(self, columns: Iterable[Column]) -> None:
+        self.columns, self._schema = {self.key(column.name): column for column in columns}, ()
+
+
+def unmasked_names(written: Iterable[Column], read: Iterable[Column]) -> Iterator[tuple[str, str]]:
+    """Spark names an unnamed column after its formula. A writer masks the literals in that name."""
+    for before, after in zip(written, read, strict=False):
+        if MASK in before.name and before.name != after.name:
+            rest = ".*".join(map(re.escape, before.name.split(MASK)))
+            if re.fullmatch(rest, after.name, re.DOTALL | re.IGNORECASE):
+                yield after.name, before.name
+
+
+def _altered(
+    columns: Iterable[Column], path: Path, new_name: str | None, content: Content
+) -> Iterator[Column]:
+    for column in columns:
+        if content.key(column.name) != content.key(path[0]):
+            yield column
+        elif path[1:]:
+            yield column._replace(fields=tuple(_altered(column.fields, path[1:], new_name, content)))
+        elif new_name is not None:
+            yield column._replace(name=new_name)

@@ -1,0 +1,182 @@
+"""One snapshot of a store, from which every answer is computed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import inf, nextafter
+from typing import NamedTuple
+
+from spark_lineage.model import WRITES, Action, Dataset, Domain, Event, Kind, Path
+from spark_lineage.store.content import Content, Object, Write, unmasked_names
+from spark_lineage.store.history import History, cutoff
+from spark_lineage.store.tables import EVERYTHING, Entry, Tables
+
+
+class RunSummary(NamedTuple):
+    run_id: str
+    jobs: tuple[str, ...]
+    started: float  # the time of its first event
+    ended: float
+    events: int
+
+
+class Index:
+    """Nothing that is stored later changes its answers."""
+
+    def __init__(self, tables: Tables, as_of: float = inf) -> None:
+        self.tables, self.as_of = tables, as_of
+        self._histories: dict[str, History] = {}
+        self._upkeep = [entry for entry in tables.entries(EVERYTHING) if entry.time <= as_of]
+        expiries = [cutoff(entry) for entry in self._upkeep if entry.head.action is Action.EXPIRE]
+        self._expired_before = max(expiries, default=-inf)
+
+    def history(self, name: str) -> History:
+        if name not in self._histories:
+            family = {name}
+            waiting = [name]
+            while waiting:
+                waiting += (more := set(self.tables.lookup("alias", waiting.pop())) - family)
+                family |= more
+            entries = [
+                e for member in family for e in self.tables.entries(member) if e.time <= self.as_of
+            ]
+            self._histories.update(dict.fromkeys(family, History(entries + self._upkeep)))
+        return self._histories[name]
+
+    def at(self, name: str, time: float = inf, run_id: str | None = None) -> Object:
+        return self.history(name).at(name, time, run_id)
+
+    def source(self, entry: Entry, name: str) -> Object:
+        """What an event read under a name. A view reads whatever has that name now."""
+        if entry.head.kind is Kind.CREATE_VIEW:
+            return self.at(name)
+        return self.at(name, entry.time, entry.run_id)
+
+    def contents(self, names: Iterable[str] | None = None) -> list[Content]:
+        """The datasets that exist, of all names or of these."""
+        names = self.tables.lookup("tail") if names is None else names
+        found = dict.fromkeys(self.at(name).content for name in names)
+        return sorted((content for content in found if content.exists), key=lambda c: c.name)
+
+    def forgotten(self, entry: Entry) -> bool:
+        """Whether retention has expired it. Definitions never expire."""
+        return entry.time < self._expired_before and entry.head.kind in (Kind.DML, None)
+
+    def live(self, content: Content) -> list[Write]:
+        """The writes that give a dataset its current edges, newest first."""
+        held = content.held(through_itself=True)
+        return [
+            w for w in held if w.entry.head.kind and not (w.object.dropped or self.forgotten(w.entry))
+        ]
+
+    def runs(self) -> list[RunSummary]:
+        """Oldest first."""
+        found = self.tables.runs(self.as_of)
+        return [RunSummary(run, tuple(jobs), *rest) for run, jobs, *rest in found if run or any(jobs)]
+
+    def run_ids(self) -> list[str]:
+        return [run.run_id for run in self.runs()]
+
+    def run_events(self, run_id: str) -> list[Event]:
+        """The writes of a run that carry lineage, in time order."""
+        events = self.tables.events(run_id)
+        return _in_order(e for e in events if e.action in WRITES and e.kind and e.time <= self.as_of)
+
+    def writes(self) -> list[Event]:
+        """The newest write of every current pattern, in time order."""
+        live = (write for content in self.contents() for write in newest(self.live(content)))
+        return _in_order(self.tables.event(write.entry) for write in live)
+
+    def producers(self, event: Event, source: int) -> list[tuple[Event, Mapping[str, str]]]:
+        """The writes whose rows a source held when `event` ran: one of each pattern, in time order.
+
+        Each comes with a map from a column's name as it was read to its name as it was written.
+        A view is computed when it is read, so its definition comes with the time of `event`.
+        """
+        dataset = event.sources[source].dataset
+        time = inf if self._defines_view(event) else event.time
+        content = self._read_by(dataset, time, event.run_id)
+        found = []
+        for write in self._held(content, time, event):
+            made = self.tables.event(write.entry)
+            if made.kind is Kind.CREATE_VIEW and time < inf:
+                made = made._replace(time=time)
+            found.append((made, _names_as_written(content, made, write.time, dataset, time)))
+        return found
+
+    def _defines_view(self, event: Event) -> bool:
+        """Whether this is a definition as it is stored, rather than as `producers` passes it on."""
+        if event.kind is not Kind.CREATE_VIEW:
+            return False
+        writes = self.history(event.target.name).writes.values()
+        return any(w.entry[:2] == (event.time, event.id) for pattern in writes for w in pattern)
+
+    def _read_by(self, dataset: Dataset, time: float, run_id: str | None = None) -> Content:
+        object = self.at(dataset.name, time, run_id)
+        if dataset.location and not object.location and not object.content.writes:
+            return self.at(dataset.location, time).content  # Only this reader ties the two together.
+        return object.content
+
+    def _held(self, content: Content, time: float, reader: Event) -> list[Write]:
+        held = content.held(time)
+        if not held and content.shown.domain is Domain.VIEW:
+            held = content.writes[:1]  # A sync found the definition after this read.
+        held = [w for w in held if w.entry.head.kind and not w.object.vacuumed]
+        # A job that rewrites its own input daily would lead back through each of its runs.
+        own = next((w for w in content.writes if w.entry.id == reader.id), None)
+        if own and own.replaces:
+            while len(held) == 1 and _repeats(held[0], own):
+                earlier = content.held(held[0].time)
+                if len(earlier) != 1 or not _repeats(earlier[0], own):
+                    break
+                held = earlier
+        elif own:
+            held = [w for w in held if not w.reads_itself] + [w for w in held[::-1] if w.reads_itself]
+        return sorted(newest(w for w in held if not self.forgotten(w.entry)), key=lambda w: w.entry[:2])
+
+    def display_name(self, dataset: Dataset, time: float = inf) -> str:
+        """What a dataset that was read or written at a time is called now."""
+        content = self._met(dataset, time)
+        tables = [o for o in content.objects if o.known and o.domain is not Domain.STAGE]
+        there = [o for o in tables if not o.dropped or o.dropped.time > time]
+        return there[0].name if there else dataset.name
+
+    def masks(self, dataset: Dataset, time: float = inf) -> dict[Path, str]:
+        """The masking policies that it has now, by column name and then lower-case struct fields."""
+        content = self._met(dataset, time)
+        return {(content.spelling(p[0]), *p[1:]): policy for p, policy in content.masks().items() if p}
+
+    def tags(self, dataset: Dataset, time: float = inf) -> list[tuple[Path, str]]:
+        """The tags set on its own columns and fields. `query.tags` follows them downstream."""
+        return self._met(dataset, time).tags()
+
+    def _met(self, dataset: Dataset, time: float) -> Content:
+        return self.at(dataset.name, nextafter(time, inf)).content
+
+
+def newest(writes: Iterable[Write]) -> Iterator[Write]:
+    """The first of each pattern."""
+    first: dict[str, Write] = {}
+    for write in writes:
+        first.setdefault(write.entry.head.pattern, write)
+    return iter(first.values())
+
+
+def _repeats(write: Write, other: Write) -> bool:
+    return write.entry.head.pattern == other.entry.head.pattern
+
+
+def _names_as_written(
+    content: Content, write: Event, written_at: float, read: Dataset, read_at: float
+) -> dict[str, str]:
+    written = {}
+    for derivation in write.columns:
+        (name,), same = content.follow((derivation.column,), nextafter(written_at, inf), read_at)
+        if same:
+            written[content.key(name)] = derivation.column
+    masked = dict(unmasked_names(write.target.columns, read.columns))
+    names = [column.name for column in read.columns] or list(map(content.spelling, written))
+    keys = {name: content.key(masked.get(name, name)) for name in names}
+    return {name: written[key] for name, key in keys.items() if key in written}
+
+
+def _in_order(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: (event.time, event.id))

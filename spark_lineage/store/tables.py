@@ -1,0 +1,324 @@
+"""Events in SQLite, found by dataset name. Rows depend on single events only, never on their order.
+
+A job that runs again repeats all of its event but the id, time, run and engine. That `body` is
+kept once, and so is the `pattern` of edges that several bodies may share.
+"""
+
+import hashlib
+import json
+import sqlite3
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from spark_lineage.model import (
+    Action,
+    Column,
+    Dataset,
+    Domain,
+    Event,
+    Input,
+    Kind,
+    Origin,
+    Path,
+    Shape,
+    Subtype,
+)
+from spark_lineage.store.codec import reader, to_json
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS events(
+  body, id, time, run, engine, PRIMARY KEY (body, id)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS events_by_run ON events(run);
+CREATE TABLE IF NOT EXISTS heads(
+  name, body, location, schema, pattern, facts, PRIMARY KEY (name, body)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS links(
+  pattern, source, target, data, PRIMARY KEY (pattern, source)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS links_by_source ON links(source, target);
+CREATE TABLE IF NOT EXISTS sightings(
+  name, domain, location, schema, side, time, run,
+  PRIMARY KEY (name, domain, location, schema, side)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS lookups(kind, key, name, PRIMARY KEY (kind, key, name)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS blobs(digest PRIMARY KEY, data);
+CREATE TABLE IF NOT EXISTS files(name PRIMARY KEY) WITHOUT ROWID;
+"""
+# Of all the times that a dataset was read in one shape, the first (side -1) and the last (1) are kept.
+_OUTERMOST = """ON CONFLICT DO UPDATE SET time = excluded.time, run = excluded.run
+  WHERE (excluded.time * side, excluded.run) > (time * side, run)"""
+
+EVERYTHING = ""
+"""The target of an event that concerns the whole store."""
+
+KEY = "key"
+"""The origin of a link that only steers execution: it is a use, but no lineage."""
+
+
+class Link(NamedTuple):
+    """One input of one derivation. With no `column`, anything in the source may have been used."""
+
+    output: str  # "" for a condition on rows
+    origin: str
+    column: str = ""
+    path: Path = ()
+    subtype: str = Subtype.TRANSFORMATION
+    masking: bool = False
+    into: Path = ()
+    shape: str = Shape.MIXED
+
+    @classmethod
+    def of(cls, output: str, origin: str, input: Input) -> "Link":
+        return cls(output, origin, *input[1:])
+
+
+class Head(NamedTuple):
+    """What the history of a dataset needs of a body. A sighting has no action."""
+
+    action: Action | None
+    name: str
+    domain: Domain
+    location: str
+    columns: tuple[Column, ...]
+    body: str = ""
+    pattern: str = ""
+    kind: Kind | None = None
+    job: str = ""
+    field: Path = ()
+    value: str = ""
+    sources: tuple[str, ...] = ()
+    operation: str = ""
+
+
+class Entry(NamedTuple):
+    time: float
+    id: str  # "" for a sighting, which thus comes before the write that made it
+    run_id: str
+    head: Head
+
+
+def links_of(event: Event) -> dict[str, list[Link]]:
+    """By the name of each source."""
+    names = [source.dataset.name for source in event.sources]
+    found: dict[str, set[Link]] = {name: set() for name in names}
+    for output, origin, inputs, *_ in event.columns + event.rows:
+        for input in inputs:
+            found[names[input.source]].add(Link.of(output, origin, input))
+        if origin in (Origin.OPAQUE, Origin.UNKNOWN):
+            for links in found.values():
+                links.add(Link(output, origin if inputs else Origin.UNKNOWN))
+    for input in event.keys:
+        found[names[input.source]].add(Link.of("", KEY, input))
+    return {name: sorted(found[name]) for name in sorted(found)}
+
+
+def pattern_of(event: Event, links: dict[str, list[Link]]) -> str:
+    outputs = sorted(derivation.column for derivation in event.columns)
+    return _digest(to_json([event.target.name, event.kind, outputs, links]))
+
+
+def tail(name: str) -> str:
+    """What every short form of a name ends with."""
+    return name.lower().rstrip("`/").replace("/", ".").replace("`", ".").rpartition(".")[2]
+
+
+def fields(columns: Iterable[Column], above: Path = ()) -> Iterator[tuple[Path, Column]]:
+    for column in columns:
+        yield (*above, column.name), column
+        if column.fields:
+            yield from fields(column.fields, (*above, column.name))
+
+
+class Tables:
+    def __init__(self, path: str = ":memory:", *, journal: bool = True) -> None:
+        self._db = sqlite3.connect(path, check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        mode = "WAL; PRAGMA synchronous=NORMAL" if journal else "OFF; PRAGMA synchronous=OFF"
+        self._db.executescript(f"PRAGMA journal_mode={mode}; PRAGMA trusted_schema=OFF; {SCHEMA}")
+        self._bodies: dict[str, list[tuple[str, ...]]] = {}  # those added here, with what they read
+
+    def add(self, event: Event) -> None:
+        text = to_json(event._replace(id="", time=0, run_id="", engine=()))
+        body, run = _digest(text), to_json(event.run_id)
+        if body not in self._bodies:
+            self._bodies[body] = self._add_body(event, body, text)
+        self._insert("events", body, event.id, event.time, run, self._put(to_json(event.engine)))
+        for sighting in self._bodies[body]:
+            for side in (-1, 1):
+                sql = f"INSERT INTO sightings VALUES (?,?,?,?,?,?,?) {_OUTERMOST}"
+                self._run(sql, *sighting, side, event.time, run)
+
+    def _add_body(self, event: Event, body: str, text: str) -> list[tuple[str, ...]]:
+        links = links_of(event)
+        pattern = pattern_of(event, links)
+        stored = event.action is not Action.READ
+        name, domain, location, schema = self._add_dataset(event.target, listed=stored)
+        operation = event.calls[-1].operation if event.calls else ""
+        facts = [
+            event.action,
+            domain,
+            event.kind,
+            event.job,
+            event.field,
+            event.value,
+            [*links],
+            operation,
+        ]
+        self._insert("heads", name, self._put(text), location, schema, pattern, to_json(facts))
+        for source, found in links.items():
+            self._insert("links", pattern, source, name, self._put(to_json(found)))
+        if event.action is Action.RENAME:
+            self._add_dataset(Dataset(event.value, event.target.domain, location=location))
+            self._relate(name, event.value)
+        if event.action is Action.TAG:
+            self._insert("lookups", "tag", event.value.lower(), name)
+        return [self._add_dataset(source.dataset) for source in event.sources]
+
+    def _add_dataset(self, dataset: Dataset, *, listed: bool = True) -> tuple[str, str, str, str]:
+        name, location = dataset.name, dataset.location or ""
+        if listed and name != EVERYTHING:
+            self._insert("lookups", "tail", tail(name), name)
+            for tag in {tag for _, field in fields(dataset.columns) for tag in field.tags}:
+                self._insert("lookups", "tag", tag.lower(), name)
+            if location:
+                self._insert("lookups", "tail", tail(location), location)
+                self._relate(name, location)
+        return name, dataset.domain, location, self._put(to_json(dataset.columns))
+
+    def _relate(self, one: str, other: str) -> None:
+        self._insert("lookups", "alias", one, other)
+        self._insert("lookups", "alias", other, one)
+
+    def add_file(self, name: str) -> None:
+        self._insert("files", name)
+
+    def merge(self, path: str) -> None:
+        """Add the events of a file that `serialize` made."""
+        self._db.commit()
+        self._run("ATTACH ? AS pack", path)
+        for table in ("events", "heads", "links", "lookups", "blobs"):
+            self._run(f"INSERT OR IGNORE INTO {table} SELECT * FROM pack.{table}")
+        self._run(f"INSERT INTO sightings SELECT * FROM pack.sightings WHERE true {_OUTERMOST}")
+        self._db.commit()
+        self._run("DETACH pack")
+
+    def serialize(self) -> bytes:
+        self._db.executescript(
+            "DROP TABLE files; DROP INDEX events_by_run; DROP INDEX links_by_source; VACUUM"
+        )
+        return self._db.serialize()
+
+    def copy(self) -> "Tables":
+        self._db.commit()
+        copy = Tables()
+        self._db.backup(copy._db)
+        return copy
+
+    def snapshot(self) -> "Tables":
+        """From now on, see nothing that other connections add."""
+        self._db.commit()
+        self._run("BEGIN")
+        self._run("SELECT * FROM files LIMIT 1").fetchall()
+        return self
+
+    def close(self) -> None:
+        self._db.commit()
+        self._db.close()
+
+    def files(self) -> set[str]:
+        return {name for (name,) in self._run("SELECT name FROM files")}
+
+    def count(self) -> int:
+        return int(self._run("SELECT count(*) FROM events").fetchone()[0])
+
+    def lookup(self, kind: str, key: str | None = None) -> list[str]:
+        """The names with an "alias", a "tail" or a "tag": that one, or any."""
+        if key is None:
+            rows = self._run("SELECT DISTINCT name FROM lookups WHERE kind = ? ORDER BY name", kind)
+        else:
+            rows = self._run("SELECT name FROM lookups WHERE kind = ? AND key = ?", kind, key)
+        return [name for (name,) in rows]
+
+    def entries(self, name: str) -> Iterator[Entry]:
+        """Every event that targets the name, and the sightings of it."""
+        sql = "SELECT body, location, schema, pattern, facts FROM heads WHERE name = ?"
+        for body, location, schema, pattern, facts in self._run(sql, name).fetchall():
+            action, domain, kind, job, field, value, sources, operation = json.loads(facts)
+            known = Action(action), name, Domain(domain), location, self._columns(schema), body, pattern
+            head = Head(*known, kind and Kind(kind), job, tuple(field), value, tuple(sources), operation)
+            for time, id, run in self._run("SELECT time, id, run FROM events WHERE body = ?", body):
+                yield Entry(time, id, json.loads(run), head)
+        sql = "SELECT domain, location, schema, time, run FROM sightings WHERE name = ?"
+        for domain, location, schema, time, run in self._run(sql, name).fetchall():
+            head = Head(None, name, Domain(domain), location, self._columns(schema))
+            yield Entry(time, "", json.loads(run), head)
+
+    def readers(self, source: str) -> list[tuple[str, str]]:
+        """The target and pattern of whatever read the name."""
+        return self._run("SELECT target, pattern FROM links WHERE source = ?", source).fetchall()
+
+    def links(self, pattern: str, source: str) -> list[Link]:
+        sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
+        (digest,) = self._run(sql, pattern, source).fetchone()
+        return [
+            Link(output, origin, column, tuple(path), subtype, masking, tuple(into), shape)
+            for output, origin, column, path, subtype, masking, into, shape in json.loads(
+                self._get(digest)
+            )
+        ]
+
+    def runs(self, until: float) -> Iterator[tuple[str, list[str], float, float, int]]:
+        """Of each run: its id, jobs, first and last time, and number of events."""
+        sql = """SELECT run, json_group_array(DISTINCT json_extract(facts, '$[3]')),
+          min(time), max(time), count(*)
+          FROM heads CROSS JOIN events USING (body) WHERE time <= ? GROUP BY run ORDER BY 3, 1"""
+        for run, jobs, *rest in self._run(sql, until):
+            yield json.loads(run), sorted(json.loads(jobs)), *rest
+
+    def body(self, digest: str) -> Event:
+        """An event with no id, time, run or engine."""
+        return _parse(Event, self._get(digest))
+
+    def event(self, entry: Entry) -> Event:
+        return next(self._events("WHERE body = ? AND id = ?", entry.head.body, entry.id))
+
+    def events(self, run_id: str | None = None) -> Iterator[Event]:
+        return self._events("") if run_id is None else self._events("WHERE run = ?", to_json(run_id))
+
+    def _events(self, where: str, *values: str) -> Iterator[Event]:
+        for body, id, time, run, engine in self._run(f"SELECT * FROM events {where}", *values):
+            facts = _parse(tuple[tuple[str, str], ...], self._get(engine))
+            yield self.body(body)._replace(id=id, time=time, run_id=json.loads(run), engine=facts)
+
+    def _columns(self, digest: str) -> tuple[Column, ...]:
+        return _parse(tuple[Column, ...], self._get(digest))
+
+    def _put(self, text: str) -> str:
+        digest = _digest(text)
+        if not self._run("SELECT 1 FROM blobs WHERE digest = ?", digest).fetchone():
+            self._insert("blobs", digest, zlib.compress(text.encode()))
+        return digest
+
+    def _get(self, digest: str) -> bytes:
+        return zlib.decompress(
+            self._run("SELECT data FROM blobs WHERE digest = ?", digest).fetchone()[0]
+        )
+
+    def _insert(self, table: str, *values: Any) -> None:
+        self._run(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+
+    def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        # A file name may hold a lone surrogate, which SQLite refuses.
+        bound = [
+            v.encode(errors="backslashreplace").decode() if isinstance(v, str) else v for v in values
+        ]
+        return self._db.execute(sql, bound)
+
+
+@lru_cache(maxsize=512)
+def _parse(kind: Any, text: bytes) -> Any:
+    return reader(kind)(json.loads(text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
