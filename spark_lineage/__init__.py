@@ -10,6 +10,10 @@ _HOMES = {
     "FileStore": "store.file",
     "LineageStore": "store.base",
     "MemoryStore": "store.memory",
+    "OpenLineageError": "output.openlineage.transport",
+    "build_ol_event": "output.openlineage.api",
+    "emit_openlineage": "output.openlineage.api",
+    "replay_openlineage": "output.openlineage.api",
 }
 __all__ = sorted(_HOMES)
 

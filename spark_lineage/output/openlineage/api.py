@@ -1,0 +1,96 @@
+"""OpenLineage on request: for one frame, or for a whole store. Failures are raised."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spark_lineage.model import Event
+from spark_lineage.output.openlineage.facets import Json, by_target
+from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE, REPORTED, run_event
+from spark_lineage.output.openlineage.transport import disabled, sender
+from spark_lineage.run import default_store
+from spark_lineage.store.base import LineageStore
+
+
+def build_ol_event(
+    df: Any,
+    run_id: str | None = None,
+    job_name: str | None = None,
+    job_namespace: str = DEFAULT_NAMESPACE,
+) -> Json:
+    """A COMPLETE RunEvent whose outputs are the frame's writes or, if it has none, the frame itself."""
+    return run_event(_describe(df), "COMPLETE", **_naming(run_id, job_name, job_namespace))
+
+
+def emit_openlineage(
+    df: Any,
+    url: Any = None,
+    job_name: str | None = None,
+    *,
+    run_id: str | None = None,
+    job_namespace: str = DEFAULT_NAMESPACE,
+    **http: Any,
+) -> list[Json]:
+    """Send START and COMPLETE for each dataset that the frame was written to; return what was sent.
+
+    `url` may also be a client. `http` takes `endpoint`, `api_key`, `timeout` and `retries`.
+    """
+    if disabled():
+        return []
+    send, targets = sender(url, **http), list(by_target(_describe(df)).values())
+    if len(targets) > 1:
+        # Collectors take every input of a run to feed every output, so the names go to a parent.
+        targets = [
+            [
+                write._replace(job=job_name or write.job, run_id=run_id or write.run_id)
+                for write in writes
+            ]
+            for writes in targets
+        ]
+        job_name = run_id = None
+    events = list(_runs(targets, **_naming(run_id, job_name, job_namespace)))
+    for event in events:
+        send(event)
+    return events
+
+
+def replay_openlineage(
+    store: LineageStore | None = None,
+    url: Any = None,
+    *,
+    run_id: str | None = None,
+    since: float = 0,
+    job_namespace: str = DEFAULT_NAMESPACE,
+    **http: Any,
+) -> int:
+    """Send a store's writes, drops and renames, oldest first; return the number of events sent."""
+    if disabled():
+        return 0
+    send, sent = sender(url, **http), 0
+    store = default_store() if store is None else store
+    stored = {
+        event.id: event
+        for event in store.events()
+        if event.action in REPORTED and event.time >= since and run_id in (None, event.run_id)
+    }
+    if run_id is not None and not stored:
+        raise LookupError(f"the store has no write of run {run_id!r}")
+    ordered = sorted(stored.values(), key=lambda event: (event.time, event.id))
+    for event in _runs(([event] for event in ordered), **_naming(None, None, job_namespace)):
+        send(event)
+        sent += 1
+    return sent
+
+
+def _describe(df: Any) -> list[Event]:
+    from spark_lineage.session import describe
+
+    return describe(df)
+
+
+def _naming(run_id: str | None, job_name: str | None, namespace: str) -> dict[str, Any]:
+    chosen = None if namespace == DEFAULT_NAMESPACE else namespace
+    return {"run_id": run_id and str(run_id), "job_name": job_name, "namespace": chosen}
+
+
+def _runs(runs: Iterable[list[Event]], **naming: Any) -> Iterator[Json]:
+    return (run_event(events, state, **naming) for events in runs for state in ("START", "COMPLETE"))

@@ -1,0 +1,114 @@
+"""Our events as OpenLineage runs: one run for each write, below a run for the job."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from spark_lineage.model import WRITES, Action, Event, Origin
+from spark_lineage.output.openlineage import facets
+from spark_lineage.output.openlineage.facets import Json
+
+REPORTED = WRITES | {Action.DROP, Action.RENAME}
+DEFAULT_NAMESPACE = "default"
+
+_SETTING = "spark.openlineage."
+
+
+def run_event(
+    events: Sequence[Event],
+    state: str,
+    *,
+    namespace: str | None = None,
+    job_name: str | None = None,
+    run_id: str | None = None,
+    error: type[BaseException] | None = None,
+) -> Json:
+    """One RunEvent. The same arguments give the same run, so that sending it twice adds nothing."""
+    last, targets = events[-1], facets.by_target(events)
+    engine = dict(last.engine)
+    namespace = (
+        namespace
+        or engine.get(_SETTING + "namespace")
+        or os.environ.get("OPENLINEAGE_NAMESPACE")
+        or DEFAULT_NAMESPACE
+    )
+    job = job_name or ".".join([last.job or "spark", *(_short(name.name) for name in targets)])
+    parent = _outside_parent(engine)
+    if not parent and not job_name:
+        parent = _run(namespace, last.job or "spark", run_id or last.run_id)
+    identity = [run_id, *targets] if run_id else [event.id for event in events]
+    streams = bool(last.calls) and last.calls[-1].operation.startswith("writeStream")
+    version = engine.get("version")
+    run_facets = facets.facets(
+        parent=parent,
+        processing_engine={"name": "spark", "version": version} if version else None,
+        errorMessage=_error(error) if error else None,
+        sparkLineage_run={"runId": run_id or last.run_id, "job": last.job, "gaps": _gaps(events)},
+    )
+    job_type = {"processingType": "STREAMING" if streams else "BATCH", "integration": "SPARK"}
+    return {
+        "eventType": state,
+        "eventTime": datetime.fromtimestamp(last.time, UTC).isoformat(timespec="microseconds"),
+        "producer": facets.PRODUCER,
+        "schemaURL": f"{facets.SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent",
+        "run": {"runId": _as_uuid(run_id) or _uuid(namespace, job, *identity), "facets": run_facets},
+        "job": {"namespace": namespace, "name": job, "facets": facets.facets(jobType=job_type)},
+        "inputs": facets.inputs(events),
+        "outputs": facets.outputs(events, succeeded=state == "COMPLETE"),
+    }
+
+
+def _short(dataset: str) -> str:
+    return re.sub(r"\W+", "_", "_".join(dataset.split("/")[-2:])).strip("_") or "root"
+
+
+def _uuid(*parts: object) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(parts)))
+
+
+def _as_uuid(text: str | None) -> str | None:
+    try:
+        return str(uuid.UUID(text or ""))
+    except ValueError:
+        return None
+
+
+def _run(namespace: str, job: str, run_id: str, *, given: bool = False) -> Json:
+    """Our run ids are shared between jobs, which a collector would fuse: each job gets its own."""
+    run = (given and _as_uuid(run_id)) or _uuid(namespace, job, run_id)
+    return {"run": {"runId": run}, "job": {"namespace": namespace, "name": job}}
+
+
+def _outside_parent(engine: dict[str, str]) -> Json | None:
+    """The scheduler's run, from the Spark settings that Airflow's provider sets, or the environment."""
+
+    def setting(prefix: str) -> Json | None:
+        keys = ("JobNamespace", "JobName", "RunId")
+        namespace, job, run = (engine.get(_SETTING + prefix + key) for key in keys)
+        return _run(namespace, job, run, given=True) if namespace and job and run else None
+
+    if parent := setting("parent"):
+        root = setting("rootParent")
+        return parent | {"root": root} if root else parent
+    if found := re.fullmatch(
+        r"(.+)/([^/]+)/([^/]+)", os.environ.get("OPENLINEAGE_PARENT_ID", "").strip()
+    ):
+        return _run(*found.groups(), given=True)
+    return None
+
+
+def _error(error: type[BaseException]) -> Json:
+    # Spark's messages quote literals and rows.
+    return {"message": error.__name__, "programmingLanguage": "PYTHON"}
+
+
+def _gaps(events: Sequence[Event]) -> list[Json]:
+    return [
+        {"column": derivation.column, "origin": derivation.origin.value, "note": derivation.note or ""}
+        for event in events
+        for derivation in (*event.columns, *event.rows)
+        if derivation.origin in (Origin.OPAQUE, Origin.UNKNOWN)
+    ]
