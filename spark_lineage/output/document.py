@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any
 
-from spark_lineage.model import Call, CallSite
+from spark_lineage.model import CallSite
 from spark_lineage.output.flow import Flow, Write
 from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep
 
@@ -61,7 +61,7 @@ class _Builder:
         sources = [self._source(root) for root in roots]
         if sources:
             sources[0]["primary"] = True
-        call = write.event.calls[-1] if write.event.calls else Call("")
+        call = write.call(-1)
         return {
             "id": target_id,
             "label": call.operation,

@@ -1,11 +1,11 @@
 """The writes that a report shows, and the earlier writes that their reads continue into."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
-from spark_lineage.model import WRITES, Derivation, Domain, Event
-from spark_lineage.store.base import LineageStore
+from spark_lineage.model import Call, Dataset, Derivation, Domain, Event
+from spark_lineage.store.index import Index
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -13,14 +13,17 @@ Node = TypeVar("Node", bound=Hashable)
 class Write:
     """An event, linked to the writes before it."""
 
-    def __init__(self, event: Event) -> None:
+    def __init__(self, event: Event, index: Index) -> None:
         self.event = event
-        self.producers: list[list[Write]] = []  # one list for each of `event.sources`
+        self.target = _as_shown(event.target, event.time, index)
+        self.sources = [_as_shown(source.dataset, event.time, index) for source in event.sources]
+        # For each source: the writes that it held, with the names that they gave to its columns.
+        self.producers: list[dict[Write, Mapping[str, str]]] = []
         self.depth = 0
 
     @property
     def name(self) -> str:
-        target = self.event.target
+        target = self.target
         return (target.label or target.name) if target.domain is Domain.MEMORY else target.name
 
     @cached_property
@@ -35,48 +38,60 @@ class Write:
             found[key] = derivation
         return found
 
-    def key_of(self, column: str) -> str | None:
-        return column if column in self.columns else self._folded.get(column.lower())
-
-    @cached_property
-    def _folded(self) -> dict[str, str]:
-        return {key.lower(): key for key in self.columns}
-
     def earlier(self) -> Iterator["Write"]:
         return (write for writes in self.producers for write in writes)
 
     def makers(self, source: int, column: str) -> list[tuple["Write", str]]:
         """The earlier writes of a column that this one read, each with its own key for that column."""
-        return [(write, key) for write in self.producers[source] if (key := write.key_of(column))]
+        return [
+            (write, names[column]) for write, names in self.producers[source].items() if column in names
+        ]
+
+    def call(self, at: int) -> Call:
+        return self.event.calls[at] if self.event.calls else Call("")
 
     def place(self) -> tuple[int, str, int, str, float]:
         """Orders writes the same way in every run, even those that a thread pool made."""
-        site = self.event.calls[-1].site if self.event.calls else None
+        site = self.call(-1).site
         file, line = site[:2] if site else ("", 0)
         return self.depth, file, line, self.name, self.event.time
 
 
 class Flow:
-    def __init__(self, targets: Iterable[Event], store: LineageStore) -> None:
-        index = store.index()
-        known = {event.id: Write(event) for event in targets}
-        chosen = list(known.values())
+    def __init__(self, targets: Iterable[Event], index: Index) -> None:
+        self.index = index
+        known: dict[tuple[str, float], Write] = {}  # A view's definition holds anew for each reader.
+
+        def write_of(event: Event) -> Write:
+            if event[:2] not in known:
+                known[event[:2]] = Write(event, index)
+            return known[event[:2]]
 
         def link(write: Write) -> Iterable[Write]:
-            for source in write.event.sources:
-                events = index.producers(write.event, source)
-                write.producers.append([known.setdefault(e.id, Write(e)) for e in events])
+            for at in range(len(write.sources)):
+                found = index.producers(write.event, at)
+                write.producers.append({write_of(event): names for event, names in found})
             return write.earlier()
 
-        writes = ancestry(chosen, link)
-        for write in writes:
+        chosen = [write_of(event) for event in targets]
+        done: set[Write] = set()
+        for write in (writes := ancestry(chosen, link)):
+            # Views that name one another are the only way to a cycle. It is cut here.
+            write.producers = [{w: found[w] for w in found if w in done} for found in write.producers]
             write.depth = max((earlier.depth + 1 for earlier in write.earlier()), default=0)
+            done.add(write)
         self.writes = sorted(writes, key=Write.place)  # each comes after those that it read
         self.targets = sorted(chosen, key=Write.place)
 
 
-def carries_lineage(event: Event) -> bool:
-    return event.action in WRITES and bool(event.kind or event.columns)
+def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
+    """Under its current name, and as a table if it is a table's files."""
+    name = dataset.name if dataset.domain is Domain.MEMORY else index.display_name(dataset, time)
+    if name == dataset.name:
+        return dataset
+    return dataset._replace(
+        name=name, domain=Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
+    )
 
 
 def ancestry(starts: Iterable[Node], parents: Callable[[Node], Iterable[Node]]) -> list[Node]:

@@ -40,11 +40,12 @@ class Lineage(Mapping[str, ColumnLineage]):
     """Maps each column's name, in any letter case, to where it comes from."""
 
     def __init__(self, frame: Event, store: LineageStore) -> None:
-        flow = Flow([frame], store)
+        flow = Flow([frame], store.index())
         (self._write,) = flow.targets
         self._tracer = Tracer(flow)
+        self._folded = {key.lower(): key for key in self._write.columns}
         self.name = self._write.name
-        self._report = Report(flow, self.name, frame.run_id, store)
+        self._report = Report(flow, self.name, frame.run_id)
 
     @property
     def row_sources(self) -> list[SourceColumn]:
@@ -52,7 +53,7 @@ class Lineage(Mapping[str, ColumnLineage]):
 
     def __getitem__(self, column: str) -> ColumnLineage:
         write, tracer = self._write, self._tracer
-        key = write.key_of(str(column)) or write.key_of(str(column).strip("`"))
+        key = column if column in write.columns else self._folded.get(str(column).strip("`").lower())
         if key is None:
             near = get_close_matches(str(column), self) or list(self)[:10]
             raise KeyError(f"{self.name} has no column {column!r}; it has {', '.join(near)}")

@@ -10,18 +10,18 @@ from typing import Any
 
 from spark_lineage.model import Event
 from spark_lineage.output.document import document
-from spark_lineage.output.flow import Flow, Write, ancestry, carries_lineage
+from spark_lineage.output.flow import Flow, Write, ancestry
 from spark_lineage.store.base import LineageStore
+from spark_lineage.store.index import Index
 
 PathLike = str | os.PathLike[str]
 
 
 class Report:
-    def __init__(self, flow: Flow, title: str, run_id: str | None, store: LineageStore) -> None:
+    def __init__(self, flow: Flow, title: str, run_id: str | None) -> None:
         self.flow = flow
         self.title = title
         self.run_id = run_id
-        self._store = store
 
     def document(self) -> dict[str, Any]:
         return document(self.flow, self.title, self.run_id)
@@ -51,20 +51,22 @@ def frame_report(
     frame: Event, written: bool, store: LineageStore, run_id: str, in_session: bool, name: str | None
 ) -> Report:
     """The frame, unless it was written, and the run's writes: outside a session, the related ones."""
-    writes = _writes_of(store, run_id)
+    index = store.index()
+    writes = _without_repeats(index.run_events(run_id))
     if writes and not in_session:
-        writes = _related(writes, frame, store)
-    flow = Flow(writes if written and writes else [*writes, frame], store)
-    return Report(flow, name or frame.target.label or frame.job or frame.target.name, run_id, store)
+        writes = _related(writes, frame, index)
+    flow = Flow(writes if written and writes else [*writes, frame], index)
+    return Report(flow, name or frame.target.label or frame.job or frame.target.name, run_id)
 
 
 def store_report(store: LineageStore, run_id: str | None = None, name: str | None = None) -> Report:
     """One run's writes, or every write that still holds."""
-    writes = _writes_of(store, run_id)
+    index = store.index()
+    writes = index.writes() if run_id is None else _without_repeats(index.run_events(run_id))
     if run_id is not None and not writes:
         raise LookupError(f"the store has no write of run {run_id!r}")
     title = name or ("All lineage" if run_id is None else f"Run {run_id}")
-    return Report(Flow(writes, store), title, run_id, store)
+    return Report(Flow(writes, index), title, run_id)
 
 
 def save_store_report(
@@ -81,25 +83,19 @@ def save_store_report(
     return report.save(path)
 
 
-def _writes_of(store: LineageStore, run_id: str | None) -> list[Event]:
-    events = (e for e in store.events() if run_id in (None, e.run_id) and carries_lineage(e))
-    return _without_repeats(events)
-
-
 def _without_repeats(events: Iterable[Event]) -> list[Event]:
     """Of a write that a loop or a retry repeated exactly, the last."""
-    ordered = sorted(events, key=lambda event: event.time)
-    return list({event._replace(id="", time=0, engine=()): event for event in ordered}.values())
+    return list({event._replace(id="", time=0, engine=()): event for event in events}.values())
 
 
-def _related(writes: list[Event], frame: Event, store: LineageStore) -> list[Event]:
+def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
     """The writes that share a source with the frame, however far back."""
-    flow = Flow([frame, *writes], store)
+    flow = Flow([frame, *writes], index)
     (start,) = (write for write in flow.targets if write.event is frame)
-    names = {s.dataset.name for write in ancestry([start], Write.earlier) for s in write.event.sources}
+    names = {source.name for write in ancestry([start], Write.earlier) for source in write.sources}
     related: set[Write] = set()
     for write in flow.writes:
-        shares = any(source.dataset.name in names for source in write.event.sources)
+        shares = any(source.name in names for source in write.sources)
         if shares or not related.isdisjoint(write.earlier()):
             related.add(write)
     return [write.event for write in flow.targets if write in related and write is not start]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from spark_lineage.model import Call, CallSite, Dataset, Derivation, Input, Origin, Path, Subtype
+from spark_lineage.model import CallSite, Dataset, Derivation, Input, Origin, Path, Subtype
 from spark_lineage.output.flow import Flow, Write, ancestry
 
 Cell = tuple[Write, str]
@@ -72,7 +72,7 @@ class Tracer:
         self._root_at: dict[tuple[str, str | None], int] = {}
         self._resolved: dict[Cell, Resolved] = {}
         self._rows: dict[Write, set[Input]] = {}
-        datasets = (source.dataset for write in flow.writes for source in write.event.sources)
+        datasets = (dataset for write in flow.writes for dataset in write.sources)
         self._labels = {dataset.name: dataset.label for dataset in datasets if dataset.label}
 
     def column(self, write: Write, key: str) -> Resolved:
@@ -84,7 +84,7 @@ class Tracer:
         if origin is not Origin.COLUMNS or not inputs:
             return Role.CREATED
         name = write.columns[key].column.lower()
-        if all(link.subtype is Subtype.IDENTITY and not link.into for link in inputs):
+        if all(link.column_subtype is Subtype.IDENTITY for link in inputs):
             same = all(link.column.lower() == name and not link.path for link in inputs)
             return Role.PASSTHROUGH if same else Role.MODIFIED
         return Role.MODIFIED if any(link.column.lower() == name for link in inputs) else Role.CREATED
@@ -123,7 +123,7 @@ class Tracer:
             steps += _reads(each, keys[each])
             steps += _formulas(each, keys[each], role)
             if each is not write:
-                steps += (_crossing(each, -1, each.event.target, column) for column in keys[each])
+                steps += (_crossing(each, -1, each.target, column) for column in keys[each])
         return steps
 
     def _resolve(self, cells: Iterable[Cell]) -> None:
@@ -151,27 +151,24 @@ class Tracer:
         return Resolved(origin, "; ".join(notes) or None, tuple(inputs))
 
     def _root(self, write: Write, at: int) -> int:
-        dataset, call = write.event.sources[at]
+        dataset, call = write.sources[at], write.event.sources[at].call
         key = dataset.name, dataset.label or self._labels.get(dataset.name)
         if key not in self._root_at:
             self._root_at[key] = len(self.roots)
-            self.roots.append(Root(dataset._replace(label=key[1]), _call(write, call).site))
+            self.roots.append(Root(dataset._replace(label=key[1]), write.call(call).site))
         return self._root_at[key]
 
     def _merge(self, inputs: Iterable[Input]) -> list[SourceColumn]:
         masked: dict[tuple[int, str, Path, Subtype], bool] = {}
         for link in inputs:
-            masked[link[:4]] = masked.get(link[:4], True) and link.masking
+            key = (*link[:3], link.column_subtype)
+            masked[key] = masked.get(key, True) and link.masking
         found = [
             SourceColumn(root.name, root.dataset.name, column, path, kind.type, kind, masking, at)
             for (at, column, path, kind), masking in masked.items()
             for root in [self.roots[at]]
         ]
         return sorted(found, key=lambda s: (s.type, s.name, s.dataset, s.column, s.path, s.subtype))
-
-
-def _call(write: Write, at: int) -> Call:
-    return write.event.calls[at] if write.event.calls else Call("")
 
 
 def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
@@ -183,7 +180,7 @@ def _cells_before(cell: Cell) -> Iterator[Cell]:
 
 
 def _crossing(write: Write, call: int, dataset: Dataset, column: str) -> TraceStep:
-    operation, args, site, _ = _call(write, call)
+    operation, args, site, _ = write.call(call)
     return TraceStep(
         operation, args, site, Role.PASSTHROUGH, column, column, write.event.job, dataset.name
     )
@@ -193,8 +190,7 @@ def _reads(write: Write, keys: list[str]) -> Iterator[TraceStep]:
     read = dict.fromkeys(link[:2] for key in keys for link in write.columns[key].inputs)
     for source, column in read:
         if write.makers(source, column):
-            dataset, call = write.event.sources[source]
-            yield _crossing(write, call, dataset, column)
+            yield _crossing(write, write.event.sources[source].call, write.sources[source], column)
 
 
 def _formulas(write: Write, keys: list[str], role: Role) -> Iterator[TraceStep]:
@@ -202,6 +198,6 @@ def _formulas(write: Write, keys: list[str], role: Role) -> Iterator[TraceStep]:
     last = {step for key in keys for step in write.columns[key].steps}
     for at in sorted(ancestry(last, lambda step: event.steps[step].parents)):
         call, column, expression, _ = event.steps[at]
-        operation, args, site, _ = _call(write, call)
+        operation, args, site, _ = write.call(call)
         part = role if at in last else Role.INTERMEDIATE
         yield TraceStep(operation, args, site, part, column, expression, event.job)
