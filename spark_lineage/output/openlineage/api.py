@@ -6,7 +6,7 @@ from typing import Any
 from spark_lineage.model import Event
 from spark_lineage.output.openlineage.facets import Json, by_target
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE, REPORTED, run_event
-from spark_lineage.output.openlineage.transport import disabled, sender
+from spark_lineage.output.openlineage.transport import Rejected, disabled, sender
 from spark_lineage.run import default_store
 from spark_lineage.store.base import LineageStore
 
@@ -65,7 +65,7 @@ def replay_openlineage(
     """Send a store's writes, drops and renames, oldest first; return the number of events sent."""
     if disabled():
         return 0
-    send, sent = sender(url, **http), 0
+    send = sender(url, **http)
     store = default_store() if store is None else store
     stored = {
         event.id: event
@@ -75,10 +75,15 @@ def replay_openlineage(
     if run_id is not None and not stored:
         raise LookupError(f"the store has no write of run {run_id!r}")
     ordered = sorted(stored.values(), key=lambda event: (event.time, event.id))
+    rejections = []
     for event in _runs(([event] for event in ordered), **_naming(None, None, job_namespace)):
-        send(event)
-        sent += 1
-    return sent
+        try:
+            send(event)
+        except Rejected as rejection:  # One event that is too large must not hold back the rest.
+            rejections.append(f"{event['job']['name']}: {rejection}")
+    if rejections:
+        raise Rejected(f"{len(rejections)} of {2 * len(ordered)} events were rejected; {rejections[0]}")
+    return 2 * len(ordered)
 
 
 def _describe(df: Any) -> list[Event]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from spark_lineage import naming
 from spark_lineage.model import Dataset, Domain
 
-_URI = re.compile(r"(\w[\w+.-]*):(//[^/]*)?(.*)", re.DOTALL)
+_URI = re.compile(r"(\w[\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
 _NO_LEADING_SLASH = {"s3", "gs", "abfss", "wasbs", "kafka"}
 
 _MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
@@ -67,7 +67,7 @@ def _as_uri(path: str) -> str:
 
 def _split(path: str) -> Name:
     uri = _URI.fullmatch(path)
-    return Name(uri[1] + (uri[2] or ""), uri[3]) if uri else Name("file", path)
+    return Name(uri[1].removesuffix(":"), uri[2]) if uri else Name("file", path)
 
 
 def _files(path: str) -> Name:

@@ -30,7 +30,7 @@ class OpenLineageError(RuntimeError):
 
 
 class Rejected(OpenLineageError):
-    """The collector is there, but does not take this event."""
+    """The collector works, but does not take this one event."""
 
 
 def disabled() -> bool:
@@ -38,14 +38,14 @@ def disabled() -> bool:
 
 
 def sender(to: Any = None, **http: Any) -> Send:
-    """How to send to a URL, to the environment's collector (None or True), or to a client or function."""
+    """How to send to a URL, the environment's collector (None or True), a client or a function."""
     if to is None or to is True or isinstance(to, str):
         return Http(to if isinstance(to, str) else None, **http)
     if any(base.__module__.startswith("openlineage.") for base in type(to).__mro__):
         return partial(_emit_officially, to)
     if not callable(send := getattr(to, "emit", to)):
         raise TypeError(
-            f"OpenLineage events go to a URL, a client or a function, not a {type(to).__name__}"
+            f"OpenLineage events go to a URL, a client or a function, not {type(to).__name__}"
         )
     return send
 
@@ -87,6 +87,10 @@ class Http:
         if address.scheme not in ("http", "https") or not address.hostname:
             raise ValueError(
                 "the OpenLineage collector's URL must start with http:// or https:// and a host"
+            )
+        if "@" in address.path + address.query + address.fragment:
+            raise ValueError(
+                "in the OpenLineage collector's URL, percent-encode a password's / ? # and @"
             )
         if api_key is None and configured.netloc in ("", address.netloc):  # not another collector's key
             api_key = _setting("AUTH__APIKEY", "OPENLINEAGE_API_KEY") or _setting("AUTH__API_KEY")
@@ -133,7 +137,8 @@ class Http:
             for secret in self._secrets:
                 text = text.replace(secret, MASK)
             said = f"{answer.status_code} {answer.reason} {' '.join(text[:300].split())}".strip()
-            raise Rejected(f"{self._shown} answered {said}")
+            failure = Rejected if answer.status_code in (400, 413, 422) else OpenLineageError
+            raise failure(f"{self._shown} answered {said}")
 
 
 def _cause(error: BaseException) -> str:
