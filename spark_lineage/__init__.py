@@ -3,10 +3,15 @@
 from importlib import import_module
 from typing import Any
 
+import wrapt
+
 __version__ = "0.1.0"
 
 # Loaded on first use: a job pays only for capture, and a query never imports pyspark.
 _HOMES = {
+    **dict.fromkeys(("track_df", "session", "tracked_task", "declare"), "tracking"),
+    **dict.fromkeys(("lineage", "save_report"), "tracking"),
+    **dict.fromkeys(("install", "uninstall"), "capture.patches"),
     "FileStore": "store.file",
     "LineageStore": "store.base",
     "MemoryStore": "store.memory",
@@ -22,3 +27,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+wrapt.register_post_import_hook(lambda _: import_module(f"{__name__}.capture.patches"), "pyspark")

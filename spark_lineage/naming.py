@@ -15,7 +15,8 @@ _DEFAULT_SCHEMA = {"postgres": "public", "sqlserver": "dbo"}
 _URI = re.compile(r"([A-Za-z][\w+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
 _PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^.`]+?))\s*(?:\.(?!\s*$)|$)")
 _GLOB = re.compile(r"[*?\[{]")
-_PARTITION = re.compile(r"[^=]+=.*")
+_FILE = re.compile(r".*\.(csv|tsv|jsonl?|parquet|orc|avro|txt|xml|gz|bz2|zst)", re.DOTALL)
+_PARTITION = re.compile(rf"(?!{_FILE.pattern}$)[^=]+=.*", re.DOTALL)
 
 
 def split(name: str) -> list[str]:
@@ -45,7 +46,7 @@ def is_path(name: str) -> bool:
     return not name.startswith("`") and "/" in name
 
 
-def path_name(path: str, *, trim: bool = True) -> str:
+def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
     """An absolute local path or a URI without credentials, cut before any glob or partition folder."""
     prefix = ""
     if uri := _URI.fullmatch(path):
@@ -57,18 +58,28 @@ def path_name(path: str, *, trim: bool = True) -> str:
             prefix = f"{scheme}://{authority}" if authority else f"{scheme}:"
             path = re.sub(r"\?[^/?=]+=.*", "", path)  # a signed URL's token
     parts = [part for part in posixpath.abspath(path or "/").split("/") if part]
-    if trim:
+    if globs:
         parts = list(itertools.takewhile(lambda part: not _GLOB.search(part), parts))
-        while parts and _PARTITION.fullmatch(parts[-1]):
-            parts.pop()
+    while partitions and parts and _PARTITION.fullmatch(parts[-1]):
+        parts.pop()
     return "/".join([prefix, *parts]) or "/"
 
 
 def files_name(path: str) -> str:
     """`path_name` for a path that exists, which may be one file inside a partition folder."""
     folder, _, file = path.rstrip("/").rpartition("/")
-    inside = _PARTITION.fullmatch(folder.rpartition("/")[2]) and re.search(r"\.[a-z]+$", file)
-    return path_name(folder if inside or re.match(r"part-\d{5}-", file) else path)
+    inside = is_partition(folder) and _FILE.fullmatch(file)
+    return path_name(folder if inside or re.match(r"part-\d{5}-", file) else path, globs=False)
+
+
+def is_partition(path: str) -> bool:
+    return bool(_PARTITION.fullmatch(path.rstrip("/").rpartition("/")[2]))
+
+
+def ends_in_glob(path: str) -> bool:
+    """Whether all that a glob matches is part of the one dataset before it: not `/data/*/orders`."""
+    rest = list(itertools.dropwhile(lambda part: not _GLOB.search(part), path.rstrip("/").split("/")))
+    return bool(rest) and all(re.search(r"[*?=]", part) for part in rest)
 
 
 def jdbc_name(url: str, table: Iterable[str]) -> str:

@@ -29,6 +29,11 @@ class Run:
     store: LineageStore
     keep_literals: bool = False
     observers: list[Observer] = field(default_factory=list)
+    ambient: bool = False  # opened around a whole job, whose own sessions then belong to it
+    streaming: bool = False  # a stream's batches, which may outlive the session that started it
+    has_written: bool = False
+    recorded: set[object] = field(default_factory=set)  # patterns that are stored only once
+    unsaved: list[Event] = field(default_factory=list)  # refused by the store so far
 
 
 local_run: ContextVar[Run | None] = ContextVar("spark_lineage.run", default=None)
@@ -38,7 +43,7 @@ open_runs: list[Run] = []
 def active_run() -> Run | None:
     """The session of this thread or, as context does not follow work into a pool, the newest one."""
     run = local_run.get()
-    return run if run in open_runs else next(reversed(open_runs), None)
+    return run if run and (run.streaming or run in open_runs) else next(reversed(open_runs), None)
 
 
 @cache

@@ -87,7 +87,7 @@ def replay_openlineage(
 
 
 def _describe(df: Any) -> list[Event]:
-    from spark_lineage.session import describe
+    from spark_lineage.tracking import describe
 
     return describe(df)
 

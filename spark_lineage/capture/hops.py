@@ -1,0 +1,97 @@
+"""Rows that leave Spark's plan, for the driver, an RDD or pandas, and may come back."""
+
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Generator
+from typing import Any
+
+from spark_lineage.capture import calls, frames
+from spark_lineage.capture.calls import Invocation
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.recording import Recording
+from spark_lineage.model import Action, Dataset
+from spark_lineage.plan import events
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.values import UserCall
+from spark_lineage.run import active_run
+
+_NO_COLUMNS = {"count", "isEmpty"}
+
+# By id(): a mark on the object itself would reach the user's pickles and files.
+_came_from: dict[int, tuple[Frame, ...]] = {}
+follow_pandas: Callable[[], None] = lambda: None  # noqa: E731
+
+
+def is_rdd(value: Any) -> bool:
+    return type(value).__module__ in ("pyspark.rdd", "pyspark.core.rdd")
+
+
+def frames_behind(data: Any) -> tuple[Frame, ...]:
+    return _came_from.get(id(data), ())
+
+
+def _remember(data: Any, sources: tuple[Frame, ...]) -> None:
+    if id(data) not in _came_from:
+        weakref.finalize(data, _came_from.pop, id(data), None).atexit = False
+    _came_from[id(data)] = tuple(dict.fromkeys((*frames_behind(data), *sources)))
+
+
+def leave_as_rdd(rdd: Any, frame: Frame) -> Frame:
+    frames.by_rdd[rdd.id()] = detached = frame.detached()
+    if len(frames.by_rdd) > frames.MAX_HOPS:
+        del frames.by_rdd[next(iter(frames.by_rdd))]
+    return detached
+
+
+def whole(frame: Frame, target: Dataset) -> Change:
+    """As much of `frame` as `target` has columns, going to no stored dataset."""
+    relation = frame.resolve()
+    columns = [(column.name, relation[column.id]) for column in frame.output if target.columns]
+    return Change(Action.READ, target, None, relation, columns)
+
+
+def taken(frame: Frame, call: UserCall) -> list[Change]:
+    call.parents = [frame.call]
+    columns = () if call.operation in _NO_COLUMNS else frame.columns
+    return [whole(frame, events.in_memory(call, columns, call.operation))]
+
+
+def take(call: Invocation) -> Generator[None, None, None]:
+    """`collect`, `toPandas`, `rdd` and the like. A column that they take is not an unused one."""
+    df, run = call.owner.__dict__.get("df", call.owner), active_run()
+    frame = calls.adopted(df) if run else calls.frame_of(df)
+    user_call = call.user_call(())
+    changes = frame and functools.partial(taken, frame, user_call)
+    recording = run and changes and Recording(user_call, run, df.sparkSession, changes)
+    yield
+    if call.error or not frame:
+        return
+    if recording:
+        recording.succeeded(wait=False)
+    if is_rdd(call.result):
+        _remember(call.result, (leave_as_rdd(call.result, frame),))
+    elif call.operation in ("toPandas", "toArrow"):
+        _remember(call.result, (frame.detached(),))
+        if "pandas" in sys.modules:
+            follow_pandas()
+
+
+def passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps the method by which pandas hands metadata from the inputs of an operation to its result."""
+
+    @functools.wraps(finalize)
+    def wrapper(self: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
+        if _came_from:
+            held = getattr(other, "__dict__", {})
+            inputs = [
+                other,
+                held.get("left"),
+                held.get("right"),
+                *(held.get("objs") or held.get("input_objs") or ()),
+            ]
+            if sources := tuple(frame for data in inputs for frame in frames_behind(data)):
+                _remember(self, sources)
+        return finalize(self, other, *args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,123 @@
+"""Small helpers for Scala objects behind py4j. Every method call is one round trip to the JVM."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from spark_lineage.model import Column
+from spark_lineage.plan.tree import Attribute
+
+SEPARATOR = "\ue003"
+_ATTRIBUTE = re.compile(r"(.*)#(\d+)L?(?:-T\d+ms)?", re.DOTALL)
+_SQL_TYPES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "tinyint"}
+
+
+def items(sequence: Any) -> list[Any]:
+    return [sequence.apply(at) for at in range(sequence.size())]
+
+
+def texts(sequence: Any) -> list[str]:
+    """The text of every item, in one round trip."""
+    joined = sequence.mkString(SEPARATOR)
+    return joined.split(SEPARATOR) if joined else []
+
+
+def optional(option: Any) -> Any:
+    return option.get() if option.isDefined() else None
+
+
+def class_name(thing: Any) -> str:
+    return str(thing.getClass().getSimpleName())
+
+
+def java_class(near: Any, name: str) -> Any:
+    """A class of the JVM that holds `near`, which is cheaper than asking py4j to find it."""
+    return _java_class(near._gateway_client, name)
+
+
+@cache
+def _java_class(client: Any, name: str) -> Any:
+    from py4j.java_gateway import JavaClass
+
+    return JavaClass(name, client)
+
+
+def identity(thing: Any) -> int:
+    return int(_static(thing._gateway_client, "java.lang.System", "identityHashCode")(thing))
+
+
+@cache
+def _static(client: Any, owner: str, method: str) -> Any:
+    return getattr(_java_class(client, owner), method)
+
+
+def methods(thing: Any, kind: str, known: dict[str, frozenset[str]] = {}) -> frozenset[str]:  # noqa: B006
+    """The methods of a class, which differ from one Spark version to the next."""
+    if kind not in known:
+        known[kind] = frozenset(dir(thing))
+    return known[kind]
+
+
+def attribute(text: str) -> Attribute:
+    """From `name#12L`. The id comes last, so no name can be mistaken for it."""
+    found = _ATTRIBUTE.fullmatch(text)
+    if found is None:
+        raise ValueError("not an attribute")
+    return Attribute(int(found[2]), found[1])
+
+
+def output(plan: Any) -> list[Attribute]:
+    return [attribute(text) for text in texts(plan.output())]
+
+
+def typed_output(plan: Any) -> tuple[list[Attribute], tuple[Column, ...]]:
+    columns = schema(plan.schema())
+    return [a._replace(fields=c.fields) for a, c in zip(output(plan), columns, strict=True)], columns
+
+
+def schema(data_type: Any) -> tuple[Column, ...]:
+    """The fields of a struct type, or of the struct that an array or a map's values hold."""
+    return parse_type(json.loads(data_type.json()))[1]
+
+
+METADATA = "\0metadata"
+"""The tag of a column that Spark adds to a relation, such as `_metadata`."""
+
+
+def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
+    if isinstance(spec, str):
+        return _SQL_TYPES.get(spec, spec), ()
+    if spec["type"] == "struct":
+        fields = tuple(
+            Column(field["name"], *parse_type(field["type"]), tuple(_tags(field.get("metadata", {}))))
+            for field in spec["fields"]
+        )
+        return f"struct<{','.join(f'{field.name}:{field.type}' for field in fields)}>", fields
+    if spec["type"] == "array":
+        element, fields = parse_type(spec["elementType"])
+        return f"array<{element}>", fields
+    if spec["type"] == "map":
+        value, fields = parse_type(spec["valueType"])
+        return f"map<{parse_type(spec['keyType'])[0]},{value}>", fields
+    return str(spec.get("class") or spec.get("pyClass")).rpartition(".")[2], ()
+
+
+def _tags(metadata: dict[str, Any]) -> Iterator[str]:
+    tags = metadata.get("tags", ())
+    for tag in tags.split(",") if isinstance(tags, str) else tags if isinstance(tags, list) else ():
+        if str(tag).strip():
+            yield str(tag).strip()
+    if str(metadata.get("pii")).lower() == "true":
+        yield "pii"
+    if metadata.get("__metadata_col"):
+        yield METADATA
+
+
+def string_array(near: Any, strings: list[str]) -> Any:
+    array = java_class(near, "java.lang.reflect.Array").newInstance(
+        java_class(near, "java.lang.String")._java_lang_class, len(strings)
+    )
+    array[:] = strings
+    return array

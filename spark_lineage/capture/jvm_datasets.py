@@ -1,0 +1,222 @@
+"""The dataset behind each kind of leaf, and behind a table's name."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+from spark_lineage import connectors, naming
+from spark_lineage.capture import jvm
+from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.plan.tree import Attribute, Node
+
+MAX_PATHS = 20
+"""A read of more separate paths than this is a read of their folders."""
+
+_CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commit_timestamp"}
+_CHANGE_COLUMNS |= {"_commit_snapshot_id"}
+
+
+def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
+    output, columns = jvm.typed_output(plan)
+    if kind == "OneRowRelation":
+        return Node(kind)
+    if kind not in _LEAVES:
+        return Node(kind, output=output)
+    columns = tuple(column for column in columns if jvm.METADATA not in column.tags)
+    if (
+        "_change_type" in (names := {column.name for column in columns})
+        and len(names & _CHANGE_COLUMNS) > 1
+    ):
+        columns = tuple(column for column in columns if column.name not in _CHANGE_COLUMNS)
+    return reads(_LEAVES[kind](plan, reader), output, columns)
+
+
+def reads(
+    found: list[Dataset] | connectors.Query, output: list[Attribute], columns: tuple[Column, ...]
+) -> Node:
+    if isinstance(found, connectors.Query):
+        from spark_lineage.plan import jdbc  # sqlglot is slow to import
+
+        return jdbc.plan(found, output, columns)
+    nodes = [Node("Read", output=output, dataset=dataset._replace(columns=columns)) for dataset in found]
+    return nodes[0] if len(nodes) == 1 else Node("Union", nodes, output=output)
+
+
+def target(plan: Any) -> Dataset:
+    """The dataset that a command changes, which may be wrapped in aliases and projections."""
+    relation = plan.collectLeaves().head()
+    dataset = leaf(relation, relation.nodeName(), {}).dataset
+    assert dataset
+    return dataset
+
+
+def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
+    relation = plan.relation()
+    kind = jvm.class_name(relation)
+    if kind == "JDBCRelation":
+        return _jdbc(relation.jdbcOptions())
+    if table := jvm.optional(plan.catalogTable()):
+        return [catalog_table(table)]
+    if kind == "HadoopFsRelation":
+        options = {key: jvm.optional(relation.options().get(key)) for key in ("basePath", "path")}
+        roots = jvm.texts(relation.location().rootPaths())
+        if options["basePath"] or naming.ends_in_glob(options["path"] or ""):
+            typed = options["basePath"] or options["path"]
+            return _files([naming.path_name(qualified(relation.sparkSession(), typed))])
+        return _files(map(naming.files_name, roots))
+    if kind == "DeltaCDFRelation":
+        log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
+        return _files([naming.files_name(log.dataPath().toString())])
+    return connectors.datasets(reader or {"format": kind.removesuffix("Relation")}, "read")
+
+
+def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
+    table = plan.table()
+    kind = jvm.class_name(table)
+    if kind == "JDBCTable":
+        return _jdbc(table.jdbcOptions())
+    catalog, identifier = jvm.optional(plan.catalog()), jvm.optional(plan.identifier())
+    if catalog and identifier:
+        return [_v2_table([catalog.name(), *identifier.namespace(), identifier.name()], table)]
+    if "paths" in jvm.methods(table, kind):
+        paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
+        return _files(map(naming.path_name, paths))
+    streaming = plan.nodeName() == "StreamingRelationV2"
+    options = plan.extraOptions() if streaming else plan.options()
+    source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
+    return _connector(plan, source, {key: options.get(key) for key in connectors.NAMING_OPTIONS})
+
+
+def _stream(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
+    source = plan.dataSource()
+    if table := jvm.optional(source.catalogTable()):
+        return [catalog_table(table)]
+    options = jvm.java_class(plan, "org.apache.spark.sql.catalyst.util.CaseInsensitiveMap").apply(
+        source.options()
+    )
+    return _connector(
+        plan, source.className(), {k: jvm.optional(options.get(k)) for k in connectors.NAMING_OPTIONS}
+    )
+
+
+def _connector(
+    plan: Any, source: str, options: dict[str, str | None]
+) -> list[Dataset] | connectors.Query:
+    given = {key: value for key, value in options.items() if value}
+    if "path" in given:
+        session = jvm.java_class(plan, "org.apache.spark.sql.SparkSession").active()
+        return _files([naming.path_name(qualified(session, given["path"]))])
+    return connectors.datasets({"format": source, **given}, "read")
+
+
+def _jdbc(options: Any) -> list[Dataset] | connectors.Query:
+    query = re.sub(r" SPARK_GEN_SUBQ_\d+$", "", options.tableOrQuery())
+    return connectors.datasets({"format": "jdbc", "url": options.url(), "dbtable": query}, "read")
+
+
+def _files(names: Iterable[str]) -> list[Dataset]:
+    distinct = list(dict.fromkeys(names))
+    while len(distinct) > MAX_PATHS and (folders := _folders(distinct)) != distinct:
+        distinct = folders
+    return [Dataset(name, Domain.STAGE) for name in distinct]
+
+
+def _folders(names: list[str]) -> list[str]:
+    folders = (name if re.fullmatch(r"\w+://[^/]*", name) else posixpath.dirname(name) for name in names)
+    return list(dict.fromkeys(naming.path_name(folder, globs=False) for folder in folders))
+
+
+def catalog_table(table: Any) -> Dataset:
+    name = naming.table_name(naming.split(table.identifier().quotedString()))
+    if table.tableType().name() == "VIEW":
+        return Dataset(name, Domain.VIEW)
+    location = jvm.optional(table.storage().locationUri())
+    return Dataset(name, Domain.TABLE, location=location and _location(unquote(location.toString())))
+
+
+def _v2_table(parts: list[str], table: Any) -> Dataset:
+    kind = jvm.class_name(table)
+    if kind == "V1Table":
+        return catalog_table(table.v1Table())
+    if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
+        return found[0]
+    if kind == "SparkChangelogTable" or re.match(r"(branch|tag|snapshot_id|at_timestamp)_", parts[-1]):
+        iceberg = table.getClass().getName().startswith("org.apache.iceberg")
+        if iceberg and (kind != "SparkTable" or not table.table().name().endswith(parts[-1])):
+            parts = parts[:-1]  # Iceberg addresses a table's changes and branches as its children.
+    if naming.is_path(parts[-1]):
+        return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
+    location = table.properties().get("location")
+    return Dataset(naming.table_name(parts), Domain.TABLE, location=location and _location(location))
+
+
+def _location(path: str) -> str:
+    return naming.path_name(path, globs=False, partitions=False)
+
+
+_LEAVES = {
+    "LogicalRelation": _relation,
+    "HiveTableRelation": lambda plan, reader: [catalog_table(plan.tableMeta())],
+    "View": lambda plan, reader: [catalog_table(plan.desc())],
+    "DataSourceV2Relation": _v2_relation,
+    "StreamingRelationV2": _v2_relation,
+    "StreamingRelation": _stream,
+    "Range": lambda plan, reader: [Dataset("", Domain.MEMORY)],
+}
+
+
+def qualified(session: Any, path: str) -> str:
+    """`path` on the default file system and working directory. Storage is not asked."""
+    if re.match(r"[A-Za-z][\w+.-]*:/", path):
+        return path
+    hadoop_path, file_system = _on_file_system(session, path)
+    return str(file_system.makeQualified(hadoop_path).toString())
+
+
+def _on_file_system(session: Any, path: str) -> tuple[Any, Any]:
+    hadoop_path = jvm.java_class(session, "org.apache.hadoop.fs.Path")(path)
+    return hadoop_path, hadoop_path.getFileSystem(session.sessionState().newHadoopConf())
+
+
+@contextmanager
+def active(session: Any) -> Iterator[None]:
+    """Catalogs take their settings from the session that is active on the calling thread."""
+    sessions = jvm.java_class(session, "org.apache.spark.sql.SparkSession")
+    sessions.setActiveSession(session)
+    try:
+        yield
+    finally:
+        sessions.clearActiveSession()
+
+
+def full_name(session: Any, parts: Sequence[str]) -> list[str]:
+    """A table's name as typed, completed by the current catalog and schema."""
+    catalogs = session.sessionState().catalogManager()
+    if len(parts) > 1 and catalogs.isCatalogRegistered(parts[0]):
+        return list(parts)
+    namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
+    return [catalogs.currentCatalog().name(), *namespace, *parts]
+
+
+def load(session: Any, parts: Sequence[str]) -> tuple[list[str], Any]:
+    """A table as its catalog knows it. `spark.table` would list its files, and cache the list."""
+    name, *namespace, last = parts = full_name(session, parts)
+    catalog = session.sessionState().catalogManager().catalog(name)
+    array = jvm.string_array(session, namespace)
+    identifier = jvm.java_class(session, "org.apache.spark.sql.connector.catalog.Identifier").of(
+        array, last
+    )
+    return parts, catalog.loadTable(identifier)
+
+
+def table(session: Any, parts: Sequence[str]) -> Dataset:
+    parts, loaded = load(session, parts)
+    return _v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
+
+
+def exists(session: Any, path: str) -> bool:
+    hadoop_path, file_system = _on_file_system(session, path)
+    return bool(file_system.exists(hadoop_path))

@@ -1,0 +1,115 @@
+"""The commands that create, drop and rename tables and columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from spark_lineage import naming
+from spark_lineage.capture import jvm, jvm_datasets, views
+from spark_lineage.capture.jvm_commands import DDL, Command, parts_of, rule, v2_parts
+from spark_lineage.model import Action, Dataset, Domain
+from spark_lineage.plan.events import Change
+
+
+def _by_name(command: Command, parts: list[str], domain: Domain = Domain.TABLE) -> Dataset:
+    """An object that is gone, and so cannot be looked up."""
+    if naming.is_path(parts[-1]):
+        return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
+    return Dataset(naming.table_name(jvm_datasets.full_name(command.session, parts)), domain)
+
+
+@rule(DDL, "CreateDataSourceTableCommand", "CreateTableCommand", "CreateDeltaTableCommand")
+def _create(command: Command, plan: Any) -> Iterator[Change]:
+    yield Change(Action.CREATE, command.table(parts_of(plan.table().identifier())))
+
+
+@rule(DDL, "CreateTableLikeCommand")
+def _create_like(command: Command, plan: Any) -> Iterator[Change]:
+    yield Change(Action.CREATE, command.table(parts_of(plan.targetTable())))
+
+
+@rule(DDL, "CreateTable", "ReplaceTable", "CreateTableLike")
+def _create_v2(command: Command, plan: Any) -> Iterator[Change]:
+    yield Change(Action.CREATE, command.table(v2_parts(plan.name())))
+
+
+@rule(DDL, "DropTableCommand")
+def _drop(command: Command, plan: Any) -> Iterator[Change]:
+    parts = parts_of(plan.tableName())
+    if len(parts) == 1 or parts[0] == "global_temp":  # Only a temporary view has no schema by now.
+        views.define(command.spark, parts[-1], None, len(parts) > 1)
+    else:
+        yield Change(
+            Action.DROP, _by_name(command, parts, Domain.VIEW if plan.isView() else Domain.TABLE)
+        )
+
+
+@rule(DDL, "DropTempViewCommand")
+def _drop_temporary(command: Command, plan: Any) -> Iterator[Change]:
+    views.define(command.spark, plan.ident().name(), None, len(plan.ident().namespace()) > 0)
+    yield from ()
+
+
+@rule(DDL, "DropTable", "DropView")
+def _drop_v2(command: Command, plan: Any) -> Iterator[Change]:
+    domain = Domain.VIEW if plan.nodeName() == "DropView" else Domain.TABLE
+    yield Change(Action.DROP, _by_name(command, v2_parts(plan.child()), domain))
+
+
+@rule(DDL, "AlterTableRenameCommand", "RenameTable")
+def _rename(command: Command, plan: Any) -> Iterator[Change]:
+    if plan.nodeName() == "RenameTable":
+        old, typed = v2_parts(plan.child()), jvm.texts(plan.newName())
+    else:
+        old, typed = parts_of(plan.oldName()), parts_of(plan.newName())
+    if len(old) == 1 or old[0] == "global_temp":
+        views.rename(old[-1], typed[-1])
+        return
+    new = [*old[: -len(typed)], *typed]
+    was = _by_name(command, old, Domain.VIEW if plan.isView() else Domain.TABLE)
+    now = _by_name(command, new) if plan.isView() else command.table(new)
+    yield Change(Action.RENAME, was._replace(location=now.location), value=now.name)
+
+
+@rule(DDL, "TruncateTableCommand")
+def _truncate(command: Command, plan: Any) -> Iterator[Change]:
+    if not plan.partitionSpec().isDefined():
+        yield Change(Action.OVERWRITE, command.table(parts_of(plan.tableName())))
+
+
+@rule(DDL, "TruncateTable")
+def _truncate_v2(command: Command, plan: Any) -> Iterator[Change]:
+    yield Change(Action.OVERWRITE, command.table(v2_parts(plan.table())))
+
+
+@rule(DDL, "AlterTableAddColumnsCommand")
+def _add_columns(command: Command, plan: Any) -> Iterator[Change]:
+    table = command.table(parts_of(plan.table()))
+    for column in jvm.items(plan.colsToAdd()):
+        yield Change(Action.ADD_COLUMN, table, path=(column.name(),))
+
+
+def _path(field: Any) -> tuple[str, ...]:
+    column, *fields = jvm.texts(field.name())
+    return column, *(name for name in fields if name != "element")
+
+
+@rule(DDL, "AddColumns", "DropColumns")
+def _change_columns(command: Command, plan: Any) -> Iterator[Change]:
+    table, adds = command.table(v2_parts(plan.table())), plan.nodeName() == "AddColumns"
+    for column in jvm.items(plan.columnsToAdd() if adds else plan.columnsToDrop()):
+        yield Change(Action.ADD_COLUMN if adds else Action.DROP_COLUMN, table, path=_path(column))
+
+
+@rule(DDL, "ReplaceColumns")
+def _replace_columns(command: Command, plan: Any) -> Iterator[Change]:
+    table = command.table(v2_parts(plan.table()))
+    kept = {column.name.lower() for column in table.columns}
+    for column in jvm.schema(plan.table().schema()):
+        if column.name.lower() not in kept:
+            yield Change(Action.DROP_COLUMN, table, path=(column.name,))
+
+
+@rule(DDL, "RenameColumn")
+def _rename_column(command: Command, plan: Any) -> Iterator[Change]:
+    table = command.table(v2_parts(plan.table()))
+    yield Change(Action.RENAME_COLUMN, table, path=_path(plan.column()), value=plan.newName())

@@ -1,0 +1,119 @@
+"""Catalyst's expressions, copied into the plain tree.
+
+Not through `toJSON`: it repeats operands at each level of `nullif` or CASE, so it grows exponentially.
+"""
+
+from collections.abc import Callable, Container
+from typing import Any
+
+from spark_lineage import naming
+from spark_lineage.capture import jvm
+from spark_lineage.plan.tree import Expression, Node
+
+_SUBQUERIES = {"ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"}
+_SUBQUERIES |= {"FunctionTableSubqueryArgumentExpression"}
+_GIVES_FIELDS = {"CreateNamedStruct", "UpdateFields", "ArraysZip"}
+_CHAR_CHECKS = {"readSidePadding", "charTypeWriteSideCheck", "varcharTypeWriteSideCheck"}
+_PACKAGE = "org.apache.spark.sql.catalyst.expressions."
+
+_operands_of: dict[str, Callable[[Any], list[Any]]] = {}
+
+
+class ExpressionReader:
+    def __init__(self, subquery: Callable[[Any], Node]) -> None:
+        self.subquery = subquery
+
+    def each(self, sequence: Any, columns: Container[str] = ()) -> list[Expression]:
+        """Formulas. One whose text is among `columns` is that column, and costs no round trip."""
+        return [
+            _reference(text) if text in columns else self.formula(sequence.apply(at))
+            for at, text in enumerate(jvm.texts(sequence))
+        ]
+
+    def aliases(self, sequence: Any) -> list[Expression]:
+        """The new columns among named expressions, the rest of which are attributes."""
+        found = []
+        for at, text in enumerate(jvm.texts(sequence)):
+            if " AS " in text and (alias := sequence.apply(at)).nodeName() == "Alias":
+                child = self.formula(alias.child())
+                found.append(
+                    Expression("Alias", [child], alias.name(), jvm.attribute(text).id, child.sql)
+                )
+        return found
+
+    def formula(self, handle: Any) -> Expression:
+        root = Expression("", sql=handle.sql())
+        stack = [(handle, root)]
+        while stack:
+            handle, part = stack.pop()
+            operands = self._fill(handle, part)
+            part.children = [Expression("") for _ in operands]
+            if part.kind == "Cast" and part.fields:
+                part.children[0].fields = jvm.schema(operands[0].dataType())
+            stack += zip(operands, part.children, strict=True)
+        return root
+
+    def _fill(self, handle: Any, part: Expression) -> list[Any]:
+        """Copy one node, and give its operands."""
+        kind = part.kind = handle.nodeName()
+        if kind in ("AttributeReference", "NamedLambdaVariable", "OuterReference"):
+            text = (handle.e() if kind == "OuterReference" else handle).toString()
+            part.id, part.name, _ = jvm.attribute(text.removeprefix("lambda " * (kind[0] == "N")))
+            return []
+        if kind in _SUBQUERIES:  # Its children are the outer columns that it is correlated by.
+            part.plan = self.subquery(handle.plan())
+            return []
+        if kind == "Literal":
+            return []
+        operands = _operands(handle, kind)
+        if kind == "ShiftRight" and (bit := operands[1].toString()).isdigit():
+            part.name = bit
+        elif kind in ("Cast", "AnsiCast", "TryCast"):
+            self._cast(handle, operands[0], part)
+        elif kind == "GetStructField":
+            part.name = handle.childSchema().apply(handle.ordinal()).name()
+        elif kind == "GetArrayStructFields":
+            field = operands[0].dataType().elementType().apply(handle.ordinal())
+            part.name = field.name()
+        elif kind in ("WithField", "DropField"):
+            part.name = handle.name()
+        elif kind in _GIVES_FIELDS:
+            part.fields = jvm.schema(handle.dataType())
+        elif kind == "Inline":
+            part.fields = jvm.schema(handle.elementSchema())
+        elif kind == "StaticInvoke" and handle.functionName() in _CHAR_CHECKS:
+            part.kind = "CharCheck"
+        return operands
+
+    def _cast(self, handle: Any, operand: Any, part: Expression) -> None:
+        new, old = handle.dataType(), operand.dataType()
+        text = new.sql()
+        part.kind = "NoOpCast" if text == old.sql() else "Cast"
+        if part.kind == "Cast" and "STRUCT<" in text:
+            part.fields = jvm.schema(new)
+
+
+def _reference(text: str) -> Expression:
+    id, name, _ = jvm.attribute(text)
+    return Expression("AttributeReference", name=name, id=id, sql=naming.join([name]))
+
+
+def _operands(handle: Any, kind: str) -> list[Any]:
+    if kind not in _operands_of:
+        _operands_of[kind] = _cheapest_way(handle)
+    return _operands_of[kind](handle)
+
+
+def _cheapest_way(handle: Any) -> Callable[[Any], list[Any]]:
+    def is_a(name: str) -> bool:
+        owner = jvm.java_class(handle, _PACKAGE + name)
+        return bool(owner._java_lang_class.isInstance(handle))
+
+    # The child of `nullif` and its like is a rewrite that repeats the operands.
+    if is_a("InheritAnalysisRules"):
+        return lambda handle: jvm.items(handle.parameters())
+    if is_a("BinaryExpression"):
+        return lambda handle: [handle.left(), handle.right()]
+    if is_a("UnaryExpression"):
+        return lambda handle: [handle.child()]
+    return lambda handle: jvm.items(handle.children())

@@ -1,0 +1,228 @@
+"""Putting the hooks on PySpark's classes when they are imported, and taking them off again."""
+
+import functools
+import inspect
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import wrapt
+
+from spark_lineage.capture import (
+    calls,
+    hops,
+    statements,
+    table_function,
+    transformations,
+    views,
+    worker,
+    writers,
+)
+from spark_lineage.capture.calls import Hook
+
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_MODULES = (
+    *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
+    *("readwriter", "merge", "streaming", "streaming.readwriter"),
+)
+_MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD")
+_TAKES_ROWS = {
+    "collect",
+    "tail",
+    "toPandas",
+    "toArrow",
+    "toLocalIterator",
+    "show",
+    "count",
+    "isEmpty",
+    "rdd",
+}
+_TAKES_ROWS |= {"foreach", "foreachPartition", "approxQuantile", "corr", "cov"}
+_SETTERS = {"option", "options", "format", "mode", "outputMode", "partitionBy", "foreach"}
+# `transform` only calls the user's function, and the others only call tracked methods.
+_LEFT_ALONE = {"transform", "head", "first", "take", "pandas_api", "to_pandas_on_spark", "to_koalas"}
+_PREFIXES = {
+    "DataFrameNaFunctions": "na.",
+    "DataFrameStatFunctions": "stat.",
+    "TableValuedFunction": "tvf.",
+    "DataFrameReader": "read.",
+    "DataStreamReader": "readStream.",
+    "DataFrameWriter": "write.",
+    "DataFrameWriterV2": "writeTo.",
+    "DataStreamWriter": "writeStream.",
+    "MergeIntoWriter": "mergeInto.",
+}
+
+_patched: dict[tuple[Any, str], tuple[Any, Any]] = {}  # what was there, and what we put there
+_installed = False
+
+
+def is_disabled() -> bool:
+    return os.environ.get("SPARK_LINEAGE_DISABLED", "").strip().lower() not in (
+        "",
+        "0",
+        "false",
+        "no",
+        "off",
+    )
+
+
+def install() -> None:
+    """Patch PySpark, now or when it is imported. Importing spark_lineage has done this already."""
+    global _installed
+    if not _installed and not is_disabled():
+        _installed = True
+        hooks = {f"pyspark.sql.{name}": _patch_classes for name in _MODULES}
+        hooks |= {"pyspark.traceback_utils": _hide_from_job_names, "delta.tables": _patch_delta}
+        for name, hook in hooks.items():
+            wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
+
+
+def uninstall() -> None:
+    """Undo `install`. A method that someone has wrapped since keeps our wrapper, which then does nothing."""
+    global _installed
+    _installed = False
+    worker.flush()
+    calls.sleep()
+    views.clear()
+    for (owner, name), (original, ours) in list(_patched.items()):
+        if vars(owner).get(name) is ours:
+            delattr(owner, name) if original is None else setattr(owner, name, original)
+            del _patched[owner, name]
+
+
+def is_installed() -> bool:
+    return _installed
+
+
+def _on_import(hook: Callable[[ModuleType], None], module: ModuleType) -> None:
+    with worker.guarded(f"patch {module.__name__}"):
+        if _installed:
+            hook(module)
+
+
+def patch(owner: Any, name: str, *wraps: Wrap) -> None:
+    if (owner, name) in _patched:
+        return
+    original = new = inspect.getattr_static(owner, name)
+    is_property = isinstance(original, property | functools.cached_property)
+    new = getattr(original, "fget", None) or original.func if is_property else original
+    for wrap in wraps:
+        new = wrap(new)
+    if is_property:
+        new = type(original)(new)
+        getattr(new, "__set_name__", lambda *_: None)(owner, name)
+    _patched[owner, name] = vars(owner).get(name), new
+    setattr(owner, name, new)
+
+
+def _hooked(operation: str, hook: Hook) -> Wrap:
+    return functools.partial(calls.intercepted, operation=operation, hook=hook)
+
+
+def members(owner: type) -> Iterator[tuple[str, str]]:
+    """The public methods and properties of a class, each with the annotation of its result."""
+    for name in dir(owner):
+        member = inspect.getattr_static(owner, name)
+        function = getattr(member, "fget", None) or getattr(member, "func", member)
+        if inspect.isfunction(function) and (name[0] != "_" or name in ("__getitem__", "__init__")):
+            yield name, str(function.__annotations__.get("return"))
+
+
+def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
+    """How one method is tracked, innermost wrapper first. Methods are told apart by what they return."""
+    operation = _PREFIXES.get(owner, "") + name
+    noting = functools.partial(writers.noting_settings, name=name)
+    if owner.endswith("Reader"):
+        makes = [_hooked(operation, transformations.read)] if _MAKES_FRAMES.search(returns) else []
+        return [noting] * (name in _SETTERS or name == "load") + makes
+    if owner in ("DataFrameWriter", "DataFrameWriterV2", "DataStreamWriter"):
+        if name == "foreachBatch":
+            return [_hooked(name, writers.for_each_batch)]
+        if name in _SETTERS or (name, owner) == ("__init__", "DataFrameWriterV2"):
+            return [noting]
+        writes = name != "__init__" and (returns == "None" or "StreamingQuery" in returns)
+        return [_hooked(operation, writers.write)] * writes
+    if hook := _OWN_HOOKS.get((owner, name)):
+        return [_hooked(operation, hook)] + [table_function.answering] * (name == "sql")
+    if (owner, name) == ("DataFrame", "__init__"):
+        return [_noticing]
+    if owner == "Catalog" or name in _LEFT_ALONE:
+        return []
+    if owner in ("DataFrame", "DataFrameStatFunctions") and name in _TAKES_ROWS:
+        return [_hooked(name, hops.take)]
+    if owner == "DataFrame" and re.fullmatch(r"create\w*TempView|registerTempTable", name):
+        return [_hooked(name, views.create)]
+    return [_hooked(operation, transformations.transform)] * bool(_MAKES_FRAMES.search(returns))
+
+
+_OWN_HOOKS: dict[tuple[str, str], Hook] = {
+    ("SparkSession", "sql"): statements.sql,
+    ("SparkSession", "table"): transformations.read,
+    ("SparkSession", "createDataFrame"): transformations.create,
+    ("SparkSession", "stop"): statements.stop,
+    ("Catalog", "createTable"): statements.create_table,
+    ("Catalog", "createExternalTable"): statements.create_table,
+    ("Catalog", "dropTempView"): views.drop,
+    ("Catalog", "dropGlobalTempView"): views.drop,
+    ("DataFrame", "mergeInto"): statements.merge_into,
+    ("MergeIntoWriter", "merge"): statements.merge,
+}
+CLASSES = {"DataFrame", "GroupedData", "PandasCogroupedOps", "SparkSession", "Catalog", *_PREFIXES}
+
+
+def _patch_classes(module: ModuleType) -> None:
+    for owner in [getattr(module, name) for name in CLASSES if hasattr(module, name)]:
+        # From Spark 4 on, `pyspark.sql.dataframe` holds only the parents of the real classes.
+        is_parent = module.__name__ == "pyspark.sql.dataframe" and hasattr(module, "dispatch_df_method")
+        if owner.__module__ == module.__name__ and not is_parent:
+            for name, returns in members(owner):
+                if wraps := wraps_for(owner.__name__, name, returns):
+                    patch(owner, name, *wraps)
+
+
+def _patch_delta(module: ModuleType) -> None:
+    from spark_lineage.capture import delta
+
+    for owner, name, hook in delta.HOOKS:
+        if hasattr(getattr(module, owner), name):
+            patch(getattr(module, owner), name, _hooked(f"DeltaTable.{name}", hook))
+
+
+def _noticing(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        if calls.is_awake() and calls.FRAME not in self.__dict__:
+            with worker.guarded("track a new DataFrame"):
+                transformations.constructed(self)
+
+    return wrapper
+
+
+def _follow_pandas() -> None:
+    from pandas.core.generic import NDFrame
+
+    patch(NDFrame, "__finalize__", hops.passing_on)
+
+
+hops.follow_pandas = _follow_pandas
+
+
+def _hide_from_job_names(module: ModuleType) -> None:
+    """PySpark names a job after the caller of its action, which must stay the user's line."""
+
+    def extract_stack() -> list[traceback.FrameSummary]:
+        return [
+            frame for frame in traceback.extract_stack() if os.path.dirname(frame.filename) != folder
+        ]
+
+    folder = os.path.dirname(__file__)
+    patch(module, "traceback", lambda _: SimpleNamespace(extract_stack=extract_stack))
+
+
+install()

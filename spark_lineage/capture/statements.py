@@ -1,0 +1,151 @@
+"""Hooks for `spark.sql` and the catalog. A statement is only ever looked at after it has run, once."""
+
+import re
+from collections.abc import Generator
+from functools import partial
+from typing import Any
+
+from spark_lineage import naming, redact
+from spark_lineage.capture import calls, jvm_datasets, views, worker
+from spark_lineage.capture.calls import Invocation
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.jvm_commands import Command
+from spark_lineage.capture.recording import Recording
+from spark_lineage.capture.transformations import dataframes
+from spark_lineage.model import Action, Dataset, Domain, Kind
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.tree import Node
+from spark_lineage.plan.values import Relation, unknown
+from spark_lineage.run import active_run, process_run
+
+_NAME = rf"((?:\w+|{redact.SQL_NAME})(?:\s*\.\s*(?:\w+|{redact.SQL_NAME}))*)"
+_UNLESS_THERE = re.compile(rf"(?is)\s*create\s+(?:\w+\s+)?(?:table|view)\s+if\s+not\s+exists\s+{_NAME}")
+_CASCADE = re.compile(
+    rf"(?is)\s*drop\s+(?:database|schema|namespace)\s+(?:if\s+exists\s+)?{_NAME}\s+cascade"
+)
+_SCRIPT = re.compile(r"(?i)\s*(\w+\s*:\s*)?begin\b")
+_SCRIPT_TARGET = re.compile(
+    rf"(?i)\b(?:insert\s+(?:into|overwrite)(?:\s+table)?|merge\s+into|update|delete\s+from"
+    rf"|(?:create|replace)\s+table(?:\s+if\s+not\s+exists)?)\s+{_NAME}"
+)
+_IN_SCRIPT = "Spark does not show the plans of a BEGIN ... END script"
+
+
+def sql(call: Invocation) -> Generator[None, None, None]:
+    spark, named = call.owner, call.named()
+    text = named.get("sqlQuery")
+    if not isinstance(text, str):
+        return
+    given = [calls.frame_of(df) for df in dataframes(call.kwargs.values())]
+    parents = (*views.named_in(text), *filter(None, given))
+    run = active_run()
+    is_tracked = bool(run or parents)
+    bare = redact.sql(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
+    if (name := _unless_there(bare, text, named.get("args"))) and spark.catalog.tableExists(name):
+        return
+    doomed = _tables_in(spark, found[1]) if is_tracked and (found := _CASCADE.match(bare)) else []
+    yield
+    if call.error:
+        return
+    user_call = call.user_call((text,))
+    frame = calls.attach(call.result, user_call, parents)
+    if not is_tracked:
+        del call.result.__dict__[calls.FRAME]
+    if _SCRIPT.match(bare) and is_tracked:
+        frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
+        changes = partial(_script_changes, spark, bare)
+    elif doomed:
+        changes = doomed.copy
+    elif Command.is_in(frame.plan):
+        # Without a session, DDL still counts once this process has written something that it may concern.
+        command = Command(spark, frame, lineage=is_tracked, ddl=is_tracked or process_run().has_written)
+        changes = command.changes
+    else:
+        return
+    Recording(user_call, run or process_run(), spark, changes).succeeded()
+    frame.parents = ()
+
+
+def _unless_there(bare: str, text: str, parameters: Any) -> str | None:
+    """The name after IF NOT EXISTS. The plan is the same whether the statement did anything or not."""
+    found = _UNLESS_THERE.match(bare)
+    if found and found[1].lower() == "identifier":
+        found = re.search(r"(?i)exists\s+identifier\s*\(\s*(?::(\w+)|'([^']*)'|\?)", text)
+        values = parameters if isinstance(parameters, dict) else {None: (parameters or [None])[0]}
+        return found and (found[2] or values.get(found[1]))
+    return found and found[1]
+
+
+def _tables_in(spark: Any, schema: str) -> list[Change]:
+    if not spark.catalog.databaseExists(schema):
+        return []
+    *catalog, _ = jvm_datasets.full_name(spark._jsparkSession, [*naming.split(schema), "table"])
+    tables = [table for table in spark.catalog.listTables(schema) if not table.isTemporary]
+    return [
+        Change(Action.DROP, Dataset(naming.table_name([*catalog, t.name]), Domain.TABLE)) for t in tables
+    ]
+
+
+def _script_changes(spark: Any, script: str) -> list[Change]:
+    """Each table that the script names as a target, with a gap for its columns."""
+    gap, changes = unknown(f"may have been written by a script: {_IN_SCRIPT}"), []
+    with jvm_datasets.active(spark._jsparkSession):
+        for name in dict.fromkeys(_SCRIPT_TARGET.findall(script)):
+            if spark.catalog.tableExists(name):
+                table = jvm_datasets.table(spark._jsparkSession, naming.split(name))
+                columns = [(column.name, gap) for column in table.columns]
+                changes.append(
+                    Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns)
+                )
+    return changes
+
+
+def create_table(call: Invocation) -> Generator[None, None, None]:
+    """`catalog.createTable` puts a name on files, which makes the two one dataset."""
+    yield
+    if call.error or not (run := active_run()):
+        return
+    spark, parts = call.owner._sparkSession, naming.split(call.named()["tableName"])
+
+    def changes() -> list[Change]:
+        with jvm_datasets.active(spark._jsparkSession):
+            return [Change(Action.CREATE, jvm_datasets.table(spark._jsparkSession, parts))]
+
+    user_call = call.user_call(tuple(parts[-1:]))
+    Recording(user_call, run, spark, changes).succeeded()
+    calls.attach(call.result, call.user_call(()))
+
+
+def merge_into(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if not call.error and (active_run() or calls.frame_of(call.owner)):
+        call.result.__dict__[calls.FRAME] = calls.adopted(call.owner)
+
+
+def merge(call: Invocation) -> Generator[None, None, None]:
+    """`df.mergeInto(...).merge()` shows no plan, so its command is analyzed, which does not run it."""
+    if source := call.owner.__dict__.get(calls.FRAME):
+        yield from analyzed_command(
+            call, call.owner._spark, call.owner._jwriter.mergeCommand(), (source,)
+        )
+
+
+def analyzed_command(
+    call: Invocation, spark: Any, command: Any, parents: tuple[Frame, ...]
+) -> Generator[None, None, None]:
+    frame = Frame(call.user_call(()), None, parents)
+
+    def changes() -> list[Change]:
+        with jvm_datasets.active(spark._jsparkSession):
+            frame.plan = spark._jsparkSession.sessionState().analyzer().execute(command)
+        return Command(spark, frame).changes()
+
+    yield
+    if not call.error:
+        Recording(frame.call, calls.current_run(), spark, changes).succeeded()
+
+
+def stop(call: Invocation) -> Generator[None, None, None]:
+    worker.flush()
+    yield
+    views.clear()

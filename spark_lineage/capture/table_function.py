@@ -1,0 +1,90 @@
+"""GET_LINEAGE as a table in `spark.sql`. Its rows are put into the statement, so nothing is registered."""
+
+import functools
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from spark_lineage import redact
+
+_ROW = (
+    "distance INT, source_object_domain STRING, source_object_name STRING, source_column_name STRING, "
+    "target_object_domain STRING, target_object_name STRING, target_column_name STRING, "
+    "target_status STRING, process STRING"
+)
+_MENTION = re.compile("get_lineage", re.IGNORECASE)
+_ENDS_FROM = {"select", "where", "group", "having", "order", "sort", "cluster", "distribute", "limit"}
+_ENDS_FROM |= {"window", "set", "values", "lateral", "when"}
+_USAGE = "GET_LINEAGE takes ('name', 'domain', 'direction' [, distance]), as literals or :parameters"
+
+
+def answering(sql: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(sql)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        text = args[0] if args else kwargs.get("sqlQuery")
+        if isinstance(text, str) and _MENTION.search(text):
+            text = rewritten(text, args[1] if len(args) > 1 else kwargs.get("args"))
+            args, kwargs = ((text, *args[1:]), kwargs) if args else (args, kwargs | {"sqlQuery": text})
+        return sql(self, *args, **kwargs)
+
+    return wrapper
+
+
+def rewritten(text: str, parameters: Any = None) -> str:
+    """Only where a table can stand: not in a string, a comment, a name or a select list."""
+    tokens = [token for token in redact.sql_tokens(text) if token.kind != "comment"]
+    words = [token.text.lower() for token in tokens]
+    in_from, pieces, copied = [False], [], 0
+    for at, word in enumerate(words):
+        if word == "(":
+            in_from.append(False)
+        elif word == ")" and len(in_from) > 1:
+            in_from.pop()
+        elif word in ("from", "using") or word in _ENDS_FROM:
+            in_from[-1] = word not in _ENDS_FROM and words[at - 1] != "distinct"
+        elif (
+            word == "get_lineage"
+            and words[at + 1 : at + 2] == ["("]
+            and in_from[-1]
+            and ")" in words[at:]
+        ):
+            if words[at - 1] in ("from", "join", "using", ","):
+                end = words.index(")", at)
+                arguments = _arguments(tokens[at + 2 : end], parameters)
+                pieces += [text[copied : tokens[at].start], _table(arguments)]
+                copied = tokens[end].start + 1
+    return "".join(pieces) + text[copied:]
+
+
+def _arguments(tokens: list[redact.Token], parameters: Any) -> list[Any]:
+    groups: list[list[redact.Token]] = [[]]
+    for token in tokens:
+        groups.append([]) if token.text == "," else groups[-1].append(token)
+    if len(groups) not in (3, 4):
+        raise ValueError(_USAGE)
+    return [_value(group, parameters) for group in groups]
+
+
+def _value(tokens: list[redact.Token], parameters: Any) -> Any:
+    text = "".join(token.text for token in tokens)
+    if len(tokens) == 1 and tokens[0].kind == "string":
+        return text[2:-1] if text[0] in "rR" else re.sub(r"\\(.)", r"\1", text[1:-1])
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    if text.lower() == "null":
+        return None
+    if text[:1] == ":" and isinstance(parameters, dict) and text[1:] in parameters:
+        return parameters[text[1:]]
+    raise ValueError(_USAGE)
+
+
+def _table(arguments: list[Any]) -> str:
+    from spark_lineage.capture import worker
+    from spark_lineage.query.lineage import get_lineage
+
+    worker.flush()
+    rows = [row._asdict() | {"process": json.dumps(row.process)} for row in get_lineage(*arguments)]
+    # As hex, so that no name is ever read as SQL, a ${variable} or a {placeholder}.
+    data = f"CAST(X'{json.dumps(rows).encode().hex()}' AS STRING)"
+    return f"(SELECT inline(from_json({data}, 'ARRAY<STRUCT<{re.sub(r'(?<=[a-z]) ', ': ', _ROW)}>>')))"

@@ -1,0 +1,103 @@
+"""Hooks for the calls that make a DataFrame. They only note the call: plans are read later."""
+
+import re
+import sys
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from spark_lineage.capture import calls, frames, hops, sites, views, worker
+from spark_lineage.capture.calls import Invocation, frame_of, is_dataframe
+from spark_lineage.capture.frames import Frame
+from spark_lineage.run import active_run
+
+_GROUPING = "_spark_lineage_grouping"
+_LINKS = {
+    "checkpoint": frames.same_columns,
+    "localCheckpoint": frames.same_columns,
+    "describe": frames.statistics,
+    "summary": frames.statistics,
+    "range": frames.in_memory,
+    "emptyDataFrame": frames.in_memory,
+}
+
+
+def dataframes(values: Any) -> Iterator[Any]:
+    """The DataFrames among `values`, and behind helpers such as `df.na` and `df.groupBy()`."""
+    for value in values:
+        if is_dataframe(value):
+            yield value
+        elif type(value).__module__.startswith("pyspark.sql") and hasattr(type(value), "__dict__"):
+            held = getattr(value, "__dict__", {})
+            yield from dataframes(held[key] for key in ("df", "_df", "_gd1", "_gd2") if key in held)
+
+
+def tracked_inputs(call: Invocation) -> tuple[Frame, ...] | None:
+    """The frames that a call starts from, or None if it is not to be tracked."""
+    inputs = list(dataframes([call.owner, *call.args[:2], *call.kwargs.values()]))
+    if not active_run() and not any(map(frame_of, inputs)):
+        return None
+    return tuple(map(calls.adopted, inputs))
+
+
+def transform(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if call.error or (parents := tracked_inputs(call)) is None:
+        return
+    before, args = call.owner.__dict__.get(_GROUPING, ("", ()))
+    call.operation = before + call.operation
+    for made in call.result if isinstance(call.result, list) else [call.result]:
+        if made is call.owner or frame_of(made):  # `cache` gives the frame itself
+            continue
+        user_call = call.user_call()
+        user_call.args = args + user_call.args
+        if is_dataframe(made):
+            frame = calls.attach(made, user_call, parents, _LINKS.get(call.operation))
+            if frame.link is frames.same_columns:
+                worker.submit(frame.cut)
+        elif hops.is_rdd(made):
+            hops.leave_as_rdd(made, parents[0])
+        else:
+            made.__dict__[_GROUPING] = f"{call.operation}.", user_call.args
+
+
+def read(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if call.error:
+        return
+    first = next(iter((*call.args, *call.kwargs.values())), None)
+    parents = views.named_in(first) if call.operation.endswith("table") else ()
+    if active_run() or parents or (hops.is_rdd(first) and frames.by_rdd):
+        # Options are never arguments: they hold passwords. Nor is a JDBC URL.
+        args = [first] if isinstance(first, str | list) and not call.operation.endswith("jdbc") else []
+        frame = calls.attach(call.result, call.user_call(tuple(args)), parents)
+        frame.reader = call.result.__dict__.get(calls.SETTINGS, {})
+
+
+def create(call: Invocation) -> Generator[None, None, None]:
+    """`createDataFrame`: data on the driver, unless it is seen to come from a frame."""
+    yield
+    data = call.named().get("data")
+    if call.error:
+        return
+    if parents := hops.frames_behind(data):
+        link = frames.same_columns if hops.is_rdd(data) else frames.opaque
+        calls.attach(call.result, call.user_call(()), parents, link)
+    elif hops.is_rdd(data) and frames.by_rdd:
+        calls.attach(call.result, call.user_call(()))  # The plan's leaf tells which RDDs it came from.
+    elif active_run():
+        calls.attach(call.result, call.user_call(()), link=frames.in_memory)
+
+
+def constructed(df: Any) -> None:
+    """A DataFrame that PySpark made outside any method that we know: `broadcast`, an ML model."""
+    caller, inputs = sys._getframe(2), []
+    while caller.f_back and sites.is_library(caller) and not inputs:
+        if not re.match(
+            r"spark_lineage|pyspark\.sql\.(classic\.)?dataframe", caller.f_globals["__name__"]
+        ):
+            inputs = [
+                value for value in caller.f_locals.values() if is_dataframe(value) and value is not df
+            ]
+        caller = caller.f_back
+    if parents := tuple(dict.fromkeys(filter(None, map(frame_of, inputs)))):
+        calls.attach(df, calls.user_call("DataFrame"), parents)

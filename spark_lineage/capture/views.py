@@ -1,0 +1,52 @@
+"""The frames behind temporary views, so that SQL over a view continues their steps."""
+
+import re
+from collections.abc import Generator
+from typing import Any
+
+from spark_lineage.capture import calls
+from spark_lineage.capture.calls import Invocation
+from spark_lineage.capture.frames import Frame
+from spark_lineage.run import active_run
+
+_views: dict[str, dict[str, Frame]] = {}  # by lower-case name, then by Spark session
+
+
+def named_in(text: Any) -> tuple[Frame, ...]:
+    """The views that SQL may mean. Which of them it does mean is seen in its plan."""
+    if not _views or not isinstance(text, str):
+        return ()
+    words = dict.fromkeys(re.findall(r"\w+", text.lower()) + re.findall(r"`([^`]+)`", text.lower()))
+    return tuple(frame for word in words for frame in list(_views.get(word, {}).values()))
+
+
+def define(spark: Any, name: str, frame: Frame | None, is_global: bool = False) -> None:
+    """With no frame, forget the view: we must not keep alive what Spark has let go."""
+    name = name.strip("`").lower()
+    if frame or name in _views:
+        scope = "" if is_global else spark._jsparkSession.sessionUUID()
+        defined = {key: other for key, other in _views.pop(name, {}).items() if key != scope}
+        if defined := defined | ({scope: frame} if frame else {}):
+            _views[name] = defined
+
+
+def rename(old: str, new: str) -> None:
+    if old.lower() in _views:
+        _views[new.lower()] = _views.pop(old.lower())
+
+
+def create(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if not call.error:
+        frame = calls.adopted(call.owner) if active_run() else calls.frame_of(call.owner)
+        define(call.owner.sparkSession, call.named()["name"], frame, "Global" in call.operation)
+
+
+def drop(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if not call.error:
+        define(call.owner._sparkSession, call.named()["viewName"], None, "Global" in call.operation)
+
+
+def clear() -> None:
+    _views.clear()

@@ -1,0 +1,106 @@
+"""The one thread that reads plans and stores events, and the guard that keeps its failures from the job."""
+
+import atexit
+import logging
+import os
+import queue
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+PATIENCE = 60.0
+"""How many seconds a job waits for its lineage. After one such wait it goes on without waiting."""
+
+log = logging.getLogger("spark_lineage")
+inside: ContextVar[bool] = ContextVar("spark_lineage.inside", default=False)
+"""Set while our own code, or a PySpark method that we already track, is running."""
+
+_tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] | None" = None
+_starting = threading.Lock()
+_overdue: Future[Any] | None = None
+_warned: set[tuple[str, str]] = set()
+
+
+def cause(error: BaseException) -> str:
+    """The kind of an error, but not its message, which may quote a plan with its literals."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{type(error).__name__}: {error.strerror}"
+    return type(error).__name__
+
+
+def failed(what: str, error: Exception) -> None:
+    if os.environ.get("SPARK_LINEAGE_STRICT"):
+        raise error
+    if (what, cause(error)) not in _warned:
+        _warned.add((what, cause(error)))
+        place = traceback.extract_tb(error.__traceback__)[-1:]
+        where = "".join(f" at {os.path.basename(frame.filename)}:{frame.lineno}" for frame in place)
+        log.warning(
+            "spark-lineage could not %s (%s%s). The job is not affected.", what, cause(error), where
+        )
+
+
+@contextmanager
+def guarded(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        failed(what, error)
+
+
+def submit(task: Callable[[], T]) -> "Future[T]":
+    # Not a ThreadPoolExecutor: Python would wait at exit for a hung one.
+    global _tasks
+    with _starting:
+        if _tasks is None:
+            _tasks = queue.SimpleQueue()
+            threading.Thread(target=_work, args=(_tasks,), name="spark-lineage", daemon=True).start()
+    future: Future[T] = Future()
+    _tasks.put((future, task))
+    return future
+
+
+def finish(future: "Future[T]") -> T | None:
+    """The result of a task, unless the job has been kept waiting too long."""
+    global _overdue
+    if _overdue and not _overdue.done():
+        return None
+    if not wait([future], PATIENCE).done:
+        _overdue = future
+        failed(f"record lineage within {PATIENCE:g} seconds", TimeoutError())
+        return None
+    return future.result()
+
+
+def flush() -> None:
+    if _tasks:
+        finish(submit(lambda: None))
+
+
+def _work(tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]") -> None:
+    inside.set(True)
+    while True:
+        _run(*tasks.get())
+
+
+def _run(future: "Future[T]", task: Callable[[], T]) -> None:
+    try:
+        future.set_result(task())
+    except Exception as error:
+        future.set_exception(error)
+
+
+def _forget_thread() -> None:
+    global _tasks, _starting, _overdue
+    _tasks, _starting, _overdue = None, threading.Lock(), None
+
+
+atexit.register(flush)
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(after_in_child=_forget_thread)

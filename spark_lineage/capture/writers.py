@@ -1,0 +1,228 @@
+"""Hooks for `write`, `writeTo` and `writeStream`."""
+
+import functools
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spark_lineage import connectors, naming
+from spark_lineage.capture import calls, frames, hops, jvm, jvm_datasets, views, worker
+from spark_lineage.capture.calls import SETTINGS, Invocation
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.recording import Recording
+from spark_lineage.model import Action, Dataset, Domain, Event, Kind
+from spark_lineage.plan import commands
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.values import UserCall
+from spark_lineage.run import Run, active_run, local_run
+
+_NOWHERE = {"noop", "console", "memory", "foreach"}
+_TO_TABLE = {"saveAsTable", "insertInto", "toTable"}
+_V2_ACTIONS = dict.fromkeys(("create", "replace", "createOrReplace"), Action.CREATE)
+_BATCH = "_spark_lineage_batch"
+
+
+def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Python's readers and writers hand their settings to the JVM and keep none, so we do."""
+
+    @functools.wraps(function)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = function(self, *args, **kwargs)
+        values, settings = (*args, *kwargs.values()), self.__dict__.setdefault(SETTINGS, {})
+        if name in ("option", "options"):
+            given = (
+                kwargs
+                if name == "options"
+                else {kwargs.get("key", values[0]): kwargs.get("value", values[-1])}
+            )
+            settings |= {str(key).lower(): str(value) for key, value in given.items()}
+        elif name == "load":  # so that `track_df` can still name the source
+            result.__dict__[SETTINGS] = connectors.naming_options(settings)
+        elif name == "__init__":
+            settings["table"] = kwargs.get("table") or args[1]
+        elif name == "foreach":
+            settings["format"] = name
+        elif values and values[0] is not None:
+            settings[name] = values[0]
+        return result
+
+    return wrapper
+
+
+@dataclass
+class Write:
+    frame: Frame
+    call: UserCall
+    spark: Any
+    method: str
+    settings: dict[str, Any]
+
+    @property
+    def table(self) -> list[str] | None:
+        name = self.settings.get("name") or self.settings.get("tableName")
+        name = name if self.method in _TO_TABLE else self.settings.get("writeTo")
+        return naming.split(name) if name else None
+
+    def changes(self) -> list[Change]:
+        relation, self.call.parents = self.frame.resolve(), [self.frame.call]
+        source = self.settings.get("format", "").lower()
+        if source in _NOWHERE:
+            return hops.taken(self.frame, self.call)
+        output = [
+            a._replace(fields=c.fields)
+            for a, c in zip(self.frame.output, self.frame.columns, strict=True)
+        ]
+        target = self.target()
+        names = target.columns if self.method == "insertInto" else self.frame.columns
+        action = self.action()
+        kind = (
+            Kind.CTAS
+            if self.table and action is not Action.APPEND and self.method != "insertInto"
+            else Kind.DML
+        )
+        return [commands.write(action, kind, target, relation, output, names)]
+
+    def target(self) -> Dataset:
+        session, settings = self.spark._jsparkSession, self.settings
+        if parts := self.table:
+            with jvm_datasets.active(session):
+                if self.method == "insertInto":
+                    return jvm_datasets.table(session, parts)
+                name = naming.table_name(jvm_datasets.full_name(session, parts))
+            return Dataset(name, Domain.TABLE, self.frame.columns)
+        if path := settings.get("path"):
+            name = naming.path_name(jvm_datasets.qualified(session, str(path)), globs=False)
+            return Dataset(name, Domain.STAGE, self.frame.columns)
+        found = connectors.datasets(settings, "write")
+        assert isinstance(found, list)
+        return found[0]._replace(columns=self.frame.columns)
+
+    def action(self) -> Action:
+        settings = self.settings
+        mode = str(settings.get("mode") or settings.get("outputMode") or "").lower()
+        if "writeTo" in settings:
+            whole = self.method == "overwrite" and settings["condition"].lower() == "true"
+            whole |= self.method == "overwritePartitions" and not self.is_partitioned()
+            return _V2_ACTIONS.get(self.method, Action.OVERWRITE if whole else Action.APPEND)
+        if self.method == "insertInto" and settings.get("overwrite") is not None:
+            mode = "overwrite" if settings["overwrite"] else "append"
+        if mode not in ("overwrite", "complete"):
+            adds = mode == "append" or self.method in ("insertInto", "start", "toTable")
+            return Action.APPEND if adds else Action.CREATE if self.table else self.overwrite()
+        return self.overwrite()
+
+    def overwrite(self) -> Action:
+        """An overwrite of some partitions leaves the rest, and their lineage, in place."""
+        settings = self.settings
+        if "replacewhere" in settings or (
+            not self.table and naming.is_partition(str(settings.get("path")))
+        ):
+            return Action.APPEND
+        if settings.get("partitionBy") or self.method == "insertInto":
+            mode = settings.get("partitionoverwritemode")
+            mode = mode or self.spark.conf.get("spark.sql.sources.partitionOverwriteMode")
+            replaces_table = self.method == "saveAsTable" and settings.get("format") != "delta"
+            if mode.lower() == "dynamic" and not replaces_table and self.is_partitioned():
+                return Action.APPEND
+        return Action.OVERWRITE
+
+    def is_partitioned(self) -> bool:
+        if self.settings.get("partitionBy") or not self.table:
+            return bool(self.settings.get("partitionBy"))
+        with jvm_datasets.active(self.spark._jsparkSession):
+            return len(jvm_datasets.load(self.spark._jsparkSession, self.table)[1].partitioning()) > 0
+
+    def settled(self, event: Event) -> Event:
+        """A table's location and the spelling of its columns are certain only after the write."""
+        if not self.table or self.method == "insertInto" or event.action is Action.READ:
+            return event
+        with jvm_datasets.active(self.spark._jsparkSession):
+            return commands.retargeted(event, jvm_datasets.table(self.spark._jsparkSession, self.table))
+
+    def is_skipped(self) -> bool:
+        """Whether mode `ignore` is about to find its target there, and write nothing."""
+        if str(self.settings.get("mode")).lower() != "ignore" or self.method == "insertInto":
+            return False
+        session = self.spark._jsparkSession
+        if self.table:
+            return bool(self.spark.catalog.tableExists(naming.join(self.table)))
+        if path := self.settings.get("path"):
+            return jvm_datasets.exists(session, str(path))
+        return self.settings.get("format") == "jdbc" and self._can_be_read()
+
+    def _can_be_read(self) -> bool:
+        options = self.settings | self.settings.get("properties", {})
+        try:
+            self.spark.read.format("jdbc").load(
+                **{k: v for k, v in options.items() if isinstance(v, str) and k != "format"}
+            )
+        except Exception:  # As Spark itself decides it: any failure to read the schema.
+            return False
+        return True
+
+
+def write(call: Invocation) -> Generator[None, None, None]:
+    df = call.owner._df
+    if not (active_run() or calls.frame_of(df)) or not (named := call.named()):
+        return
+    method, settings = call.operation.rpartition(".")[2], dict(call.owner.__dict__.get(SETTINGS, {}))
+    settings |= {key.lower(): str(value) for key, value in named.pop("options", {}).items()}
+    settings |= {key: value for key, value in named.items() if value is not None and key != "self"}
+    if call.operation.startswith("writeTo"):
+        settings["writeTo"] = settings.pop("table")
+        settings["condition"] = named["condition"]._jc.toString() if "condition" in named else ""
+    elif method == "jdbc":
+        settings |= {"format": "jdbc", "dbtable": settings["table"]}
+    elif method not in (*_TO_TABLE, "save", "start"):
+        settings["format"] = method
+    shown = [
+        settings[key] for key in ("path", "name", "tableName", "writeTo", "mode") if key in settings
+    ]
+    job = Write(calls.adopted(df), call.user_call(tuple(shown)), df.sparkSession, method, settings)
+    if _BATCH in call.owner.__dict__:
+        call.owner.__dict__[_BATCH].follow(job.frame)
+        return
+    if job.is_skipped():
+        return
+    recording = Recording(job.call, calls.current_run(), job.spark, job.changes)
+    yield
+    if call.error:
+        recording.failed(call.error)
+        return
+    recording.succeeded(job.settled)
+    if settings.get("format") == "memory":
+        table = job.spark.table(call.result.name)
+        views.define(
+            job.spark, call.result.name, calls.attach(table, job.call, (job.frame,), frames.same_columns)
+        )
+
+
+class BatchFunction:
+    """The user's `foreachBatch` function. Spark hands it a frame that is cut off from the stream's plan."""
+
+    def __init__(self, function: Callable[[Any, int], None], call: UserCall) -> None:
+        self.function, self.call = function, call
+        self.stream: Frame | None = None
+        self.run: Run | None = None
+
+    def follow(self, stream: Frame) -> None:
+        self.stream, self.run = stream, replace(calls.current_run(), streaming=True, recorded=set())
+
+    def __call__(self, batch: Any, id: int) -> None:
+        token = local_run.set(self.run)
+        try:
+            with worker.guarded("follow a stream into its batch"):
+                if self.stream:
+                    calls.attach(
+                        batch, replace(self.call, writes={}), (self.stream,), frames.same_columns
+                    )
+            return self.function(batch, id)
+        finally:
+            local_run.reset(token)
+
+
+def for_each_batch(call: Invocation) -> Generator[None, None, None]:
+    if "func" in (named := call.named()) and (active_run() or calls.frame_of(call.owner._df)):
+        function = call.owner.__dict__[_BATCH] = BatchFunction(named["func"], call.user_call(()))
+        call.args, call.kwargs = (function,), {}
+    yield

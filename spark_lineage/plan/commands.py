@@ -1,0 +1,121 @@
+"""What a write, UPDATE, DELETE or MERGE does to the columns of its target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Origin, Subtype
+from spark_lineage.plan import formulas
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
+from spark_lineage.plan.values import Relation, Value, combine, merge
+
+
+def write(
+    action: Action,
+    kind: Kind,
+    target: Dataset,
+    relation: Relation,
+    output: Sequence[Attribute],
+    into: Sequence[Column],
+) -> Change:
+    """The columns of `output` go to those of `into`, by position."""
+    columns = [
+        (column.name, relation[made.id].realigned(made.fields, column.fields))
+        for made, column in zip(output, into, strict=False)
+    ]
+    position = {column.name.lower(): at for at, column in enumerate(target.columns)}
+    columns.sort(key=lambda column: position.get(column[0].lower(), len(position)))
+    return Change(action, target, kind, relation, columns)
+
+
+def retargeted(event: Event, table: Dataset) -> Event:
+    """A write by name, in the order and spelling of the table's own columns."""
+    written = {made.column.lower(): made for made in event.columns}
+    if not set(written) <= {column.name.lower() for column in table.columns}:
+        return event._replace(target=table._replace(columns=event.target.columns))  # Names were masked.
+    known = [column.name for column in table.columns if column.name.lower() in written]
+    exact = {made.column: made for made in event.columns}
+    columns = tuple((exact.get(name) or written[name.lower()])._replace(column=name) for name in known)
+    return event._replace(target=table, columns=columns)
+
+
+class Clause(NamedTuple):
+    """One WHEN of a MERGE, or the whole of an UPDATE or DELETE."""
+
+    condition: Expression | None
+    assignments: Sequence[tuple[Sequence[str], Expression]] = ()  # a column, then its struct fields
+
+
+def modify(run: Evaluation, target: Dataset, rows: Node, clauses: Iterable[Clause], word: str) -> Change:
+    """`rows` is the target, for a MERGE joined with its source."""
+    clauses = list(clauses)
+    formulas_used = [
+        e for clause in clauses for e in (clause.condition, *(a for _, a in clause.assignments)) if e
+    ]
+    run.run(Node("Project", [rows], keys=formulas_used))  # evaluates their subqueries
+    scope = combine([run.plans[rows]], run.plans[rows].values)
+    spelling = {column.name.lower(): column.name for column in target.columns}
+    assigned: dict[str, list[Value]] = {}
+    for clause in clauses:
+        if clause.condition:
+            run.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
+        for (typed, *fields), expression in clause.assignments:
+            name, value = spelling.get(typed.lower(), typed), run.value(expression, scope)
+            for field in reversed(fields):
+                value = value.packed(field)
+            if not is_unchanged(value, name, target, scope):
+                assigned.setdefault(name, []).append(
+                    run.made(value, name, formulas.formula(expression, scope))
+                )
+    order = [*(column.name for column in target.columns), *assigned]
+    columns = [(name, merge(assigned[name])) for name in dict.fromkeys(order) if name in assigned]
+    return Change(Action.APPEND, target, Kind.DML, scope, columns)
+
+
+def is_unchanged(value: Value, name: str, target: Dataset, scope: Relation) -> bool:
+    """Connectors spell out `SET a = a` for each column that a statement does not assign."""
+    return len(value.inputs) == 1 and all(_is_itself(link, name, target, scope) for link in value.inputs)
+
+
+def _is_itself(link: Input, name: str, target: Dataset, scope: Relation) -> bool:
+    return link[1:] == Input(0, name)[1:] and scope.reads[link.source].dataset.name == target.name
+
+
+def rewritten(run: Evaluation, target: Dataset, rows: Node) -> Change:
+    """A rewrite of whole files also copies the rows and columns that the statement left alone."""
+    for node in bottom_up([rows], Node.inputs):
+        updates = [alias for alias in node.expressions if alias.kind == "Alias"]
+        # UPDATE becomes `if(condition, new, old) AS column`, for every column.
+        if node.kind == "Project" and node in (rows, *rows.children) and _share_a_test(updates):
+            node.children = [Node("Filter", node.children, keys=updates[0].children[0].children[:1])]
+            for alias in updates:
+                alias.children = alias.children[0].children[1:2]
+    relation = run.run(rows)
+    made = {column.name.lower(): relation[column.id] for column in rows.output}
+    columns = []
+    for name in (column.name for column in target.columns if column.name.lower() in made):
+        value = made[name.lower()]
+        own = {link for link in value.inputs if _is_itself(link, name, target, relation)}
+        if value.inputs - own or not own:
+            columns.append((name, replace(value, inputs=value.inputs - own)))
+    return Change(Action.APPEND, target, Kind.DML, relation, columns)
+
+
+def _share_a_test(aliases: list[Expression]) -> bool:
+    return bool(aliases) and all(alias.children[0].kind == "If" for alias in aliases)
+
+
+def with_constants(change: Change) -> Change:
+    given = dict(change.columns)
+    change.columns = [(column.name, given.get(column.name, Value())) for column in change.target.columns]
+    return change
+
+
+def moved(run: Evaluation, action: Action, source: Dataset, target: Dataset, why: str) -> Change:
+    """A table filled from a source whose columns Spark never looked at."""
+    relation, value = run.run(Node("Read", dataset=source)), Value(gap=Origin.OPAQUE, note=why)
+    return Change(
+        action, target, Kind.DML, relation, [(column.name, value) for column in target.columns]
+    )

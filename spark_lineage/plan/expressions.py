@@ -1,0 +1,220 @@
+"""What each kind of expression does with its operands. A kind without a rule transforms them all."""
+
+from collections.abc import Callable
+
+from spark_lineage.model import Origin, Shape, Subtype
+from spark_lineage.plan.tree import Expression, Node, bottom_up
+from spark_lineage.plan.values import Relation, Value, merge, unknown, variable
+
+Rule = Callable[[Expression, list[Value]], Value]
+_RULES: dict[str, Rule] = {}
+
+MASKING = {
+    *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Mask"),
+    *("Count", "CountIf", "RegrCount", "HyperLogLogPlusPlus"),
+}
+_ALL, _FIRST = slice(None), slice(1)
+# The operands whose struct fields come out as they went in. Not `max` or `array_distinct`, for
+# example: they compare whole structs, so each field of the result depends on them all.
+_KEEPS_FIELDS = {
+    **dict.fromkeys(("Coalesce", "Nvl", "CreateArray", "Concat", "MapConcat", "Flatten"), _ALL),
+    **dict.fromkeys(("ArrayAppend", "ArrayPrepend", "ArrayCompact", "Reverse", "Shuffle"), _ALL),
+    **dict.fromkeys(("First", "Last", "AnyValue", "CollectList", "MaxBy", "MinBy", "NthValue"), _FIRST),
+    **dict.fromkeys(
+        ("GetArrayItem", "Get", "ElementAt", "TryElementAt", "Slice", "ArrayRepeat"), _FIRST
+    ),
+    **dict.fromkeys(("GetMapValue", "MapValues"), _FIRST),
+    **dict.fromkeys(("Lag", "Lead", "ArrayInsert"), slice(0, 3, 2)),
+    **dict.fromkeys(("CreateMap", "MapFromArrays"), slice(1, None, 2)),
+}
+_ONLY_SHELL = {"Size", "ArraySize", "IsNull", "IsNotNull"}
+
+
+def evaluate(root: Expression, scope: Relation, plans: dict[Node, Relation]) -> Value:
+    """The value of `root` over the columns of `scope`, which takes on its subqueries' rows."""
+    values: dict[Expression, Value] = {}
+    for part in bottom_up([root], lambda part: part.children):
+        if part.kind == "AttributeReference":
+            values[part] = scope[part.id]
+        elif part.plan:
+            values[part] = _subquery(part, part.plan, scope, plans[part.plan].bound(scope.values))
+        else:
+            operands = [values[child] for child in part.children]
+            values[part] = _RULES.get(part.kind, _function)(part, operands)
+    return values[root]
+
+
+def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) -> Value:
+    scope.absorb(inner)
+    if part.kind == "Exists":
+        return merge(inner.rows).used(Subtype.CONDITIONAL).marked(Origin.ROW_COUNT)
+    if part.kind == "LateralSubquery":
+        scope.values |= {column.id: inner[column.id] for column in plan.output}
+    columns = merge(inner[column.id] for column in plan.output)
+    return columns.used(Subtype.TRANSFORMATION, Shape.KEPT)
+
+
+def _rule(*kinds: str) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(kinds, rule))
+        return rule
+
+    return register
+
+
+def _function(part: Expression, operands: list[Value]) -> Value:
+    kept = range(len(operands))[_KEEPS_FIELDS.get(part.kind, slice(0))]
+    other = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
+    return merge(
+        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in MASKING)
+        for at, operand in enumerate(operands)
+    )
+
+
+def _choice(tests: list[Value], results: list[Value]) -> Value:
+    chosen = merge(results).used(Subtype.TRANSFORMATION, Shape.KEPT)
+    return merge([chosen, merge(tests).used(Subtype.CONDITIONAL)])
+
+
+@_rule("Alias", "NoOpCast", "SortOrder", "WithField", "NamedArgumentExpression", "PipeExpression")
+@_rule("KnownNotNull", "KnownNullable", "AssertNotNull", "CheckOverflowInTableInsert", "CharCheck")
+def _same(part: Expression, operands: list[Value]) -> Value:
+    return operands[0]
+
+
+@_rule("NamedLambdaVariable", "OuterReference")
+def _variable(part: Expression, operands: list[Value]) -> Value:
+    return variable(part.id)
+
+
+@_rule("Unreadable")
+def _unreadable(part: Expression, operands: list[Value]) -> Value:
+    return unknown(part.name)
+
+
+@_rule("Cast")
+def _cast(part: Expression, operands: list[Value]) -> Value:
+    if not part.fields:
+        return _function(part, operands)
+    value = operands[0].realigned(part.children[0].fields, part.fields)
+    return value.used(Subtype.TRANSFORMATION, Shape.KEPT)
+
+
+@_rule("GetStructField", "GetArrayStructFields")
+def _field(part: Expression, operands: list[Value]) -> Value:
+    return operands[0].field(part.name)
+
+
+@_rule("CreateNamedStruct")
+def _struct(part: Expression, operands: list[Value]) -> Value:
+    return merge(v.packed(f.name) for f, v in zip(part.fields, operands[1::2], strict=True))
+
+
+@_rule("ArraysZip")
+def _zip(part: Expression, operands: list[Value]) -> Value:
+    lengths = merge(operands).used(Subtype.TRANSFORMATION, Shape.SHELL)
+    fields = merge(v.packed(f.name) for f, v in zip(part.fields, operands, strict=False))
+    return merge([fields.used(Subtype.TRANSFORMATION, Shape.KEPT), lengths])
+
+
+@_rule("UpdateFields")
+def _with_fields(part: Expression, operands: list[Value]) -> Value:
+    changes = zip(part.children[1:], operands[1:], strict=True)
+    new = {change.name.lower(): value for change, value in changes}
+    names = [field.name for field in part.fields]
+    return merge((new.get(name.lower()) or operands[0].field(name)).packed(name) for name in names)
+
+
+@_rule("If", "Nvl2")
+def _if(part: Expression, operands: list[Value]) -> Value:
+    return _choice(operands[:1], operands[1:])
+
+
+@_rule("CaseWhen")
+def _case(part: Expression, operands: list[Value]) -> Value:
+    pairs = len(operands) // 2 * 2
+    return _choice(operands[:pairs:2], operands[1::2] + operands[pairs:])
+
+
+@_rule("NullIf")
+def _null_if(part: Expression, operands: list[Value]) -> Value:
+    return _choice(operands, operands[:1])
+
+
+@_rule("PivotFirst")
+def _pivot(part: Expression, operands: list[Value]) -> Value:
+    return _choice(operands[:1], operands[1:])
+
+
+@_rule("AggregateExpression")
+def _aggregate(part: Expression, operands: list[Value]) -> Value:
+    value = operands[0].used(Subtype.AGGREGATION, Shape.KEPT)
+    if part.children[0].kind in ("Count", "Sum"):
+        value = value.marked(Origin.ROW_COUNT)
+    return merge([value, *(test.used(Subtype.CONDITIONAL) for test in operands[1:])])
+
+
+@_rule("WindowExpression")
+def _window(part: Expression, operands: list[Value]) -> Value:
+    return merge([operands[0], operands[1].used(Subtype.WINDOW)])
+
+
+# Spark hands a rank its window's order as operands; it has no input of its own.
+@_rule("Rank", "DenseRank", "PercentRank", "RowNumber", "CumeDist", "NTile")
+def _rank(part: Expression, operands: list[Value]) -> Value:
+    return Value(gap=Origin.ROW_COUNT)
+
+
+@_rule("ShiftRight")
+def _grouping(part: Expression, operands: list[Value]) -> Value:
+    """`grouping(a)` is analyzed to `shiftright(spark_grouping_id, bit) & 1`."""
+    bit = part.name
+    if bit.isdigit() and int(bit) < len(operands[0].keys):
+        operands = [operands[0].keys[int(bit)]]
+    return _function(part, operands)
+
+
+@_rule("LambdaFunction")
+def _lambda(part: Expression, operands: list[Value]) -> Value:
+    return operands[0]
+
+
+def _applied(function: Expression, body: Value, *arguments: Value) -> Value:
+    variables = [child.id for child in function.children[1:]]
+    return body.bound(dict(zip(variables, arguments, strict=False)))
+
+
+def _element_arguments(part: Expression, collections: list[Value]) -> list[Value]:
+    """What a lambda's parameters stand for: elements, and an index or a map's key."""
+    key = merge(collections).used(Subtype.TRANSFORMATION, Shape.SHELL)
+    if part.kind in ("MapFilter", "MapZipWith", "TransformKeys", "TransformValues"):
+        return [key, *collections]
+    return collections * 2 if part.kind == "ArraySort" else [*collections, key]
+
+
+@_rule("ArrayTransform", "ZipWith", "TransformValues", "MapZipWith", "ArrayExists", "ArrayForAll")
+def _map_elements(part: Expression, operands: list[Value]) -> Value:
+    *collections, body = operands
+    value = _applied(part.children[-1], body, *_element_arguments(part, collections))
+    # A lambda that ignores its element still gives one result for each.
+    seen = {link[:2] for link in value.inputs}
+    ignored = [one for one in collections if any(link[:2] not in seen for link in one.inputs)]
+    lengths = [one.used(Subtype.TRANSFORMATION, Shape.SHELL) for one in ignored]
+    return merge([value.used(Subtype.TRANSFORMATION, Shape.KEPT), *lengths])
+
+
+@_rule("ArrayFilter", "ArraySort", "MapFilter", "TransformKeys")
+def _keep_elements(part: Expression, operands: list[Value]) -> Value:
+    collection, body = operands
+    choice = _applied(part.children[1], body, *_element_arguments(part, [collection]))
+    kept = collection.used(Subtype.TRANSFORMATION, Shape.KEPT)
+    return merge([kept, choice.used(Subtype.TRANSFORMATION)])
+
+
+@_rule("ArrayAggregate")
+def _reduce(part: Expression, operands: list[Value]) -> Value:
+    array, zero, step, finish = operands
+    total = merge([zero, _applied(part.children[2], step, zero, array)]).used(Subtype.TRANSFORMATION)
+    if not {link[:2] for link in array.inputs} & {link[:2] for link in total.inputs}:
+        total = merge([total, array.used(Subtype.TRANSFORMATION, Shape.SHELL)])
+    return _applied(part.children[3], finish, total).used(Subtype.TRANSFORMATION)

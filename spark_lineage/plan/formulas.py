@@ -1,0 +1,89 @@
+"""Spark's SQL for an expression, made readable, with its literals marked."""
+
+import re
+
+from spark_lineage import naming, redact
+from spark_lineage.plan.tree import Expression, bottom_up
+from spark_lineage.plan.values import Relation
+
+MAX_LENGTH = 2000
+
+_PART = rf"(?:\w+|{redact.SQL_NAME})"
+_TOKEN = re.compile(
+    r"(?P<string>'(?:[^'\\]|\\.)*'?)|(?P<variable>namedlambdavariable\(\))"
+    rf"|(?P<name>{_PART}(?:\.{_PART})*)(?P<call>\()?|.",
+    re.DOTALL,
+)
+# A seed that nobody chose would make the same job differ from run to run.
+_SEED = re.compile(r"(?<=\brand)(n?)\(-?\d{7,}L?\)")
+_DEFAULT_FRAME = " RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
+
+
+def formula(expression: Expression, scope: Relation) -> str:
+    parts = list(bottom_up([expression], lambda part: part.children))
+    columns: dict[str, set[int]] = {}
+    for part in parts:
+        if part.kind in ("AttributeReference", "OuterReference"):
+            columns.setdefault(part.name, set()).add(part.id)
+    variables = (re.sub(r"_\d+$", "", p.name) for p in parts if p.kind == "NamedLambdaVariable")
+    open_calls: list[list[str]] = [[""]]  # each: the function's name, then its arguments so far
+    for token in _TOKEN.finditer(expression.sql):
+        text = token[0]
+        if token["call"] or text == "(":
+            open_calls.append([text, ""])
+            continue
+        if text == "," and len(open_calls) > 1:
+            open_calls[-1].append("")
+            continue
+        if text == ")" and len(open_calls) > 1:
+            text = _call(*open_calls.pop())
+        elif token["string"]:
+            text = f"'{redact.mark(text[1:].removesuffix(chr(39)))}'"
+        elif token["variable"]:
+            text = next(variables, "x")
+        elif token["name"]:
+            text = _column(text, columns, scope)
+        open_calls[-1][-1] += text
+    text = "".join(piece for call in open_calls for piece in call)
+    text = _SEED.sub(r"\1()", text).replace(_DEFAULT_FRAME, "")
+    return text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "…"
+
+
+def _call(opening: str, *arguments: str) -> str:
+    if opening == "lambdafunction(":
+        body, *parameters = (argument.strip() for argument in arguments)
+        return (
+            f"{parameters[0] if len(parameters) == 1 else '(' + ', '.join(parameters) + ')'} -> {body}"
+        )
+    return arguments[0] if opening == "outer(" else f"{opening}{','.join(arguments)})"
+
+
+def _column(dotted: str, columns: dict[str, set[int]], scope: Relation) -> str:
+    """A column without the qualifiers that it does not need."""
+    quoted = re.findall(_PART, dotted)
+    parts = [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in quoted]
+    matches = [at for at, part in enumerate(parts) if part in columns]
+    if not matches:
+        return dotted
+    # Spark always quotes a struct's field, and the rest only where it must.
+    at = max((at for at in matches if quoted[at][0] != "`"), default=matches[0])
+    ids = columns[parts[at]]
+    shown = next((scope.values[id].shown for id in sorted(ids) if id in scope.values), None)
+    qualifier = parts[at - 1 : at] if len(ids) > 1 else []
+    fields = [naming.join([part]) for part in parts[at + 1 :]]
+    return ".".join([shown or naming.join([*qualifier, parts[at]]), *fields])
+
+
+def column_name(name: str, text: str) -> str:
+    """`name` with its literals marked, if Spark made it from the formula `text`."""
+    literals = {re.sub(r"\\(.)", r"\1", literal) for literal in redact.marked_in(text)}
+    if name in literals and re.fullmatch(r"(\w+ ?)?'[^']*'", text):
+        return redact.mark(name)
+    called = set(re.findall(r"([a-z]+)\(", name.lower()))
+    generated = re.search(r"^(\(|CASE |[A-Z_]+ ?')|\[.*\]| [RI]?LIKE ", name, re.DOTALL)
+    # Separators are no secret, and cannot be told from the name's own commas and spaces.
+    literals = {literal for literal in literals if literal.strip(" ,()")}
+    if not literals or not (generated or called & set(re.findall(r"([a-z]+)\(", text.lower()))):
+        return name
+    alternatives = "|".join(map(re.escape, sorted(literals, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{alternatives})(?![\w(])", lambda found: redact.mark(found[0]), name)

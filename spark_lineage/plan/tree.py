@@ -1,0 +1,59 @@
+"""A plain copy of the parts of an analyzed plan that lineage needs. Kinds are Catalyst's class names."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from spark_lineage.model import Column, Dataset
+from spark_lineage.plan.values import Relation
+
+T = TypeVar("T")
+
+
+class Attribute(NamedTuple):
+    id: int
+    name: str
+    fields: tuple[Column, ...] = ()  # filled in where structs meet by position
+
+
+@dataclass(eq=False, slots=True)
+class Expression:
+    kind: str
+    children: list["Expression"] = field(default_factory=list)
+    name: str = ""  # of an attribute, alias, variable or field; the value of a literal
+    id: int = 0  # Catalyst's ExprId
+    sql: str = ""  # of a whole formula, not of its parts
+    fields: tuple[Column, ...] = ()  # of the struct that it gives, where a rule needs them
+    plan: "Node | None" = None  # of a subquery
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    kind: str
+    children: list["Node"] = field(default_factory=list)
+    expressions: list[Expression] = field(default_factory=list)  # columns passed on may be left out
+    keys: list[Expression] = field(default_factory=list)  # what it groups, joins, filters or sorts by
+    output: list[Attribute] = field(default_factory=list)  # filled in where a rule goes by position
+    id: int = 0  # pairs a recursive CTE with its references
+    dataset: Dataset | None = None  # what a leaf reads
+    relation: Relation | None = None  # its lineage, if that is known already
+    note: str = ""  # why it is opaque or unknown
+
+    def inputs(self) -> list["Node"]:
+        """Its children, then the plans of its subqueries."""
+        parts = bottom_up([*self.expressions, *self.keys], lambda part: part.children)
+        return [*self.children, *(part.plan for part in parts if part.plan)]
+
+
+def bottom_up(roots: Sequence[T], below: Callable[[T], Iterable[T]]) -> Iterator[T]:
+    """Each item once, after all that is below it. Plans are deeper than Python's stack."""
+    seen = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        item, ready = stack.pop()
+        if ready:
+            yield item
+        elif item not in seen:
+            seen.add(item)
+            stack.append((item, True))
+            stack.extend((child, False) for child in reversed(list(below(item))))

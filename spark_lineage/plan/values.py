@@ -1,0 +1,170 @@
+"""Lineage while it is being worked out. Nothing here refers to the JVM or to a user's object."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from spark_lineage.model import (
+    CallSite,
+    Column,
+    Dataset,
+    Event,
+    Input,
+    Origin,
+    Shape,
+    Statement,
+    Subtype,
+)
+from spark_lineage.run import Run
+
+serial = itertools.count().__next__
+
+
+class Site(Protocol):
+    """A place in the user's code. Its source is read only when an event needs it."""
+
+    @property
+    def place(self) -> CallSite: ...
+
+    def variable(self) -> str | None: ...
+
+    def statement(self, keep_literals: bool, names: frozenset[str]) -> Statement | None: ...
+
+
+@dataclass(eq=False, slots=True)
+class UserCall:
+    operation: str
+    args: tuple[object, ...] = ()  # plain values only; strings are masked when they are recorded
+    site: Site | None = None
+    parents: Sequence["UserCall"] = ()
+    label: str | None = None
+    datasets_read: int = 0
+    depth: int = 0
+    writes: dict[str, tuple[Event, Run]] = field(default_factory=dict)  # the newest from it, by target
+    serial: int = field(default_factory=serial)
+
+
+@dataclass(eq=False, slots=True)
+class Read:
+    dataset: Dataset
+    call: UserCall
+
+
+@dataclass(eq=False, slots=True)
+class Formula:
+    call: UserCall
+    column: str
+    text: str
+    parents: Sequence["Formula"]
+    serial: int = field(default_factory=serial)
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """The lineage of one column or expression.
+
+    An input's `source` is a key of `Relation.reads`, or is negative and stands for a variable that
+    is bound further up: a lambda's argument, an outer reference, a recursive CTE's column.
+    """
+
+    inputs: frozenset[Input] = frozenset()
+    formulas: tuple[Formula, ...] = ()
+    gap: Origin = Origin.CONSTANT  # what the inputs do not tell
+    note: str | None = None
+    shown: str | None = None  # what stands for its name in a formula: marked, or Spark's own inlined
+    keys: tuple["Value", ...] = ()  # of a grouping id, lowest bit first
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.of([self.gap, Origin.COLUMNS]) if self.inputs else self.gap
+
+    def through(self, link: Input) -> "Value":
+        return Value(frozenset(link.through(self.inputs)), self.formulas, self.gap, self.note)
+
+    def used(self, subtype: Subtype, shape: Shape = Shape.MIXED, masking: bool = False) -> "Value":
+        return self.through(Input(0, "", (), subtype, masking, (), shape))
+
+    def field(self, name: str) -> "Value":
+        return self.through(Input(0, "", path=(name,)))
+
+    def packed(self, name: str) -> "Value":
+        return self.through(Input(0, "", into=(name,)))
+
+    def marked(self, gap: Origin, note: str | None = None) -> "Value":
+        return merge([self, Value(gap=gap, note=note)])
+
+    def realigned(self, old: Sequence[Column], new: Sequence[Column]) -> "Value":
+        """This value after its struct fields took new names by position."""
+        if not old or len(old) != len(new) or _field_names(old) == _field_names(new):
+            return self
+        pairs = zip(old, new, strict=True)
+        return merge(self.field(a.name).realigned(a.fields, b.fields).packed(b.name) for a, b in pairs)
+
+    def bound(self, values: dict[int, "Value"]) -> "Value":
+        """This value with the variables that `values` defines filled in."""
+        free = [link for link in self.inputs if link.source < 0 and ~link.source in values]
+        if not free:
+            return self
+        rest = replace(self, inputs=self.inputs.difference(free))
+        return merge([rest, *(values[~link.source].through(link) for link in sorted(free))])
+
+
+def variable(id: int) -> Value:
+    return Value(frozenset([Input(~id, "")]))
+
+
+def unknown(note: str) -> Value:
+    return Value(gap=Origin.UNKNOWN, note=note)
+
+
+def merge(values: Iterable[Value]) -> Value:
+    values = list(values)
+    if len(values) == 1:
+        return values[0]
+    gaps = [value for value in values if value.gap is not Origin.CONSTANT]
+    gap = Origin.of(value.gap for value in gaps)
+    return Value(
+        frozenset().union(*(value.inputs for value in values)),
+        tuple(dict.fromkeys(formula for value in values for formula in value.formulas)),
+        gap,
+        next((value.note for value in gaps if value.gap is gap), None),
+    )
+
+
+def _field_names(fields: Sequence[Column]) -> list[object]:
+    return [(field.name.lower(), _field_names(field.fields)) for field in fields]
+
+
+@dataclass(eq=False, slots=True)
+class Relation:
+    """The lineage of a plan. The dicts without values are ordered sets."""
+
+    values: dict[int, Value] = field(default_factory=dict)  # by ExprId; may hold dropped columns too
+    rows: dict[Value, None] = field(default_factory=dict)
+    keys: dict[Value, None] = field(default_factory=dict)  # see `Event.keys`
+    reads: dict[int, Read] = field(default_factory=dict)
+
+    def __getitem__(self, id: int) -> Value:
+        return self.values.get(id) or unknown("Spark's plan uses a column that nothing in it makes")
+
+    def absorb(self, other: "Relation") -> None:
+        """Take on all but the columns of `other`."""
+        self.rows |= other.rows
+        self.keys |= other.keys
+        self.reads |= other.reads
+
+    def bound(self, values: dict[int, Value]) -> "Relation":
+        return Relation(
+            {id: value.bound(values) for id, value in self.values.items()},
+            dict.fromkeys(value.bound(values) for value in self.rows),
+            dict.fromkeys(value.bound(values) for value in self.keys),
+            self.reads,
+        )
+
+
+def combine(relations: Iterable[Relation], values: dict[int, Value]) -> Relation:
+    combined = Relation(values)
+    for relation in relations:
+        combined.absorb(relation)
+    return combined

@@ -1,0 +1,221 @@
+"""Saying what to track, and asking about a tracked frame."""
+
+import functools
+import inspect
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from spark_lineage import airflow
+from spark_lineage.capture import calls, declared, hops, patches, recording, sites, worker
+from spark_lineage.capture.frames import Frame
+from spark_lineage.model import Event
+from spark_lineage.plan import events
+from spark_lineage.plan.events import Change
+from spark_lineage.run import (
+    Run,
+    active_run,
+    default_store,
+    local_run,
+    open_runs,
+    process_run,
+    script_name,
+)
+from spark_lineage.store.base import LineageStore
+from spark_lineage.store.memory import MemoryStore
+
+if TYPE_CHECKING:
+    from spark_lineage.output.lineage import Lineage
+
+DataFrame = TypeVar("DataFrame")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def track_df(df: DataFrame, name: str | None = None) -> DataFrame:
+    """Track `df` and all that is made from it. `name` labels it in reports. Returns `df`."""
+    _check_dataframe(df, "track_df")
+    if patches.is_installed():
+        calls.wake()
+        with worker.guarded("track a DataFrame"):
+            call = calls.adopted(df, "track_df").call
+            call.label = call.label if name is None else str(name)
+    return df
+
+
+def tracked_task(function: Function) -> Function:
+    """Track each DataFrame passed to `function` that is not tracked yet, under its parameter's name."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with worker.guarded("track a function's arguments"):
+            for name, df in _dataframes(signature, args, kwargs):
+                frame = calls.frame_of(df)
+                if not frame or not (frame.call.label or frame.parents):
+                    track_df(df, name)
+        return function(*args, **kwargs)
+
+    return wrapper  # type: ignore[return-value]
+
+
+def _dataframes(signature: inspect.Signature, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
+    try:
+        arguments = signature.bind(*args, **kwargs).arguments
+    except TypeError:  # The call itself will raise it.
+        return
+    for name, value in arguments.items():
+        named: Iterable[tuple[Any, Any]] = [(name, value)]
+        if isinstance(value, dict):
+            named = value.items()
+        elif isinstance(value, list | tuple):
+            named = ((f"{name}[{at}]", item) for at, item in enumerate(value))
+        yield from ((str(label), df) for label, df in named if calls.is_dataframe(df))
+
+
+@contextmanager
+def session(
+    run_id: str | None = None,
+    store: LineageStore | str | os.PathLike[str] | None = None,
+    *,
+    job: str | None = None,
+    keep_literals: bool = False,
+    openlineage: Any = None,
+    _ambient: bool = False,
+) -> Iterator[str]:
+    """Track every DataFrame in the block, and record its writes in `store`. Yields the run id."""
+    outer = around if (around := active_run()) and around.ambient else None
+    task_run, task_job = (outer.id, outer.job) if outer else airflow.task_identity()
+    run_id = (task_run or str(uuid.uuid4())) if run_id is None else str(run_id)
+    if not patches.is_installed():
+        yield run_id
+        return
+    run = Run(run_id, job or task_job or script_name(), _store(store), keep_literals, ambient=_ambient)
+    emitters = []
+    if openlineage:
+        from spark_lineage.output.openlineage import Emitter
+
+        emitters.append(Emitter(openlineage))
+    run.observers += emitters or (outer.observers if outer else [])
+    calls.wake()
+    before = local_run.get()
+    local_run.set(run)
+    open_runs.append(run)
+    try:
+        yield run.id
+    finally:
+        open_runs.remove(run)
+        local_run.set(before)
+        worker.finish(worker.submit(functools.partial(recording.save, run)))
+        for emitter in emitters:
+            emitter.close()
+
+
+def _store(store: Any) -> LineageStore:
+    if isinstance(store, str | os.PathLike):
+        from spark_lineage.store.file import FileStore
+
+        return FileStore(store)
+    if store is not None and not isinstance(store, LineageStore):
+        raise TypeError(f"store must be a LineageStore, a path or a URL, not {type(store).__name__}")
+    return default_store() if store is None else store
+
+
+def declare(
+    df: DataFrame, columns: Mapping[str, str | Iterable[str]], source: str | None = None
+) -> DataFrame:
+    """State the true inputs of columns that an opaque step made, or that came from outside. Returns `df`.
+
+    `columns` maps a column of `df` to the columns that it is computed from: those of the step's
+    input or, if `source` names a table, path or URL, those of that dataset.
+    """
+    track_df(df)
+    if patches.is_installed():
+        declared.attach(
+            df, {k: [v] if isinstance(v, str) else list(v) for k, v in columns.items()}, source
+        )
+    return df
+
+
+def lineage(df: Any) -> "Lineage":
+    """Where each column of `df` comes from."""
+    from spark_lineage.output.lineage import frame_lineage
+
+    frame = _tracked(df, "lineage")
+    run = _run_of(frame)
+    return frame_lineage(_unwritten(df, frame, run), _readable(run))
+
+
+def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:
+    """Write `path`.html and `path`.json, and return the two paths."""
+    from spark_lineage.output.report import frame_report
+
+    if patches.is_disabled():
+        return ()
+    frame = _tracked(df, "save_report")
+    run = _run_of(frame)
+    event = _unwritten(df, frame, run)
+    written = any(other.id == run.id for _, other in frame.call.writes.values())
+    return frame_report(event, written, _readable(run), run.id, active_run() is not None, name).save(
+        path
+    )
+
+
+def describe(df: Any) -> list[Event]:
+    """The writes of `df` and of what was made from it or, if there are none, `df` itself as an event."""
+    frame = _tracked(df, "An OpenLineage event")
+    unwritten = _unwritten(df, frame, _run_of(frame))
+    return [event for event, _ in frame.call.writes.values()] or [unwritten]
+
+
+def _check_dataframe(df: Any, function: str) -> None:
+    if not calls.is_dataframe(df):
+        kind = f"{type(df).__module__.partition('.')[0]}.{type(df).__name__}"
+        raise TypeError(f"{function} needs a PySpark DataFrame, not {kind.removeprefix('builtins.')}")
+
+
+def _tracked(df: Any, function: str) -> Frame:
+    _check_dataframe(df, function)
+    if not patches.is_installed():
+        raise ValueError(
+            f"{function} needs tracking, which SPARK_LINEAGE_DISABLED or uninstall() turned off"
+        )
+    frame = calls.adopted(df) if active_run() else calls.frame_of(df)
+    if frame is None:
+        raise ValueError(
+            "This DataFrame is not tracked. Pass its sources to spl.track_df(df, name) before "
+            "transforming them, or make it inside `with spl.session():`."
+        )
+    return frame
+
+
+def _run_of(frame: Frame) -> Run:
+    """After a session has ended, its frames still report on it."""
+    written_in = [run for _, run in frame.call.writes.values()]
+    return active_run() or next(reversed(written_in), None) or frame.run or process_run()
+
+
+def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
+    call, argument = frame.call, sites.here()[0].argument()
+
+    def build() -> Event:
+        label = call.label or argument or (call.site and call.site.variable())
+        change: Change = hops.whole(frame, events.in_memory(call, frame.columns, label))
+        return events.event(change, call, run, recording.engine(df.sparkSession))
+
+    return worker.submit(build).result()
+
+
+def _readable(run: Run) -> LineageStore:
+    """The run's store or, if it has refused events, a stand-in that has them."""
+    if not run.unsaved:
+        return run.store
+    store = MemoryStore()
+    with worker.guarded("read its store"):
+        for event in run.store.events():
+            store.append(event)
+    for event in run.unsaved:
+        store.append(event)
+    return store
