@@ -27,7 +27,9 @@ class Report:
         return document(self.flow, self.title, self.run_id)
 
     def html(self) -> str:
-        return f"<!doctype html><title>{html.escape(self.title)}</title>"
+        from spark_lineage.output.viewer import viewer  # Jinja2 is needed only from here on.
+
+        return viewer(self.flow, self.title)
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
         """Write path.html and path.json."""

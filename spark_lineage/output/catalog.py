@@ -1,0 +1,77 @@
+"""The datasets and columns of a flow, numbered and titled for the viewer."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.naming import DEFAULT_CATALOG, is_path
+
+
+class Entry:
+    """One dataset, with every column that any read or write of it had."""
+
+    def __init__(self, at: int, dataset: Dataset) -> None:
+        self.at = at
+        self.dataset = dataset
+        self.columns: list[Column] = []
+        self.labels: dict[str, None] = {}
+        self._exact: dict[str, int] = {}
+        self._folded: dict[str, int] = {}
+
+    def find(self, name: str) -> int | None:
+        return self._exact.get(name, self._folded.get(name.lower()))
+
+    def column(self, name: str) -> int:
+        at = self.find(name)
+        return self._append(Column(name)) if at is None else at
+
+    def add(self, columns: Iterable[Column]) -> None:
+        """Names match in any letter case, unless one schema has both spellings."""
+        taken = set()
+        for column in columns:
+            at = self.find(column.name)
+            if at is None or at in taken:
+                at = self._append(column)
+            elif column.type and len(column.type) > len(self.columns[at].type) and column.fields:
+                self.columns[at] = column  # A reader may declare only some of a struct's fields.
+            taken.add(at)
+
+    def _append(self, column: Column) -> int:
+        at = self._exact[column.name] = len(self.columns)
+        self._folded.setdefault(column.name.lower(), at)
+        self.columns.append(column)
+        return at
+
+
+class Catalog(dict[str, Entry]):
+    def entry(self, dataset: Dataset) -> Entry:
+        if dataset.name not in self:
+            self[dataset.name] = Entry(len(self), dataset)
+        entry = self[dataset.name]
+        if dataset.label:
+            entry.labels[dataset.label] = None
+        return entry
+
+    def titles(self) -> list[str]:
+        """For each dataset, the shortest of its names that no other has."""
+        options = [_titles_of(entry) for entry in self.values()]
+        while True:
+            counts = Counter(names[0] for names in options)
+            clashing = [names for names in options if counts[names[0]] > 1 and len(names) > 1]
+            if not clashing:
+                return [names[0] for names in options]
+            for names in clashing:
+                del names[0]
+
+
+def _titles_of(entry: Entry) -> list[str]:
+    name = entry.dataset.name
+    if is_path(name) and entry.dataset.domain is not Domain.MEMORY:
+        short = [name[slash.end() :] for slash in re.finditer(r"/(?=[^/])", name)][::-1]
+    else:
+        short = [name.removeprefix(f"{DEFAULT_CATALOG}.").removeprefix("default.")]
+    if entry.labels:
+        label = ", ".join(list(entry.labels)[:3])
+        short = [label, *(f"{label} ({each})" for each in short)]
+    return [*short, name]

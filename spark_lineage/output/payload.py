@@ -1,0 +1,159 @@
+"""The indexed tables that the viewer reads (`templates/viewer/data.js`), and derives traces from."""
+
+from typing import Any
+
+from spark_lineage.model import (
+    CallSite,
+    Column,
+    Derivation,
+    Event,
+    Input,
+    Origin,
+    Shape,
+    Statement,
+    Subtype,
+)
+from spark_lineage.output.catalog import Catalog
+from spark_lineage.output.flow import Flow, Write
+
+Row = list[Any]
+
+# The commonest value of each comes first: as a zero at the end of a row, it is left out.
+_ORIGINS = sorted(Origin, key=lambda origin: origin is not Origin.COLUMNS)
+_SUBTYPES = list(Subtype)
+_SHAPES = list(Shape)
+
+
+class Payload:
+    def __init__(self, flow: Flow) -> None:
+        self.catalog = Catalog()
+        self._statements: dict[Statement, int] = {}
+        self._sites: dict[tuple[int, int, str], int] = {}
+        self._numbers = _number_alike(flow.writes)
+        self._targets = {self._numbers[write] for write in flow.targets}
+        newest = sorted(flow.writes, key=lambda write: (self._numbers[write], write.event.time))
+        self._writes = list({self._numbers[write]: write for write in newest}.values())
+        # A column that was renamed after it was written is shown once, under the name it is read by.
+        self._renamed = {
+            (self._numbers[producer], written): read
+            for write in self._writes
+            for producers in write.producers
+            for producer, names in producers.items()
+            for read, written in names.items()
+            if read != written
+        }
+        self._fill_catalog()
+
+    def tables(self) -> dict[str, Any]:
+        writes = [self._write(write) for write in self._writes]
+        datasets = [
+            [dataset.name, title, dataset.domain, dataset.location, list(map(_column, entry.columns))]
+            for entry, title in zip(self.catalog.values(), self.catalog.titles(), strict=True)
+            for dataset in [entry.dataset]
+        ]
+        return {
+            "origins": _ORIGINS,
+            "subtypes": _SUBTYPES,
+            "shapes": _SHAPES,
+            "datasets": datasets,
+            "writes": writes,
+            "sites": list(self._sites),
+            "statements": list(self._statements),
+        }
+
+    def _fill_catalog(self) -> None:
+        for write in self._writes:
+            for dataset in (*write.sources, write.target):
+                self.catalog.entry(dataset)
+        for write in sorted(self._writes, key=lambda write: -write.event.time):
+            schema = {column.name: column for column in write.target.columns}
+            if len(write.target.columns) == len(write.columns) > len(schema):  # a name is repeated
+                schema = dict(zip(write.columns, write.target.columns, strict=True))
+            columns = (column._replace(name=self._shown(write, key)) for key, column in schema.items())
+            self.catalog[write.target.name].add(columns)
+        for write in self._writes:
+            for dataset in write.sources:
+                self.catalog[dataset.name].add(dataset.columns)
+
+    def _shown(self, write: Write, key: str) -> str:
+        return self._renamed.get((self._numbers[write], key), key)
+
+    def _write(self, write: Write) -> dict[str, Any]:
+        event, target = write.event, self.catalog[write.target.name]
+        sites = {site: self._site(site, event) for site in dict.fromkeys(c.site for c in event.calls)}
+        calls = [_trimmed([c.operation, sites[c.site], c.parents, c.args], 2) for c in event.calls]
+        return {
+            "dataset": target.at,
+            "isTarget": self._numbers[write] in self._targets,
+            "job": event.job,
+            "run": event.run_id,
+            "time": round(event.time, 3),
+            "kind": event.kind,
+            "calls": calls or [["", -1]],
+            "steps": [_trimmed(list(step), 3) for step in event.steps],
+            "reads": [self._read(write, at) for at in range(len(write.sources))],
+            "columns": [
+                self._derivation(write, target.column(self._shown(write, key)), derivation)
+                for key, derivation in write.columns.items()
+            ],
+            "rows": [self._derivation(write, -1, condition) for condition in event.rows],
+        }
+
+    def _read(self, write: Write, at: int) -> Row:
+        """Each producer comes with the columns that it wrote and that are no longer those read."""
+        entry = self.catalog[write.sources[at].name]
+        read = {column.name for column in write.sources[at].columns}
+        producers = [
+            [self._numbers[producer], [entry.column(name) for name in gone]]
+            for producer, names in write.producers[at].items()
+            for gone in [sorted((read & producer.columns.keys()) - names.keys())]
+        ]
+        return [entry.at, write.event.sources[at].call, producers]
+
+    def _derivation(self, write: Write, column: int, derivation: Derivation) -> Row:
+        inputs = [self._input(write, link) for link in derivation.inputs]
+        origin = _ORIGINS.index(derivation.origin)
+        return _trimmed([column, inputs, derivation.steps, origin, derivation.note], 1)
+
+    def _input(self, write: Write, link: Input) -> Row:
+        makers = write.makers(link.source, link.column) if self._renamed else None
+        name = self._shown(*makers[-1]) if makers else link.column
+        column = self.catalog[write.sources[link.source].name].column(name)
+        subtype, shape = _SUBTYPES.index(link.subtype), _SHAPES.index(link.shape)
+        return _trimmed(
+            [link.source, column, subtype, int(link.masking), link.path, link.into, shape], 2
+        )
+
+    def _site(self, site: CallSite | None, event: Event) -> int:
+        if site is None:
+            return -1
+        around = (
+            statement
+            for statement in event.statements
+            if statement.file == site.file
+            and 0 <= site.line - statement.line <= statement.text.count("\n")
+        )
+        statement = next(around, Statement(site.file, site.line, ""))
+        number = self._statements.setdefault(statement, len(self._statements))
+        return self._sites.setdefault((number, site.line, site.function), len(self._sites))
+
+
+def _number_alike(writes: list[Write]) -> dict[Write, int]:
+    """One number for all runs of the same code over the same history."""
+    numbers: dict[Write, int] = {}
+    patterns: dict[object, int] = {}
+    for write in writes:
+        history = tuple(frozenset(numbers[earlier] for earlier in found) for found in write.producers)
+        event = write.event._replace(id="", time=0, run_id="", engine=(), target=write.target)
+        numbers[write] = patterns.setdefault((event, history), len(patterns))
+    return numbers
+
+
+def _column(column: Column) -> Row:
+    return _trimmed([column.name, column.type, [_column(field) for field in column.fields]], 1)
+
+
+def _trimmed(row: Row, least: int) -> Row:
+    while len(row) > least and not row[-1]:
+        row.pop()
+    return row

@@ -1,0 +1,95 @@
+// Building the page. Text only ever enters it as text nodes.
+
+const SVG_TAGS = new Set(["svg", "g", "path", "use"]);
+
+export const byId = (id) => document.getElementById(id);
+
+/** `h("a.quiet", { onclick }, "text")`. The attributes are optional, and empty children are left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== undefined && value !== null) element.setAttribute(name, value);
+  }
+  for (const child of present(children)) element.append(child);
+  return element;
+}
+
+const present = (children) => children.flat(Infinity).filter(Boolean);
+
+export const icon = (name) => h("svg.icon", { "aria-hidden": true }, h("use", { href: `#i-${name}` }));
+
+export const button = (classes, attributes, ...children) =>
+  h(`button.${classes}`, { type: "button", ...attributes }, ...children);
+
+/** Replaces an element's content, keeping the keyboard's focus on the control that stands for it. */
+export function fill(element, ...children) {
+  const identity = (control) => control.dataset.key ?? control.textContent;
+  const focused = element.contains(document.activeElement) && identity(document.activeElement);
+  element.replaceChildren(...present(children));
+  if (!focused) return;
+  const twin = [...element.querySelectorAll("button, select, input")].find(
+    (c) => identity(c) === focused,
+  );
+  (twin ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+/** Draws the first items into `parent`, and the rest on request. */
+export function paged(parent, items, draw, size = 50) {
+  let shown = 0;
+  const more = button("more", { onclick: () => next()?.querySelector("button")?.focus() });
+  const next = () => {
+    const drawn = items.slice(shown, shown + size).map(draw);
+    parent.append(...drawn);
+    shown += size;
+    more.hidden = shown >= items.length;
+    more.textContent = `Show more (${number(items.length - shown)} left)`;
+    return drawn[0];
+  };
+  next();
+  return [parent, items.length > size && more];
+}
+
+/** A disclosure whose content is built when it is first opened. */
+export function folded(classes, summary, content) {
+  const details = h(`details.${classes}`, h("summary", icon("chevron"), summary));
+  details.addEventListener("toggle", () => details.append(h("div", content())), { once: true });
+  return details;
+}
+
+export function choice(label, options, chosen, choose) {
+  const buttons = Object.entries(options).map(([value, text]) =>
+    button("", { "aria-pressed": value === chosen, onclick: () => choose(value) }, text),
+  );
+  return h("div.segments", { role: "group", "aria-label": label }, buttons);
+}
+
+export const toggle = (pressed, onclick, ...children) =>
+  button("button", { "aria-pressed": Boolean(pressed), onclick }, ...children);
+
+export const number = (value) => value.toLocaleString("en");
+
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const unique = (items) => [...new Set(items)];
+
+export function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+export function announce(text) {
+  const toast = h("div.toast", text);
+  toast.addEventListener("animationend", () => toast.remove());
+  fill(byId("toasts"), toast);
+}

@@ -1,0 +1,63 @@
+// Where cards and edges go. Only datasets are laid out; a column is an offset in its card.
+import { grouped } from "./dom.js";
+
+export const CARD = { width: 216, head: 48, row: 22, pad: 5 };
+const FOLD_HEIGHT = 176;
+const GAP = { nodesep: 20, ranksep: 64, edgesep: 10 };
+
+/** The more cards stand in one column, the fewer rows each gets. */
+export function rowsPerCard(shown) {
+  const ranks = new Map();
+  for (const dataset of [...shown].sort((a, b) => a.order - b.order)) {
+    ranks.set(dataset, Math.max(0, ...[...dataset.up].map((other) => (ranks.get(other) ?? -1) + 1)));
+  }
+  const tallest = Math.max(
+    ...[...grouped(ranks.values(), (rank) => rank).values()].map((r) => r.length),
+  );
+  return Math.max(2, Math.min(10, Math.floor((1000 / tallest - 100) / CARD.row)));
+}
+
+export const cardHeight = (rows) => CARD.head + (rows ? rows * CARD.row + 2 * CARD.pad : 0);
+
+/** Gives each box its `x` and `y`, and each edge the heights at which it passes other columns of cards. */
+export function arrange(boxes, edges) {
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", ...GAP });
+  const ids = new Map(boxes.map((box, at) => [box, `${at}`]));
+  for (const [box, id] of ids)
+    graph.setNode(id, { width: CARD.width, height: box.height ?? FOLD_HEIGHT });
+  for (const edge of edges) graph.setEdge(ids.get(edge.from), ids.get(edge.to), {});
+  dagre.layout(graph);
+  for (const [box, id] of ids) {
+    const { x, y, height } = graph.node(id);
+    Object.assign(box, { x: x - CARD.width / 2, y: y - height / 2, height });
+  }
+  for (const edge of edges) {
+    // dagre puts a point between the columns of cards too: those are the odd ones.
+    edge.passes = graph
+      .edge(ids.get(edge.from), ids.get(edge.to))
+      .points.slice(1, -1)
+      .filter((_, at) => at % 2);
+  }
+  const { width, height } = graph.graph();
+  return { width, height };
+}
+
+/** The SVG path of an edge, between two heights inside its cards. */
+export function route({ from, to, passes }, start, end) {
+  const forward = to.x > from.x;
+  const half = forward ? CARD.width / 2 : -CARD.width / 2;
+  let [x, y] = [from.x + (forward ? CARD.width : 0), from.y + start];
+  const parts = [`M${x},${y}`];
+  const curveTo = (nextX, nextY) => {
+    const middle = (x + nextX) / 2;
+    parts.push(`C${middle},${y} ${middle},${nextY} ${nextX},${nextY}`);
+    [x, y] = [nextX, nextY];
+  };
+  for (const pass of passes) {
+    curveTo(pass.x - half, pass.y);
+    x = pass.x + half;
+    parts.push(`H${x}`);
+  }
+  curveTo(forward ? to.x - 7 : to.x + CARD.width + 7, to.y + end);
+  return `${parts.join("")}h${forward ? 6 : -6}`;
+}

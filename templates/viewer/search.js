@@ -1,0 +1,115 @@
+// One box that finds datasets, columns, struct fields and code files.
+import { datasets, statements } from "./data.js";
+import { byId, fill, h, icon, number, unique } from "./dom.js";
+import { showInGraph } from "./graph.js";
+import { datasetIcon, kindOf } from "./parts.js";
+import { selecting, state, update } from "./state.js";
+
+const RESULTS = 30;
+
+let catalogue;
+
+function buildCatalogue() {
+  const entries = [];
+  const add = (name, context, item) => entries.push({ name, item, own: name.toLowerCase(), context });
+  for (const dataset of datasets) add(dataset.title, dataset.name.toLowerCase(), dataset);
+  for (const dataset of datasets) {
+    const context = dataset.title.toLowerCase();
+    for (const column of dataset.columns) {
+      const pending = [[column.name, column.fields]];
+      for (const [name, fields] of pending) {
+        add(name, context, column);
+        for (const [field, , inner = []] of fields) pending.push([`${name}.${field}`, inner]);
+      }
+    }
+  }
+  for (const file of unique(statements.map((statement) => statement.file))) add(file, "", file);
+  return entries;
+}
+
+/** Every word must occur. Whole names come first, then names that start so, then the rest. */
+function find(query) {
+  catalogue ??= buildCatalogue();
+  const text = query.toLowerCase().replaceAll("`", "").trim();
+  const words = text.split(/[\s./]+/).filter(Boolean);
+  if (!words.length) return [];
+  const last = words.at(-1);
+  const ranks = [[], [], [], []];
+  for (const entry of catalogue) {
+    const { own, context } = entry;
+    if (!words.every((word) => own.includes(word) || context.includes(word))) continue;
+    if (own === text || own === last || own.endsWith(`.${last}`)) ranks[0].push(entry);
+    else if (own.includes(last)) ranks[own.startsWith(last) ? 1 : 2].push(entry);
+    else if (!entry.item.dataset || words.some((word) => own.includes(word))) ranks[3].push(entry);
+  }
+  return ranks.flat();
+}
+
+function visit(item) {
+  if (typeof item === "string") return update({ view: "code", file: item, line: "" });
+  const inGraph = !state.view || state.view === "graph";
+  const view = inGraph || state.view === "impact" ? state.view : "details";
+  if (inGraph) showInGraph(selecting(item));
+  else update({ ...selecting(item), view });
+}
+
+function describe(item) {
+  if (typeof item === "string") return [icon("code"), "code"];
+  return item.dataset ? [icon("column"), item.dataset.title] : [datasetIcon(item), kindOf(item)];
+}
+
+export function startSearch() {
+  const [box, list, foot] = ["search", "results", "results-foot"].map(byId);
+  let found = [];
+  let active = 0;
+
+  const show = (open) => {
+    list.parentElement.hidden = !open;
+    box.setAttribute("aria-expanded", open);
+    if (!open) box.removeAttribute("aria-activedescendant");
+  };
+  const highlight = (at) => {
+    active = (at + found.length) % found.length;
+    for (const [n, option] of [...list.children].entries())
+      option.setAttribute("aria-selected", n === active);
+    box.setAttribute("aria-activedescendant", `result-${active}`);
+    list.children[active].scrollIntoView({ block: "nearest" });
+  };
+  const pick = (at) => {
+    box.value = "";
+    byId("main").focus();
+    visit(found[at].item);
+  };
+  const draw = () => {
+    const all = find(box.value);
+    found = all.slice(0, RESULTS);
+    const options = found.map(({ name, item }, at) => {
+      const [glyph, context] = describe(item);
+      return h(
+        "li",
+        { id: `result-${at}`, role: "option", onclick: () => pick(at) },
+        glyph,
+        h("span.name", name),
+        h("span.type", context),
+      );
+    });
+    fill(list, options);
+    const more = all.length > RESULTS ? `First ${RESULTS} of ${number(all.length)} · ` : "";
+    foot.textContent = found.length ? `${more}↑ ↓ to move, Enter to open` : "Nothing has that name.";
+    show(Boolean(box.value.trim()));
+    if (found.length) highlight(0);
+  };
+
+  box.addEventListener("input", draw);
+  box.addEventListener("focus", draw);
+  box.addEventListener("blur", () => show(false));
+  list.addEventListener("mousedown", (event) => event.preventDefault());
+  box.addEventListener("keydown", (event) => {
+    const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (move && found.length) highlight(active + move);
+    else if (event.key === "Enter" && found.length) pick(active);
+    else if (event.key === "Escape") byId("main").focus();
+    else return;
+    event.preventDefault();
+  });
+}
