@@ -97,6 +97,7 @@ class Payload:
                 for key, derivation in write.columns.items()
             ],
             "rows": [self._derivation(write, -1, condition) for condition in event.rows],
+            "keys": [self._input(write, link) for link in event.keys],
         }
 
     def _read(self, write: Write, at: int) -> Row:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from spark_lineage.model import CallSite, Dataset, Derivation, Input, Origin, Path, Subtype
+from spark_lineage.model import CallSite, Column, Dataset, Derivation, Input, Origin, Path, Subtype
 from spark_lineage.output.flow import Flow, Write, ancestry
 
 Cell = tuple[Write, str]
@@ -72,8 +72,12 @@ class Tracer:
         self._root_at: dict[tuple[str, str | None], int] = {}
         self._resolved: dict[Cell, Resolved] = {}
         self._rows: dict[Write, set[Input]] = {}
-        datasets = (dataset for write in flow.writes for dataset in write.sources)
-        self._labels = {dataset.name: dataset.label for dataset in datasets if dataset.label}
+        self._labels: dict[str, str] = {}
+        self._schemas: dict[str, dict[str, Column]] = {}  # Each read may declare other columns.
+        for dataset in (dataset for write in flow.writes for dataset in write.sources):
+            self._schemas.setdefault(dataset.name, {}).update((c.name, c) for c in dataset.columns)
+            if dataset.label:
+                self._labels.setdefault(dataset.name, dataset.label)
 
     def column(self, write: Write, key: str) -> Resolved:
         self._resolve([(write, key)])
@@ -155,7 +159,8 @@ class Tracer:
         key = dataset.name, dataset.label or self._labels.get(dataset.name)
         if key not in self._root_at:
             self._root_at[key] = len(self.roots)
-            self.roots.append(Root(dataset._replace(label=key[1]), write.call(call).site))
+            whole = dataset._replace(label=key[1], columns=tuple(self._schemas[dataset.name].values()))
+            self.roots.append(Root(whole, write.call(call).site))
         return self._root_at[key]
 
     def _merge(self, inputs: Iterable[Input]) -> list[SourceColumn]:

@@ -97,7 +97,7 @@ function drawPage() {
     !document.activeElement.checkVisibility();
   fill(page, h("div.page-content", VIEWS[pageName()].page?.()));
   page.scrollTop = 0;
-  if (pageName() === "code") showCurrentLine("center");
+  if (pageName() === "code") showCurrentLine();
   if (wasInside && !page.contains(document.activeElement))
     (page.hidden ? byId("main") : page).focus({ preventScroll: true });
 }
@@ -169,7 +169,7 @@ watch(() => [state.view, wideScreen.matches], drawTabs);
 watch(() => [pageName(), VIEWS[pageName()].depends?.()], drawPage);
 watch(
   () => state.line,
-  () => pageName() === "code" && showCurrentLine("nearest"),
+  () => pageName() === "code" && showCurrentLine(),
 );
 startGraph();
 startControls();

@@ -1,7 +1,7 @@
 // Panning and zooming the graph.
 import { byId } from "./dom.js";
 
-const ZOOM = { least: 0.1, most: 2, fitted: 1.1, far: 0.42 };
+const ZOOM = { least: 0.1, most: 2, fitted: 1.1, far: 0.5 };
 const MARGIN = { side: 32, top: 24, bottom: 56 };
 
 const viewport = byId("viewport");

@@ -31,7 +31,7 @@ function effectsIn(file) {
       const of = (verb, call, subject) => ({ call, verb, subject, label: subject.title });
       const made = write.steps.map((step, at) => {
         const subject = owners[at]?.column ?? write.dataset;
-        const verb = subtypeName(owners[at]?.inputs[0]?.subtype ?? "filter");
+        const verb = `${subtypeName(owners[at]?.inputs[0]?.subtype ?? "filter")} →`;
         return {
           ...(step.made
             ? { call: step.call, verb: "makes", subject, label: step.made }
@@ -147,8 +147,8 @@ export function moveLine(by) {
   if (next) update({ file: currentFile(), line: `${next}` }, "replaceState");
 }
 
-/** Opens the selected line in place. `block` says how far to scroll for it. */
-export function showCurrentLine(block) {
+/** Opens the selected line in place. */
+export function showCurrentLine() {
   const page = byId("page");
   for (const detail of page.querySelectorAll(".line-detail")) detail.remove();
   for (const element of markedLines()) {
@@ -157,7 +157,7 @@ export function showCurrentLine(block) {
     if (current) element.after(element.details());
   }
   const first = page.querySelector(".current");
-  first?.nextElementSibling.scrollIntoView({ block });
+  first?.nextElementSibling.scrollIntoView({ block: "nearest" });
   first?.scrollIntoView({ block: "nearest" });
   first?.querySelector("button").focus({ preventScroll: true });
 }

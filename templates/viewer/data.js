@@ -57,7 +57,7 @@ export const writes = report.writes.map(({ dataset, job, run, time, kind, isTarg
 });
 
 for (const [at, write] of writes.entries()) {
-  const { calls, steps, reads, columns, rows } = report.writes[at];
+  const { calls, steps, reads, columns, rows, keys } = report.writes[at];
   write.calls = calls.map(([operation, site, parents = NONE, args = NONE]) => {
     return { operation, site: sites[site], parents, args };
   });
@@ -80,6 +80,12 @@ for (const [at, write] of writes.entries()) {
   });
   write.cells = columns.map((derivation) => decodeDerivation(write, derivation));
   write.conditions = rows.map((derivation) => decodeDerivation(write, derivation));
+  if (keys.length) {
+    const note =
+      "Changes no value and no row, but the job needs it: to repartition, or as a watermark or metric.";
+    write.conditions.push(decodeDerivation(write, [-1, keys, NONE, 0, note]));
+    for (const input of write.conditions.at(-1).inputs) input.subtype = "KEY";
+  }
 }
 
 for (const write of writes.toSorted((a, b) => a.time - b.time)) write.dataset.writes.push(write);

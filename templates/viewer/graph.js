@@ -46,7 +46,7 @@ function drawScene() {
   const anchor = (card) => {
     anchored = card;
   };
-  const rows = scene.columns ? 10 : rowsPerCard(scene.shown);
+  const rows = scene.columns ? 10 : rowsPerCard(scene.shown, byId("viewport"));
   const cards = new Map(
     [...scene.shown].map((d) => [d, new Card(d, scene, d === focused() ? 10 : rows, anchor)]),
   );

@@ -82,7 +82,7 @@ function upstreamInputs(column) {
 
 function columnRows(column, side) {
   const inputs = (side === "up" ? upstreamInputs(column) : [...downstream([column])]).filter(
-    ([{ owner, column }]) => (owner.column ? owner.column !== column : state.rows),
+    ([{ owner, column }]) => owner.column !== column,
   );
   const pairs = [...grouped(inputs, ([input]) => input.column).values()].flatMap((links) => [
     ...grouped(links, ([{ owner }]) => owner.column ?? owner.write.dataset).values(),
@@ -141,9 +141,11 @@ export function impactPage() {
   const isEnd = column ? !column.uses.length : !dataset.down.size;
   const side = ["up", "down"].includes(state.way) ? state.way : isEnd ? "up" : "down";
   const hops = Number(state.hops) || Infinity;
-  const rows = (column ? columnRows(column, side) : objectRows([dataset], side)).filter(
+  const all = (column ? columnRows(column, side) : objectRows([dataset], side)).filter(
     (row) => row.distance <= hops,
   );
+  const rows = all.filter((row) => state.rows || !column || row.toColumn);
+  const unseen = all.length > rows.length && `. Filters and joins add ${all.length - rows.length}.`;
   const csv = () =>
     downloadCsv("lineage.csv", [
       Object.keys(FIELDS),
@@ -168,6 +170,7 @@ export function impactPage() {
   const tally = h(
     "p.muted",
     `${count(rows.length, "edge")} ${side}stream, in ${count(others.size, "dataset")}`,
+    unseen,
   );
   const head = pageHead("impact", column ? columnLink(column) : datasetLink(dataset), tally, actions);
   return [head, rows.length ? resultTable(rows) : empty(`This report has nothing ${side}stream of it.`)];

@@ -5,16 +5,16 @@ export const CARD = { width: 216, head: 48, row: 22, pad: 5 };
 const FOLD_HEIGHT = 176;
 const GAP = { nodesep: 20, ranksep: 64, edgesep: 10 };
 
-/** The more cards stand in one column, the fewer rows each gets. */
-export function rowsPerCard(shown) {
+/** As many rows as let the fullest column of cards fit on screen at a size that can be read. */
+export function rowsPerCard(shown, { clientWidth, clientHeight }) {
   const ranks = new Map();
   for (const dataset of [...shown].sort((a, b) => a.order - b.order)) {
     ranks.set(dataset, Math.max(0, ...[...dataset.up].map((other) => (ranks.get(other) ?? -1) + 1)));
   }
-  const tallest = Math.max(
-    ...[...grouped(ranks.values(), (rank) => rank).values()].map((r) => r.length),
-  );
-  return Math.max(2, Math.min(10, Math.floor((1000 / tallest - 100) / CARD.row)));
+  const heights = [...grouped(ranks.values(), (rank) => rank).values()].map((cards) => cards.length);
+  const zoom = Math.min(0.8, clientWidth / (heights.length * (CARD.width + GAP.ranksep)));
+  const room = (clientHeight - 80) / zoom / Math.max(...heights) - cardHeight(1) - GAP.nodesep;
+  return Math.max(3, Math.min(10, Math.floor(room / CARD.row)));
 }
 
 export const cardHeight = (rows) => CARD.head + (rows ? rows * CARD.row + 2 * CARD.pad : 0);

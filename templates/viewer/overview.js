@@ -30,7 +30,7 @@ const SOURCES_IN_A_ROW = 4;
 
 export const pageActions = (...more) =>
   h(
-    "div.actions",
+    "div.actions.beside",
     button("button", { onclick: () => showInGraph() }, icon("graph"), "Show in graph"),
     button("button", { onclick: () => update({ view: "impact", way: "" }) }, icon("impact"), "Impact"),
     more,

@@ -7,7 +7,8 @@ import { closure, columnsFed, downstream, rootsOf } from "./trace.js";
 
 const CHIPS_ON_A_TARGET = 5;
 
-const opened = new Set(sources.length <= 3 ? sources : sources.slice(0, 1));
+const chipTotal = sources.reduce((total, dataset) => total + dataset.columns.length, 0);
+const opened = new Set(sources.length === 1 || chipTotal <= 20 ? sources : []);
 
 const feedsNothing = (column) => column.uses.every((input) => !input.owner.column);
 
@@ -18,7 +19,7 @@ function filterButton(classes, list, item, attributes, ...children) {
 }
 
 function columnChip(column) {
-  const note = state.unread && column.uses.length > 0 && h("em", "join or filter");
+  const note = state.unread && column.uses.length > 0 && h("em", "key or filter");
   const title = `${column.name} ${column.type}`;
   return filterButton(
     "chip.mono",
