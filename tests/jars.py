@@ -14,25 +14,29 @@ _POM = """<project><modelVersion>4.0.0</modelVersion>
 <dependencies>{}</dependencies></project>"""
 _DEPENDENCY = """<dependency>
 <groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version><classifier>{}</classifier>
-</dependency>"""
+<exclusions>{excluded}</exclusions></dependency>"""
+_EVERYTHING = "<exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>"
 
 
-def jars(*coordinates: str) -> list[Path]:
-    """The jars of each `group:artifact:version[:classifier]`, and those that they need to run."""
-    folder = CACHE / hashlib.sha256(" ".join(coordinates).encode()).hexdigest()[:16]
+def jars(*coordinates: str, alone: bool = False) -> list[Path]:
+    """The jars of each `group:artifact:version[:classifier]`, and unless `alone` those that they need."""
+    folder = (
+        CACHE / hashlib.sha256(" ".join([*coordinates, *["alone"] * alone]).encode()).hexdigest()[:16]
+    )
     folder.mkdir(parents=True, exist_ok=True)
     done = folder / "done"
     if not done.exists():
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Two Mavens at once can damage their local repository.
             if not done.exists():
-                _fetch(coordinates, folder)
+                _fetch(coordinates, alone, folder)
                 done.touch()
     return sorted(folder.glob("*.jar"))
 
 
-def _fetch(coordinates, folder):
-    dependencies = "".join(_DEPENDENCY.format(*each.split(":"), "") for each in coordinates)
+def _fetch(coordinates, alone, folder):
+    excluded = _EVERYTHING if alone else ""
+    dependencies = "".join(_DEPENDENCY.format(*c.split(":"), "", excluded=excluded) for c in coordinates)
     (folder / "pom.xml").write_text(_POM.format(dependencies))
     options = ["-DincludeScope=runtime", "-Dmdep.prependGroupId", f"-DoutputDirectory={folder}"]
     result = subprocess.run(

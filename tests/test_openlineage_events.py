@@ -144,6 +144,13 @@ def test_only_success_claims_lineage(state):
     assert set(output["facets"]) == {"schema"}
 
 
+def test_a_new_table_starts_and_completes_as_one_run_under_one_name():
+    table = create("db.t", {"a": "/raw.a"})
+    start = run_event([table], "START")
+    end = complete(table._replace(target=table.target._replace(location="/wh/t")))
+    assert (start["run"], start["job"], start["outputs"]) == (end["run"], end["job"], [])
+
+
 def test_lifecycle():
     def change(happened):
         (output,) = complete(happened._replace(engine=tuple(HIVE.items())))["outputs"]

@@ -1,4 +1,5 @@
 from tests.integration.kafka import kafka
+from tests.integration.marquez import marquez
 from tests.integration.postgres import postgres
 
-__all__ = ["kafka", "postgres"]
+__all__ = ["kafka", "marquez", "postgres"]

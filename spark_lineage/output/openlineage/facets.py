@@ -6,7 +6,7 @@ from typing import Any
 
 from spark_lineage import __version__, naming
 from spark_lineage.model import Action, Column, Dataset, Derivation, Event, Origin, Subtype
-from spark_lineage.output.openlineage.names import Name, catalog_name, name_of, symlink_of
+from spark_lineage.output.openlineage.names import Name, catalog_name, in_catalog, name_of, symlink_of
 
 Json = dict[str, Any]
 
@@ -60,6 +60,9 @@ def outputs(events: Sequence[Event], succeeded: bool) -> list[Json]:
     """Only a write that succeeded claims lineage or a change: collectors store what any event says."""
     found = []
     for name, writes in by_target(events).items():
+        target = writes[-1].target
+        if not succeeded and in_catalog(target) and not target.location:
+            continue  # Its name will be its location, which a new table does not have yet.
         output = _dataset(name, [_target(write) for write in writes], dict(writes[-1].engine))
         if succeeded:
             output["facets"] |= facets(

@@ -21,6 +21,10 @@ class Name(NamedTuple):
     name: str
 
 
+def in_catalog(dataset: Dataset) -> bool:
+    return dataset.domain in (Domain.TABLE, Domain.VIEW) and not naming.is_path(dataset.name)
+
+
 def name_of(dataset: Dataset, engine: Mapping[str, str]) -> Name:
     """A table is named by its files, where it has any."""
     if dataset.domain is Domain.MEMORY:
@@ -37,7 +41,7 @@ def name_of(dataset: Dataset, engine: Mapping[str, str]) -> Name:
 
 def symlink_of(dataset: Dataset, engine: Mapping[str, str]) -> Name | None:
     """The other name of a table that is named by its files."""
-    if not dataset.location or naming.is_path(dataset.name):
+    if not dataset.location or not in_catalog(dataset):
         return None
     if naming.split(dataset.name)[0] == naming.DEFAULT_CATALOG and not engine.get("metastore"):
         # A collector would fuse the tables of all the jobs that have a private catalog.

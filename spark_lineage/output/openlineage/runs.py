@@ -7,9 +7,11 @@ import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from spark_lineage.model import WRITES, Action, Event, Origin
+from spark_lineage import naming
+from spark_lineage.model import WRITES, Action, Dataset, Event, Origin
 from spark_lineage.output.openlineage import facets
 from spark_lineage.output.openlineage.facets import Json
+from spark_lineage.output.openlineage.names import in_catalog
 
 REPORTED = WRITES | {Action.DROP, Action.RENAME}
 DEFAULT_NAMESPACE = "default"
@@ -35,7 +37,8 @@ def run_event(
         or os.environ.get("OPENLINEAGE_NAMESPACE")
         or DEFAULT_NAMESPACE
     )
-    job = job_name or ".".join([last.job or "spark", *(_short(name.name) for name in targets)])
+    shorts = [_short(name.name, writes[-1].target) for name, writes in targets.items()]
+    job = job_name or ".".join([last.job or "spark", *shorts])
     parent = _outside_parent(engine)
     if not parent and not job_name:
         parent = _run(namespace, last.job or "spark", run_id or last.run_id)
@@ -48,7 +51,9 @@ def run_event(
         errorMessage=_error(error) if error else None,
         sparkLineage_run={"runId": run_id or last.run_id, "job": last.job, "gaps": _gaps(events)},
     )
-    job_type = {"processingType": "STREAMING" if streams else "BATCH", "integration": "SPARK"}
+    processing = "STREAMING" if streams else "BATCH"
+    # Marquez rejects an event without the optional `jobType`.
+    job_type = {"processingType": processing, "integration": "SPARK", "jobType": "SQL_JOB"}
     return {
         "eventType": state,
         "eventTime": datetime.fromtimestamp(last.time, UTC).isoformat(timespec="microseconds"),
@@ -61,8 +66,9 @@ def run_event(
     }
 
 
-def _short(dataset: str) -> str:
-    return re.sub(r"\W+", "_", "_".join(dataset.split("/")[-2:])).strip("_") or "root"
+def _short(name: str, target: Dataset) -> str:
+    parts = naming.split(target.name) if in_catalog(target) else name.split("/")
+    return re.sub(r"\W+", "_", "_".join(parts[-2:])).strip("_") or "root"
 
 
 def _uuid(*parts: object) -> str:
