@@ -27,6 +27,7 @@ _HOMES = {
     "LineageNodeStatuses": "query.graph",
     "LineageNodeTypes": "query.graph",
     "get_lineage": "query.lineage",
+    "diff": "query.diff",
     "impact": "query.impact",
     "why": "query.why",
     "tagged": "query.tags",
