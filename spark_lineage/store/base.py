@@ -1,15 +1,17 @@
 """The interface of a store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
-from spark_lineage.model import Event
+from spark_lineage.model import Dataset, Event
 
 if TYPE_CHECKING:
-    from spark_lineage.store.index import Index, RunSummary
-    from spark_lineage.store.tables import Tables
+    from spark_lineage.query.edges import Edge
+    from spark_lineage.query.graph import LineageGraph
+    from spark_lineage.store.index import Index
+    from spark_lineage.store.tables import RunSummary, Tables
 
 
 class LineageStore(ABC):
@@ -36,6 +38,30 @@ class LineageStore(ABC):
 
     def runs(self) -> "list[RunSummary]":
         return self.index().runs()
+
+    def graph(self) -> "LineageGraph":
+        """The datasets that exist, and the current edges between them."""
+        from spark_lineage.query.graph import dataset_graph
+
+        return dataset_graph(self.index())
+
+    def edges(self) -> "Iterator[Edge]":
+        """Every current input of a column or of a dataset's rows, as flat rows."""
+        from spark_lineage.query.edges import edges
+
+        return edges(self.index())
+
+    def sync(
+        self, existing: Callable[[Dataset], bool], views: Iterable[Event] = ()
+    ) -> tuple[list[str], list[str]]:
+        """Agree with a catalog. Returns the names that were hidden, and the views that were added.
+
+        `existing` is asked about every table and view, JDBC ones too, and must say True when it
+        cannot tell. `views` are definitions; those that the store has are left as they are.
+        """
+        from spark_lineage.query.upkeep import sync
+
+        return sync(self, existing, views)
 
     def _tables(self) -> "Tables":
         from spark_lineage.store.tables import Tables

@@ -1,10 +1,11 @@
 """The rows and columns of one dataset through time, whatever names it goes by."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from math import inf
+from functools import cached_property
+from math import inf, nextafter
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Object:
     domain: Domain
     content: "Content"
     known: bool = False  # False while it only stands for whatever an untracked job may put there
+    made: bool = False  # a tracked job has created, written or renamed it
     location: str = ""
     dropped: Entry | None = None
     vacuumed: bool = False
@@ -94,6 +96,28 @@ class Content:
                     return path, False
                 path = (*path[: size - 1], new_name, *path[size:])
         return path, True
+
+    def lost(self, path: Path, since: float) -> float:
+        """When a column or field of one time was dropped."""
+        later = (change.time for change in self.changes if change.time >= since)
+        return next((t for t in later if not self.follow(path, since, nextafter(t, inf))[1]), inf)
+
+    def replaced(self, time: float) -> float:
+        """When the rows that were written at a time were overwritten."""
+        at = bisect_right(self._overwrites, time)
+        return self._overwrites[at] if at < len(self._overwrites) else inf
+
+    @cached_property
+    def _overwrites(self) -> list[float]:
+        return [write.time for write in self.writes if write.replaces]
+
+    def former_keys(self, column: str) -> set[str]:
+        """The keys that a column may have had."""
+        keys = {self.key(column)}
+        for _, path, new_name in reversed(self.changes):
+            if new_name and len(path) == 1 and self.key(new_name) in keys:
+                keys.add(self.key(path[0]))
+        return keys
 
     def held(self, time: float = inf, *, through_itself: bool = False) -> list[Write]:
         """The writes whose rows it held just before a time, newest first."""

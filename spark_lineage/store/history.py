@@ -19,9 +19,11 @@ class History:
         self.bindings: dict[str, list[tuple[float, Object]]] = {}
         self.writes: dict[str, list[Write]] = {}  # by pattern, oldest first
         self.reads: dict[str, list[Entry]] = {}  # of rows taken to the driver, likewise
+        self.end = -inf  # the time of its last entry
         for entry in sorted(entries, key=lambda entry: (*entry[:3], entry.head.name)):
             if rule := _RULES.get(entry.head.action):
                 rule(self, entry)
+            self.end = entry.time
 
     def at(self, name: str, time: float = inf, run_id: str | None = None) -> Object:
         """What the name stood for just before a time."""
@@ -37,6 +39,11 @@ class History:
             if drop and drop.head.action is Action.DROP and (drop.time, drop.run_id) == (since, run_id):
                 return earlier
         return found
+
+    def runs(self, pattern: str) -> list[tuple[Entry, Write | None]]:
+        """Each time that a pattern ran, oldest first. It has no Write if it only read."""
+        reads = ((entry, None) for entry in self.reads.get(pattern, ()))
+        return [*((write.entry, write) for write in self.writes.get(pattern, ())), *reads]
 
     def objects(self, name: str | None = None) -> list[Object]:
         """All that have had the name, or any name, oldest first."""
@@ -84,6 +91,7 @@ class History:
         if creates:
             object.dropped = entry
             object = self._bind(head.name, entry.time)
+        object.made = True
         content = self._meet(object, entry).content
         if creates and not head.kind:  # It may stand over files that are already there.
             content.see_read(head.columns, entry.time)
@@ -108,7 +116,7 @@ class History:
 
     def _undrop(self, entry: Entry) -> None:
         name = entry.head.name
-        if (object := self.restorable(name)) and not self.at(name).content.writes:
+        if (object := self.restorable(name)) and not self.at(name).made:
             object.dropped = None
             object.content.absorb(self.at(name).content)  # with whatever was read there meanwhile
             self.at(name).known = False
@@ -128,7 +136,7 @@ class History:
         self.at(new).dropped = entry
         if not object.known:
             object.known, object.domain = True, entry.head.domain
-        object.name = new
+        object.name, object.made = new, True
         self._bind(new, entry.time, object)
         self._bind(old, entry.time)
         self._locate(object, entry.head.location, entry.time)

@@ -1,21 +1,13 @@
 """One snapshot of a store, from which every answer is computed."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from math import inf, nextafter
-from typing import NamedTuple
 
 from spark_lineage.model import WRITES, Action, Dataset, Domain, Event, Kind, Path
 from spark_lineage.store.content import Content, Object, Write, unmasked_names
 from spark_lineage.store.history import History, cutoff
-from spark_lineage.store.tables import EVERYTHING, Entry, Tables
-
-
-class RunSummary(NamedTuple):
-    run_id: str
-    jobs: tuple[str, ...]
-    started: float  # the time of its first event
-    ended: float
-    events: int
+from spark_lineage.store.tables import EVERYTHING, Entry, RunSummary, Tables
 
 
 class Index:
@@ -24,22 +16,27 @@ class Index:
     def __init__(self, tables: Tables, as_of: float = inf) -> None:
         self.tables, self.as_of = tables, as_of
         self._histories: dict[str, History] = {}
+        self.links = lru_cache(maxsize=4096)(tables.links)
         self._upkeep = [entry for entry in tables.entries(EVERYTHING) if entry.time <= as_of]
         expiries = [cutoff(entry) for entry in self._upkeep if entry.head.action is Action.EXPIRE]
         self._expired_before = max(expiries, default=-inf)
 
     def history(self, name: str) -> History:
         if name not in self._histories:
-            family = {name}
-            waiting = [name]
-            while waiting:
-                waiting += (more := set(self.tables.lookup("alias", waiting.pop())) - family)
-                family |= more
+            family = self.family(name)
             entries = [
                 e for member in family for e in self.tables.entries(member) if e.time <= self.as_of
             ]
             self._histories.update(dict.fromkeys(family, History(entries + self._upkeep)))
         return self._histories[name]
+
+    def family(self, name: str) -> set[str]:
+        """The names that renames and locations have ever tied to this one."""
+        family, waiting = {name}, [name]
+        while waiting:
+            waiting += (more := set(self.tables.lookup("alias", waiting.pop())) - family)
+            family |= more
+        return family
 
     def at(self, name: str, time: float = inf, run_id: str | None = None) -> Object:
         return self.history(name).at(name, time, run_id)
@@ -49,6 +46,13 @@ class Index:
         if entry.head.kind is Kind.CREATE_VIEW:
             return self.at(name)
         return self.at(name, entry.time, entry.run_id)
+
+    def names(self, content: Content) -> list[str]:
+        """Every name that has stood for a dataset."""
+        history = self.history(content.name)
+        return [
+            n for n, bound in history.bindings.items() if any(o.content is content for _, o in bound)
+        ]
 
     def contents(self, names: Iterable[str] | None = None) -> list[Content]:
         """The datasets that exist, of all names or of these."""
@@ -69,8 +73,7 @@ class Index:
 
     def runs(self) -> list[RunSummary]:
         """Oldest first."""
-        found = self.tables.runs(self.as_of)
-        return [RunSummary(run, tuple(jobs), *rest) for run, jobs, *rest in found if run or any(jobs)]
+        return [run for run in self.tables.runs(self.as_of) if run.run_id or any(run.jobs)]
 
     def run_ids(self) -> list[str]:
         return [run.run_id for run in self.runs()]
@@ -94,7 +97,7 @@ class Index:
         dataset = event.sources[source].dataset
         time = inf if self._defines_view(event) else event.time
         content = self._read_by(dataset, time, event.run_id)
-        found = []
+        found: list[tuple[Event, Mapping[str, str]]] = []
         for write in self._held(content, time, event):
             made = self.tables.event(write.entry)
             if made.kind is Kind.CREATE_VIEW and time < inf:

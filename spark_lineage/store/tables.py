@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from spark_lineage.model import (
     Action,
+    CallSite,
     Column,
     Dataset,
     Domain,
@@ -95,6 +96,14 @@ class Entry(NamedTuple):
     id: str  # "" for a sighting, which thus comes before the write that made it
     run_id: str
     head: Head
+
+
+class RunSummary(NamedTuple):
+    run_id: str
+    jobs: tuple[str, ...]
+    started: float  # the time of its first event
+    ended: float
+    events: int
 
 
 def links_of(event: Event) -> dict[str, list[Link]]:
@@ -257,6 +266,24 @@ class Tables:
         """The target and pattern of whatever read the name."""
         return self._run("SELECT target, pattern FROM links WHERE source = ?", source).fetchall()
 
+    def sources(self) -> list[str]:
+        return [name for (name,) in self._run("SELECT DISTINCT source FROM links")]
+
+    def mentioning(self, text: str) -> Iterator[str]:
+        """The names that may have a column or field whose lower-case name holds the text."""
+        sql = """SELECT name, schema, facts FROM heads
+          UNION SELECT name, schema, '[]' FROM sightings"""
+        for name, schema, facts in self._run(sql).fetchall():
+            found = json.dumps([json.loads(self._get(schema)), json.loads(facts)], ensure_ascii=False)
+            if json.dumps(text, ensure_ascii=False)[1:-1] in found.lower():
+                yield name
+
+    def fingerprints(self, until: float) -> dict[str, str]:
+        """For each target, a value that is equal in two stores if they have the same events of it."""
+        sql = """SELECT name, group_concat(id) FROM heads CROSS JOIN events USING (body)
+          WHERE time <= ? GROUP BY name"""
+        return dict(self._run(sql, until))
+
     def links(self, pattern: str, source: str) -> list[Link]:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
         (digest,) = self._run(sql, pattern, source).fetchone()
@@ -267,17 +294,28 @@ class Tables:
             )
         ]
 
-    def runs(self, until: float) -> Iterator[tuple[str, list[str], float, float, int]]:
-        """Of each run: its id, jobs, first and last time, and number of events."""
+    def runs(self, until: float) -> Iterator[RunSummary]:
         sql = """SELECT run, json_group_array(DISTINCT json_extract(facts, '$[3]')),
           min(time), max(time), count(*)
           FROM heads CROSS JOIN events USING (body) WHERE time <= ? GROUP BY run ORDER BY 3, 1"""
-        for run, jobs, *rest in self._run(sql, until):
-            yield json.loads(run), sorted(json.loads(jobs)), *rest
+        for run, jobs, first, last, count in self._run(sql, until):
+            yield RunSummary(json.loads(run), tuple(sorted(json.loads(jobs))), first, last, count)
 
     def body(self, digest: str) -> Event:
         """An event with no id, time, run or engine."""
         return _parse(Event, self._get(digest))
+
+    def site(self, body: str, source: str, link: Link) -> CallSite | None:
+        """Where a link's formula or condition stands, else the write. Only that much is decoded."""
+        event = Event(*json.loads(self._get(body)))
+        call = len(event.calls) - 1
+        sources = [at for at, (dataset, _) in enumerate(event.sources) if dataset[0] == source]
+        for output, _, inputs, steps, _ in event.columns if link.output else event.rows:
+            uses = any(i[0] in sources and i[1] == link.column and i[3] == link.subtype for i in inputs)
+            if steps and output == link.output and (uses or output):
+                call = event.steps[steps[-1]][0]
+        site = event.calls[call][2] if event.calls else None
+        return site and CallSite(*site)
 
     def event(self, entry: Entry) -> Event:
         return next(self._events("WHERE body = ? AND id = ?", entry.head.body, entry.id))

@@ -1,0 +1,71 @@
+"""The rows of `get_lineage` as a table, a tree or a Mermaid chart."""
+
+import re
+from collections.abc import Iterator
+
+from spark_lineage.cli.render import table
+from spark_lineage.query.lineage import LineageRow
+from spark_lineage.query.names import column_name
+
+Node = tuple[str, str | None]
+
+
+def listing(rows: list[LineageRow]) -> Iterator[str]:
+    about = ("lineage_kind", "job", "event_time")
+    cells = (
+        (r.distance, *(_label(end, r) for end in _ends(r)), r.target_status, *map(r.process.get, about))
+        for r in rows
+    )
+    return table(("distance", "source", "target", "status", *about), cells)
+
+
+def tree(root: Node, upstream: bool, rows: list[LineageRow]) -> Iterator[str]:
+    """Each edge once: a node that is met twice is unfolded where it is nearest."""
+    waiting: dict[tuple[str, int], list[tuple[Node, Node, LineageRow]]] = {}
+    for row in rows:
+        far, near = _ends(row) if upstream else _ends(row)[::-1]
+        waiting.setdefault((near[0], row.distance), []).append((near, far, row))
+
+    def below(node: Node, distance: int, indent: str) -> list[tuple[Node, LineageRow, str, str]]:
+        # The rows of a dataset go with each of its columns.
+        edges = waiting.get((node[0], distance), [])
+        found = [edge for edge in edges if edge[0] == node or None in (edge[0][1], node[1])]
+        waiting[node[0], distance] = [edge for edge in edges if edge not in found]
+        return [(far, row, indent, "├─" if at else "└─") for at, (_, far, row) in enumerate(found[::-1])]
+
+    yield column_name(root[0], (root[1],) if root[1] else ())
+    stack = below(root, 1, "")
+    while stack:
+        node, row, indent, branch = stack.pop()
+        notes = [row.process["job"] or row.process["lineage_kind"]]
+        if upstream and row.source_column_name and not row.target_column_name:
+            notes.append("shapes the rows")
+        if row.target_status == "MASKED":
+            notes.append("target MASKED")
+        yield f"{indent}{branch} {_label(node, row)}  [{', '.join(notes)}]"
+        stack += below(node, row.distance + 1, indent + ("│  " if branch == "├─" else "   "))
+
+
+def mermaid(rows: list[LineageRow]) -> Iterator[str]:
+    yield "flowchart LR"
+    ids: dict[Node, str] = {}
+    for row in rows:
+        for node in _ends(row):
+            if node not in ids:
+                ids[node] = f"n{len(ids)}"
+                label = re.sub(r"[^\w ./:()-]", lambda found: f"#{ord(found[0])};", _label(node, row))
+                yield f'  {ids[node]}["{label}"]'
+        yield "  {} --> {}".format(*map(ids.get, _ends(row)))
+
+
+def _ends(row: LineageRow) -> tuple[Node, Node]:
+    return (row.source_object_name, row.source_column_name), (
+        row.target_object_name,
+        row.target_column_name,
+    )
+
+
+def _label(node: Node, row: LineageRow) -> str:
+    dataset, column = node
+    label = column_name(dataset, (column,) if column else ())
+    return f"{label} (rows)" if row.source_column_name and not column else label

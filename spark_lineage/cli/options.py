@@ -1,0 +1,63 @@
+"""The options that commands share."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from typing import Any
+
+import click
+
+from spark_lineage.cli import Mistake
+from spark_lineage.query.snapshot import seconds
+from spark_lineage.store.errors import StoreError
+from spark_lineage.store.file import FileStore
+
+Command = Callable[..., Any]
+
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+def open_store(url: str | None) -> FileStore:
+    if not url:
+        raise Mistake("no store is given: pass --store, or set SPARK_LINEAGE_STORE")
+    store = FileStore(url)
+    if not store.folder.exists():
+        raise Mistake(f"there is no store at {store.folder.name}")
+    return store
+
+
+def with_store(command: Command, *, required: bool = True) -> Command:
+    """Passes `store` as a FileStore, and turns what a user can get wrong into one line."""
+
+    @click.option(
+        "-s", "--store", envvar="SPARK_LINEAGE_STORE", help="A folder or URL [SPARK_LINEAGE_STORE]."
+    )
+    @wraps(command)
+    def run(store: str | None, **arguments: Any) -> None:
+        try:
+            command(store=open_store(store) if store or required else None, **arguments)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (LookupError, ValueError, StoreError, OSError) as error:
+            raise Mistake(" ".join(str(error).splitlines())) from None
+
+    return run
+
+
+def moment(text: str) -> float:
+    """A time, or an age such as 90d."""
+    if age := re.fullmatch(r"(\d{1,6}) *([hdw])[a-z]*", text.strip().lower()):
+        return time.time() - timedelta(**{_UNITS[age[2]]: int(age[1])}).total_seconds()
+    return seconds(text)
+
+
+def formats(*names: str) -> Callable[[Command], Command]:
+    choice = click.Choice([*names, "json", "csv"], case_sensitive=False)
+    return click.option("-f", "--format", type=choice, default=names[0], show_default=True)
+
+
+as_of = click.option(
+    "--as-of", type=moment, metavar="TIME", help="Answer for 2026-01-31T09:30Z, or 7d ago."
+)

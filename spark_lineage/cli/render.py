@@ -1,0 +1,84 @@
+"""Rows as text, JSON or CSV. A name stays text in each: it can move no cursor and run no formula."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from spark_lineage import naming
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def show(
+    rows: Iterable[Any], kind: Any, format: str, text: Callable[[Any], Iterable[str]] | None = None
+) -> None:
+    """`rows` are named tuples of the class `kind`. `text` gives the lines of any other format."""
+    if format == "json":
+        opening = "["
+        for row in rows:
+            sys.stdout.write(f"{opening}\n{json.dumps(row._asdict())}")
+            opening = ","
+        sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+    elif format == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(kind._fields)
+        writer.writerows(map(_csv_cell, kind._fields, row) for row in rows)
+    else:
+        for line in text(rows) if text else table(kind._fields, rows):
+            say(line)
+
+
+def say(line: str) -> None:
+    click.echo(_printable(line))
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    lines = [[_printable(_text(*cell)) for cell in zip(titles, row, strict=True)] for row in rows]
+    if not lines:
+        click.echo("Nothing found.", err=True)
+        return
+    lines.insert(0, [title.upper().replace("_", " ") for title in titles])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def place(row: Any) -> str:
+    return f"{row.file}:{row.line}" if row.file else ""
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        tasks = {}
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield advance
+
+
+def _text(title: str, value: Any) -> str:
+    if isinstance(value, tuple):
+        return naming.join(value) if title == "path" else "; ".join(value)
+    return "" if value is None else json.dumps(value) if isinstance(value, dict) else str(value)
+
+
+def _csv_cell(title: str, value: Any) -> str:
+    text = _text(title, value).encode(errors="backslashreplace").decode()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

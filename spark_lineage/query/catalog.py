@@ -1,0 +1,72 @@
+"""The datasets and columns that a store knows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spark_lineage.model import Path
+from spark_lineage.query.names import find_dataset
+from spark_lineage.query.snapshot import iso
+from spark_lineage.store.index import Index
+from spark_lineage.store.tables import fields
+
+
+class DatasetRow(NamedTuple):
+    dataset: str
+    domain: str
+    columns: int
+    job: str | None  # the last one to write it
+    written: str | None
+    location: str | None
+
+
+class ColumnRow(NamedTuple):
+    column: str
+    path: Path
+    type: str
+    masking_policy: str | None
+    tags: tuple[str, ...]
+
+
+class Match(NamedTuple):
+    dataset: str
+    domain: str
+    column: str | None
+    path: Path
+
+
+def datasets(index: Index) -> Iterator[DatasetRow]:
+    for content in index.contents():
+        shown, last = content.shown, content.writes[-1].entry if content.writes else None
+        job, time = (last.head.job, iso(last.time)) if last else (None, None)
+        yield DatasetRow(
+            shown.name, str(shown.domain), len(content.columns), job, time, shown.location or None
+        )
+
+
+def columns(index: Index, dataset: str) -> list[ColumnRow]:
+    content = find_dataset(index, dataset)
+    masks, tags = content.masks(), content.tags()
+    return [
+        ColumnRow(
+            path[0],
+            path[1:],
+            field.type,
+            masks.get(keys),
+            tuple(t for p, t in tags if content.keys(p) == keys),
+        )
+        for path, field in fields(content.columns.values())
+        for keys in [content.keys(path)]
+    ]
+
+
+def search(index: Index, text: str) -> Iterator[Match]:
+    text = text.strip().lower()
+    named = [name for name in index.tables.lookup("tail") if text in name.lower()]
+    by_name = set(index.contents(named))
+    for content in index.contents([*named, *index.tables.mentioning(text)]):
+        where = content.name, str(content.shown.domain)
+        if content in by_name:
+            yield Match(*where, None, ())
+        for path, field in fields(content.columns.values()):
+            if text in field.name.lower():
+                yield Match(*where, path[0], path[1:])

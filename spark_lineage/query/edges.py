@@ -1,0 +1,109 @@
+"""The current edges: those of live writes, between objects and columns that are still there."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from math import inf, nextafter
+from typing import NamedTuple
+
+from spark_lineage import naming
+from spark_lineage.model import Kind, Subtype
+from spark_lineage.query.snapshot import iso
+from spark_lineage.store.content import Content, Write, by_time
+from spark_lineage.store.index import Index
+from spark_lineage.store.tables import KEY, Link
+
+
+class Edge(NamedTuple):
+    """One input of one column, or of a dataset's rows. Every field is text, but for `masking`."""
+
+    source_domain: str
+    source: str
+    source_column: str
+    source_path: str  # struct fields, dotted
+    target_domain: str
+    target: str
+    target_column: str | None  # None for an input of its rows
+    target_path: str
+    type: str
+    subtype: str
+    masking: bool
+    kind: str
+    job: str
+    run_id: str
+    event_time: str
+
+
+class Feed(NamedTuple):
+    """What one write took from one source."""
+
+    source: Content
+    target: Content
+    write: Write
+    name: str  # of the source, as it was read
+
+
+def edges(index: Index) -> Iterator[Edge]:
+    for target in index.contents():
+        found: dict[tuple[object, ...], Edge] = {}
+        for feed in feeds(index, target):
+            entry = feed.write.entry
+            source, into = feed.source.shown, target.shown
+            process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
+            for column, output, link in column_edges(
+                feed, index.tables.links(entry.head.pattern, feed.name)
+            ):
+                edge = Edge(
+                    *(str(source.domain), source.name, column, naming.join(link.path)),
+                    *(str(into.domain), into.name, output, naming.join(link.into)),
+                    *(Subtype(link.subtype).type, link.subtype, link.masking),
+                    *process,
+                )
+                found.setdefault(edge[:11], edge)
+        yield from found.values()
+
+
+def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> Iterator[Feed]:
+    """Into a dataset, newest first: from any source, or from those that were read by these names."""
+    wanted = None if names is None else set(names)
+    seen = set()
+    for write in index.live(target):
+        head = write.entry.head
+        for name in head.sources:
+            if wanted is None or name in wanted:
+                source = index.source(write.entry, name)
+                # An older run of a pattern counts only if a name meant something else at that time.
+                eras = _era(source.content, write.time), _era(target, nextafter(write.time, inf))
+                if not source.dropped and (key := (head.pattern, name, source, eras)) not in seen:
+                    seen.add(key)
+                    yield Feed(source.content, target, write, name)
+
+
+def feeds_from(index: Index, source: Content, readers: Iterable[tuple[str, str]]) -> Iterator[Feed]:
+    """Out of a dataset, given the target and the pattern of some of its readers."""
+    writes = (w for target, pattern in readers for w in index.history(target).writes.get(pattern, ()))
+    names = index.names(source)
+    for target in dict.fromkeys(write.object.content for write in writes):
+        yield from (feed for feed in feeds(index, target, names) if feed.source is source)
+
+
+def column_edges(feed: Feed, links: Iterable[Link]) -> Iterator[tuple[str, str | None, Link]]:
+    """The source column and the target column (None: its rows) of each link, as they are called now."""
+    source, target, write, _ = feed
+    for link in links:
+        if not link.column or link.origin == KEY:
+            continue
+        (column, *path), same = source.follow((link.column, *link.path), write.time)
+        if write.entry.head.kind is Kind.CREATE_VIEW:  # It names its columns, so it follows no rename.
+            column, path = link.column, list(link.path)
+            same = source.key(column) in source.columns or not (source.columns or source.changes)
+        output = None
+        if link.output:
+            (output,), kept = target.follow((link.output,), nextafter(write.time, inf))
+            output, same = target.spelling(output), same and kept
+        column = source.spelling(column)
+        if same and (source is not target or column != output):
+            yield column, output, link._replace(path=tuple(path)) if path else link
+
+
+def _era(content: Content, time: float) -> int:
+    return bisect_left(content.changes, time, key=by_time)

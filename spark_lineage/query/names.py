@@ -1,0 +1,181 @@
+"""From a name as a user types it to the dataset or column that it means."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from spark_lineage import naming
+from spark_lineage.model import Domain, Path
+from spark_lineage.store.content import Content, Object
+from spark_lineage.store.index import Index
+from spark_lineage.store.tables import fields, tail
+
+MAX_NAME = 10_000
+
+
+class Found(NamedTuple):
+    content: Content
+    path: Path  # the column and its struct fields, as the dataset spells them; () for all of it
+
+
+def find_dataset(
+    index: Index, name: str, domains: Collection[Domain] = tuple(Domain), *, dropped: bool = False
+) -> Content:
+    """With `dropped`, a name that nothing has now means the last thing that had it."""
+    name = _clean(name)
+    if found := _only(name, _matches(index, name, domains, dropped)):
+        return found
+    if others := _matches(index, name, tuple(Domain), dropped):
+        wanted = " or ".join(domains)
+        raise LookupError(f"{others[0].name} is a {others[0].shown.domain}, not a {wanted}")
+    raise _unknown(index, name, [name])
+
+
+def find_column(index: Index, name: str, *, dropped: bool = False) -> Found:
+    """`dataset.column`, then any struct fields."""
+    name = _clean(name)
+    readings = list(_readings(name))
+    error = None
+    for dataset, path in readings:
+        if content := _only(dataset, _matches(index, dataset, tuple(Domain), dropped)):
+            try:
+                return Found(content, _spelled(content, path, dropped))
+            except LookupError as missing:
+                error = error or missing
+    if others := _matches(index, name, tuple(Domain), dropped):
+        raise LookupError(f"{others[0].name} is a dataset: name one of its columns, as dataset.column")
+    raise error or _unknown(index, name, [dataset for dataset, _ in readings] or [name])
+
+
+def find_any(index: Index, name: str, *, dropped: bool = False) -> Found:
+    """A dataset or, if none has the name, a column."""
+    name = _clean(name)
+    if content := _only(name, _matches(index, name, tuple(Domain), dropped)):
+        return Found(content, ())
+    return find_column(index, name, dropped=dropped)
+
+
+def candidates(index: Index, name: str) -> list[str]:
+    """The stored names, dropped ones too, that a full or short name fits."""
+    name = _clean(name)
+    unquoted = name[1:-1].replace("``", "`") if name[0] == name[-1] == "`" else name
+    exact, parts = [unquoted], []
+    if naming.is_path(unquoted):
+        exact += [naming.path_name(unquoted), naming.files_name(unquoted)]
+    with suppress(ValueError):
+        parts = [part.lower() for part in naming.split(name)]
+        exact.append(naming.join(parts))
+    for full in exact:
+        if full in index.tables.lookup("tail", tail(full)):
+            return [full]
+    known = index.tables.lookup("tail", tail(parts[-1] if parts else unquoted))
+    tables = [n for n in known if parts and not naming.is_path(n) and _ends_with(n, parts)]
+    return tables + [n for n in known if naming.is_path(n) and _path_ends_with(index, n, unquoted)]
+
+
+def column_name(dataset: str, path: Path) -> str:
+    """The inverse of `find_column`."""
+    quoted = naming.join([dataset]) if path and naming.is_path(dataset) else dataset
+    return f"{quoted}.{naming.join(path)}" if path else dataset
+
+
+def _clean(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a name is a str, not {type(name).__name__}")
+    if not 0 < len(name.strip()) <= MAX_NAME:
+        raise ValueError(f"a name must have 1 to {MAX_NAME:,} characters")
+    return name.strip()
+
+
+def _ends_with(table: str, parts: list[str]) -> bool:
+    try:
+        return [part.lower() for part in naming.split(table)[-len(parts) :]] == parts
+    except ValueError:  # a connector's own kind of name
+        return False
+
+
+def _path_ends_with(index: Index, path: str, end: str) -> bool:
+    if any(o.domain is Domain.TABLE for o in index.history(path).objects(path)):  # over JDBC
+        return f"/{path}".lower().endswith((f"/{end.lower()}", f".{end.lower()}"))
+    return path.endswith(f"/{end.rstrip('/')}")
+
+
+def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool) -> list[Content]:
+    objects = []
+    for candidate in candidates(index, name):
+        object = index.at(candidate)
+        if dropped and not object.content.exists:
+            object = index.history(candidate).restorable(candidate) or object
+        content = object.content
+        there = content.exists or (dropped and object.known)
+        if there and (object.domain in domains or content.shown.domain in domains):
+            objects.append(object)
+    existing = [o for o in objects if o.content.exists] or objects
+    # Files are named by their path, so a bare name means a table if there is one.
+    best = [o for o in existing if not naming.is_path(o.name)] or existing
+    return list(dict.fromkeys(object.content for object in best))
+
+
+def _only(name: str, found: list[Content]) -> Content | None:
+    if len(found) > 1:
+        raise LookupError(f"{name!r} is ambiguous: it may be {_some(sorted(c.name for c in found))}")
+    return found[0] if found else None
+
+
+def _readings(name: str) -> Iterator[tuple[str, Path]]:
+    """Each way to cut it into a dataset and a column, the longest dataset first."""
+    # The folders of an unquoted path may hold dots.
+    folder = name[: name.partition("`")[0].rfind("/") + 1]
+    with suppress(ValueError):
+        parts = naming.split(name[len(folder) :])
+        for cut in range(min(len(parts) - 1, 8), 0, -1):
+            dataset = folder + ".".join(parts[:cut]) if folder else naming.join(parts[:cut])
+            yield dataset, tuple(parts[cut:])
+
+
+def _spelled(content: Content, path: Path, dropped: bool) -> Path:
+    if not content.columns:  # It is known by DDL alone.
+        return path
+    keys = content.keys(path)
+    column = content.columns.get(keys[0])
+    if column is None and dropped and any(content.keys(c.path) == keys[:1] for c in content.changes):
+        return content.follow(path, 0)[0]
+    known = {content.keys(found): found for found, _ in fields([column] if column else [])}
+    if keys in known:
+        return known[keys]
+    if column and not column.fields and column.type in ("", "variant"):
+        return (column.name, *path[1:])
+    names = [naming.join(found) for found, _ in fields(content.columns.values())]
+    near = _near(naming.join(path), {name: name for name in names}) or names
+    raise LookupError(f"{content.name} has no column {naming.join(path)}: it has {_some(near)}")
+
+
+def _unknown(index: Index, name: str, datasets: list[str]) -> LookupError:
+    for known in (known for dataset in datasets for known in candidates(index, dataset)):
+        if earlier := [o for o in index.history(known).objects(known) if o.known]:
+            return LookupError(_fate(known, earlier[-1]))
+    names = index.tables.lookup("tail")
+    near = [n for dataset in datasets[:2] for n in _near(tail(dataset), {n: tail(n) for n in names})]
+    existing = list(dict.fromkeys(c.name for n in near for c in index.contents([n])))
+    if existing:
+        return LookupError(f"nothing is called {name!r}: did you mean {_some(existing)}?")
+    return LookupError(f"nothing is called {name!r}{'' if names else ': the store is empty'}")
+
+
+def _fate(name: str, object: Object) -> str:
+    return f"{name} was dropped" if object.name == name else f"{name} was renamed to {object.name}"
+
+
+def _near(word: str, spellings: dict[str, str]) -> list[str]:
+    from difflib import get_close_matches
+
+    word, lower = word.lower(), {spelling.lower() for spelling in spellings.values()}
+    close = get_close_matches(word, lower, n=5) + sorted(s for s in lower if word and word in s)[:5]
+    return [
+        name for match in dict.fromkeys(close) for name, s in spellings.items() if s.lower() == match
+    ]
+
+
+def _some(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:10]) + (f" or {len(names) - 10} more" if names[10:] else "")
