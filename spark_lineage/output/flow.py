@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
+from math import inf, nextafter
 from typing import TypeVar
 
 from spark_lineage.model import Call, Dataset, Derivation, Domain, Event
@@ -16,7 +17,8 @@ class Write:
     def __init__(self, event: Event, index: Index) -> None:
         self.event = event
         self.target = _as_shown(event.target, event.time, index)
-        self.sources = [_as_shown(source.dataset, event.time, index) for source in event.sources]
+        before = nextafter(event.time, -inf)  # The event may replace the very dataset that it read.
+        self.sources = [_as_shown(source.dataset, before, index) for source in event.sources]
         # For each source: the writes that it held, with the names that they gave to its columns.
         self.producers: list[dict[Write, Mapping[str, str]]] = []
         self.depth = 0
@@ -80,6 +82,7 @@ class Flow:
             write.producers = [{w: found[w] for w in found if w in done} for found in write.producers]
             write.depth = max((earlier.depth + 1 for earlier in write.earlier()), default=0)
             done.add(write)
+        _share_names(writes)
         self.writes = sorted(writes, key=Write.place)  # each comes after those that it read
         self.targets = sorted(chosen, key=Write.place)
 
@@ -92,6 +95,26 @@ def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
     return dataset._replace(
         name=name, domain=Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
     )
+
+
+def _share_names(writes: list[Write]) -> None:
+    """Files that only a reader or only a writer knew as a table are shown as that table by both."""
+    tables: dict[str, Dataset] = {}
+    for write in writes:
+        for source, producers in zip(write.sources, write.producers, strict=True):
+            for target in (producer.target for producer in producers):
+                if target.name != source.name:
+                    other, table = (
+                        (target, source) if target.domain is Domain.STAGE else (source, target)
+                    )
+                    tables[other.name] = table
+
+    def shown(dataset: Dataset) -> Dataset:
+        table = tables.get(dataset.name, dataset)
+        return dataset._replace(name=table.name, domain=table.domain, location=table.location)
+
+    for write in writes if tables else ():
+        write.target, write.sources = shown(write.target), list(map(shown, write.sources))
 
 
 def ancestry(starts: Iterable[Node], parents: Callable[[Node], Iterable[Node]]) -> list[Node]:

@@ -16,7 +16,7 @@ from spark_lineage.output.flow import ancestry
 
 _STYLES = ("theme", "parts", "labels", "sidebar", "shell", "graph", "pages", "trace")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
-_COMPRESS_ABOVE = 80_000  # bytes of data
+_COMPRESS_ABOVE = 50_000  # bytes of data
 
 
 def render(title: str, payload: dict[str, Any]) -> str:

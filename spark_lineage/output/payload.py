@@ -85,6 +85,7 @@ class Payload:
         return {
             "dataset": target.at,
             "isTarget": self._numbers[write] in self._targets,
+            "id": event.id,
             "job": event.job,
             "run": event.run_id,
             "time": round(event.time, 3),

@@ -11,6 +11,8 @@ from typing import Any
 from spark_lineage.model import Event
 from spark_lineage.output.document import document
 from spark_lineage.output.flow import Flow, Write, ancestry
+from spark_lineage.output.marks import marks
+from spark_lineage.output.payload import Payload
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.index import Index
 
@@ -27,9 +29,13 @@ class Report:
         return document(self.flow, self.title, self.run_id)
 
     def html(self) -> str:
-        from spark_lineage.output.viewer import viewer  # Jinja2 is needed only from here on.
+        from spark_lineage.output.page import render  # `spl.lineage` works without Jinja2.
 
-        return viewer(self.flow, self.title)
+        payload = Payload(self.flow)
+        tables = payload.tables()
+        return render(
+            self.title, {"title": self.title, "marks": marks(self.flow, payload.catalog), **tables}
+        )
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
         """Write path.html and path.json."""

@@ -171,8 +171,8 @@ watch(
   () => state.line,
   () => pageName() === "code" && showCurrentLine(),
 );
+startControls(); // first, since the graph is fitted into the room that they leave
 startGraph();
-startControls();
 startSidebar();
 startSearch();
 startTooltips();

@@ -1,7 +1,7 @@
 // A column's page: where it comes from, step by step, and what depends on it.
-import { writes } from "./data.js";
 import { count, folded, grouped, h, icon, paged, unique } from "./dom.js";
 import { copyButton, pythonCall, traceMarkdown } from "./export.js";
+import { traceOf, wholeSubtype } from "./origins.js";
 import { conditionsSection, pageActions, writeSwitch } from "./overview.js";
 import {
   columnLink,
@@ -24,27 +24,17 @@ import {
   typeLabel,
   writeMeta,
 } from "./parts.js";
-import {
-  carriersOf,
-  downstream,
-  finalSteps,
-  makersOf,
-  rootsOf,
-  stepsOf,
-  traceOf,
-  wholeSubtype,
-} from "./trace.js";
+import { carriersOf, downstream, finalSteps, makersOf, rootsOf, stepsOf, upstream } from "./trace.js";
 
 /** The writes that a trace runs through, oldest first, each with its own cells and formulas. */
-function storyOf(cell, trace) {
-  const order = (write) => (write === cell.write ? Infinity : writes.indexOf(write));
+function storyOf(trace) {
   const inputs = [...trace.cells].flatMap((each) => each.inputs);
   const readers = grouped(
     inputs.flatMap((input) => makersOf(input).map((maker) => [maker.write, input.read])),
     ([write]) => write,
   );
   return [...grouped(trace.cells, (each) => each.write)]
-    .sort(([a], [b]) => order(a) - order(b))
+    .sort(([a], [b]) => a.order - b.order)
     .map(([write, cells]) => {
       const reads = unique(readers.get(write)?.map(([, read]) => read));
       return { write, cells, reads, steps: stepsOf(write, cells) };
@@ -180,8 +170,8 @@ export function columnPage(column) {
     column.cells.map((cell) => cell.write),
   );
   const cell = column.cells.find((each) => each.write === write);
-  const trace = cell && traceOf(cell);
-  const story = cell && storyOf(cell, trace);
+  const trace = cell && { ...traceOf(cell), cells: upstream([cell]).cells };
+  const story = cell && storyOf(trace);
   const direction = cell ? "UPSTREAM" : "DOWNSTREAM";
   const head = pageHead(
     datasetLink(column.dataset),

@@ -3,6 +3,7 @@ import { columnKey } from "./data.js";
 import { button, byId, choice, count, fill, h, icon, toggle } from "./dom.js";
 import { edgeEnds, edgeWrites } from "./edge.js";
 import { pinnedColumns } from "./lights.js";
+import { traceOf } from "./origins.js";
 import {
   columnLink,
   datasetLink,
@@ -20,7 +21,7 @@ import {
 } from "./parts.js";
 import { centredOn, defaultFocus, depthShown, focused, isLarge } from "./scene.js";
 import { selecting, selection, selectionKey, state, update, watch } from "./state.js";
-import { columnsFed, downstream, finalSteps, lastSteps, traceOf } from "./trace.js";
+import { columnsFed, downstream, finalSteps, lastSteps } from "./trace.js";
 
 export const DEPTHS = { 1: "1", 2: "2", 3: "3", 5: "5", all: "All" };
 

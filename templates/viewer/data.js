@@ -52,8 +52,9 @@ function decodeDerivation(write, [at, inputs = NONE, steps = NONE, origin = 0, n
   return owner;
 }
 
-export const writes = report.writes.map(({ dataset, job, run, time, kind, isTarget }) => {
-  return { dataset: datasets[dataset], job, run, time, kind, isTarget };
+/** Each comes after the writes that it read. */
+export const writes = report.writes.map(({ dataset, id, job, run, time, kind, isTarget }, order) => {
+  return { dataset: datasets[dataset], order, id, job, run, time, kind, isTarget };
 });
 
 for (const [at, write] of writes.entries()) {
@@ -91,8 +92,8 @@ for (const [at, write] of writes.entries()) {
 for (const write of writes.toSorted((a, b) => a.time - b.time)) write.dataset.writes.push(write);
 
 /** What the store knows of columns beyond lineage: masks, tags, fields that nothing uses, changes. */
-export const marks = report.marks.map(({ dataset, column, ...rest }) => {
-  const mark = { ...rest, dataset: datasets[dataset], column: datasets[dataset]?.columns[column] };
+export const marks = report.marks.map(({ dataset, column, field: path = NONE, ...rest }) => {
+  const mark = { ...rest, path, dataset: datasets[dataset], column: datasets[dataset]?.columns[column] };
   if (mark.column) mark.column.marks = [...mark.column.marks, mark];
   return mark;
 });

@@ -5,9 +5,9 @@ import {
   columnLink,
   datasetLink,
   markBadge,
-  maskedBadge,
   pageHead,
   section,
+  tagBadge,
   typeAt,
   typeLabel,
 } from "./parts.js";
@@ -26,14 +26,10 @@ const fieldRow = (mark, ...badges) =>
 
 export function tagsPage() {
   const draw = (mark) =>
-    fieldRow(
-      mark,
-      mark.start && h("span.hops", "tagged here"),
-      mark.masked ? maskedBadge() : h("span.badge.raw", icon("tag"), "raw"),
-    );
+    fieldRow(mark, mark.start && h("span.hops", "tagged here"), tagBadge(mark.state));
   const tag = ([label, found]) => {
     const part = (title, masked) => {
-      const own = found.filter((mark) => mark.masked === masked);
+      const own = found.filter((mark) => (mark.state === "masked") === masked);
       return section(
         title,
         own.length,

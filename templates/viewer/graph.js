@@ -5,7 +5,7 @@ import { datasetNamed, datasets } from "./data.js";
 import { byId, count, fill, h, number } from "./dom.js";
 import { arrange, CARD, route, rowsPerCard } from "./layout.js";
 import { light, wire } from "./lights.js";
-import { centredOn, currentScene, focused } from "./scene.js";
+import { centredOn, currentScene } from "./scene.js";
 import { selection, selectionKey, state, update, watch, wideScreen } from "./state.js";
 
 const PREVIEW_DELAY = 60;
@@ -46,9 +46,9 @@ function drawScene() {
   const anchor = (card) => {
     anchored = card;
   };
-  const rows = scene.columns ? 10 : rowsPerCard(scene.shown, byId("viewport"));
+  const rows = rowsPerCard(scene.shown, byId("viewport"));
   const cards = new Map(
-    [...scene.shown].map((d) => [d, new Card(d, scene, d === focused() ? 10 : rows, anchor)]),
+    [...scene.shown].map((d) => [d, new Card(d, scene, scene.columns ? 12 : rows.get(d), anchor)]),
   );
   const folds = scene.folds.map((fold) => foldCard(fold, scene, () => anchor(cards.get(fold.dataset))));
   const [edges, loose] = connect(scene, cards, folds);
@@ -142,6 +142,7 @@ function startPreview() {
 }
 
 export function startGraph() {
+  if (!datasets.length) byId("status").textContent = "No lineage has been recorded yet.";
   startCamera();
   startPreview();
   byId("cards").addEventListener("keydown", moveFocus);

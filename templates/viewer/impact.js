@@ -2,6 +2,7 @@
 import { DEPTHS, rowsToggle } from "./controls.js";
 import { button, choice, count, fill, grouped, h, icon, paged } from "./dom.js";
 import { copyButton, downloadCsv, pythonCall } from "./export.js";
+import { wholeSubtype } from "./origins.js";
 import {
   columnLink,
   datasetLink,
@@ -14,18 +15,18 @@ import {
   subtypeBadge,
 } from "./parts.js";
 import { explain, selection, state, update } from "./state.js";
-import { closure, downstream, upstream, wholeSubtype } from "./trace.js";
+import { closure, downstream, upstream } from "./trace.js";
 
 const statusOf = (column) => (column?.marks.some((mark) => mark.kind === "mask") ? "MASKED" : "ACTIVE");
 
-const process = ({ write, call }) =>
+const process = ({ write }) =>
   JSON.stringify({
-    query_id: write.run,
+    query_id: write.id,
     query_kind: write.call.operation,
     lineage_kind: write.kind,
     event_time: new Date(write.time * 1000).toISOString(),
     job: write.job,
-    call_site: call.site && `${call.site.statement.file}:${call.site.line}`,
+    run_id: write.run,
   });
 
 const word = (text) => h("span.muted", text.toLowerCase());

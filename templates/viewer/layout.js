@@ -2,19 +2,29 @@
 import { grouped } from "./dom.js";
 
 export const CARD = { width: 216, head: 48, row: 22, pad: 5 };
+const ROWS = { least: 3, most: 12 };
 const FOLD_HEIGHT = 176;
 const GAP = { nodesep: 20, ranksep: 64, edgesep: 10 };
 
-/** As many rows as let the fullest column of cards fit on screen at a size that can be read. */
+/** For each dataset, as many rows as let its column of cards fit on screen at a size that can be read. */
 export function rowsPerCard(shown, { clientWidth, clientHeight }) {
   const ranks = new Map();
-  for (const dataset of [...shown].sort((a, b) => a.order - b.order)) {
-    ranks.set(dataset, Math.max(0, ...[...dataset.up].map((other) => (ranks.get(other) ?? -1) + 1)));
+  for (const dataset of [...shown].sort((a, b) => b.order - a.order)) {
+    ranks.set(dataset, Math.max(0, ...[...dataset.down].map((other) => (ranks.get(other) ?? -1) + 1)));
   }
-  const heights = [...grouped(ranks.values(), (rank) => rank).values()].map((cards) => cards.length);
-  const zoom = Math.min(0.8, clientWidth / (heights.length * (CARD.width + GAP.ranksep)));
-  const room = (clientHeight - 80) / zoom / Math.max(...heights) - cardHeight(1) - GAP.nodesep;
-  return Math.max(3, Math.min(10, Math.floor(room / CARD.row)));
+  const stacks = [...grouped(shown, (dataset) => ranks.get(dataset)).values()];
+  const zoom = Math.min(0.8, clientWidth / (stacks.length * (CARD.width + GAP.ranksep)));
+  const height = (stack, rows) =>
+    stack.reduce(
+      (sum, { columns }) => sum + cardHeight(Math.min(columns.length, rows + 1)) + GAP.nodesep,
+      0,
+    );
+  const entries = stacks.flatMap((stack) => {
+    let rows = ROWS.most;
+    while (rows > ROWS.least && height(stack, rows) * zoom > clientHeight - 80) rows--;
+    return stack.map((dataset) => [dataset, rows]);
+  });
+  return new Map(entries);
 }
 
 export const cardHeight = (rows) => CARD.head + (rows ? rows * CARD.row + 2 * CARD.pad : 0);

@@ -2,6 +2,7 @@
 import { button, count, folded, grouped, h, icon, paged, unique } from "./dom.js";
 import { copyButton, pythonCall } from "./export.js";
 import { showInGraph } from "./graph.js";
+import { traceOf } from "./origins.js";
 import {
   columnLink,
   datasetIcon,
@@ -24,7 +25,7 @@ import {
   writeMeta,
 } from "./parts.js";
 import { chosenColumns, explain, state, update } from "./state.js";
-import { columnsFed, downstream, lastSteps, traceOf, writesBefore } from "./trace.js";
+import { columnsFed, downstream, lastSteps, writesBefore } from "./trace.js";
 
 const SOURCES_IN_A_ROW = 4;
 

@@ -1,6 +1,7 @@
 // The small pieces that every view is made of.
 import { jobs } from "./data.js";
 import { button, h, icon } from "./dom.js";
+import { traceOf } from "./origins.js";
 import { explain, update } from "./state.js";
 import { python, sql } from "./syntax.js";
 import { isDirect } from "./trace.js";
@@ -67,32 +68,32 @@ export const maskedBadge = (text = "masked") => h("span.badge.masked", icon("loc
 
 export const fieldName = (column, path = []) => [column.name, ...path].join(".");
 
-export function markBadge({ kind, label, path, masked }) {
+export const tagBadge = (state, text = state) =>
+  state === "masked" ? maskedBadge(text) : h(`span.badge.${state}`, icon("tag"), text);
+
+export function markBadge({ kind, label, path, state }) {
   const where = path.length ? ` in ${path.join(".")}` : "";
   if (kind === "mask") return maskedBadge(`masked by ${label}${where}`);
   if (kind === "change") return h("span.badge.change", icon("change"), label);
   if (kind === "unused")
     return h("span.badge.indirect", path.length ? `${path.join(".")} unused` : "unused");
-  const text = `${label}${where} · ${masked ? "masked" : "raw"}`;
-  return masked ? maskedBadge(text) : h("span.badge.raw", icon("tag"), text);
+  return tagBadge(state, `${label}${where} · ${state}`);
 }
 
 /** The glyphs that warn of something about a column where there is no room for words. */
 export function glyphs(column) {
   const found = new Map();
-  for (const { origin } of column.cells)
+  for (const { origin, sources } of column.cells.map(traceOf)) {
     if (origin !== "columns") found.set(origin, [origin, TERMS[origin][0]]);
-  const hashed = column.cells.some(
-    ({ inputs, origin }) =>
-      origin === "columns" &&
-      inputs.length &&
-      inputs.every((i) => i.masking && i.subtype !== "AGGREGATION"),
-  );
-  if (hashed) found.set("masked", ["lock", "Masked"]);
-  for (const { kind, label, masked } of column.marks) {
+    else if (sources.every((link) => link.masking && link.subtype !== "AGGREGATION")) {
+      found.set("masked", ["lock", "Masked"]);
+    }
+  }
+  for (const { kind, label, state } of column.marks) {
     if (kind === "change") found.set("change", ["change", label]);
-    else if (kind === "mask" || masked) found.set("masked", ["lock", `Masked: ${label}`]);
-    else if (kind === "tag") found.set("raw", ["tag", `Raw: ${label}`]);
+    else if (kind === "mask" || state === "masked") found.set("masked", ["lock", `Masked: ${label}`]);
+    else if (kind === "tag")
+      found.set("raw", ["tag", `${state === "raw" ? "Raw" : "May be raw"}: ${label}`]);
   }
   return [...found].map(([tone, [name, title]]) =>
     h(`span.glyph.${tone}`, { title, role: "img", "aria-label": title }, icon(name)),

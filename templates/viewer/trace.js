@@ -1,7 +1,6 @@
 // Walks over the lineage. None of them recurses, and all of them end on cycles.
 
 const DIRECT = ["IDENTITY", "TRANSFORMATION", "AGGREGATION"];
-const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
 const DEEPEST_FIELD = 16; // A table that is rewritten from a field of itself would nest for ever.
 
 export const isDirect = (subtype) => DIRECT.includes(subtype);
@@ -15,36 +14,9 @@ export function closure(starts, next) {
   return found;
 }
 
-const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
-const overlap = (a, b) => a.every((field, at) => at >= b.length || sameName(field, b[at]));
+export const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
 
-function chained(earlier, later) {
-  if (!isDirect(later)) return later;
-  return !isDirect(earlier) || DIRECT.indexOf(earlier) > DIRECT.indexOf(later) ? earlier : later;
-}
-
-/** The subtype as seen from the whole output column: packing into a struct transforms. */
-export const wholeSubtype = ({ subtype, into }) =>
-  into.length ? chained(subtype, "TRANSFORMATION") : subtype;
-
-/** What `link` stands for, given one input of the column that it reads. Mirrors `Input.through`. */
-function through(link, input) {
-  if (!overlap(link.path, input.into)) return undefined;
-  let into = input.into.slice(link.path.length);
-  let path = [...input.path, ...(input.shape === "kept" ? link.path.slice(input.into.length) : [])];
-  if (into.length && link.shape === "shell") {
-    if (!path.length) return undefined;
-    [path, into] = [path.slice(0, -into.length), []];
-  }
-  return {
-    ...input,
-    path: path.slice(0, DEEPEST_FIELD),
-    into: link.shape === "kept" ? [...link.into, ...into] : link.into,
-    shape: input.shape === "kept" ? link.shape : input.shape,
-    subtype: chained(input.subtype, link.subtype),
-    masking: input.masking || link.masking,
-  };
-}
+export const overlap = (a, b) => a.every((field, at) => at >= b.length || sameName(field, b[at]));
 
 /** Tells whether an item is being seen for the first time in a given state. */
 function firstSight() {
@@ -58,24 +30,19 @@ function firstSight() {
 export const makersOf = ({ column, read }) =>
   column.cells.filter(({ write }) => read.producers.get(write)?.includes(column) === false);
 
-/** The inputs behind some cells or conditions, with their distance, and the links at which they end. */
+/** The cells behind some cells, and their inputs with their distance. A struct field is followed alone. */
 export function upstream(starts) {
-  const found = { inputs: new Map(), cells: new Set(starts), ends: [] };
+  const found = { inputs: new Map(), cells: new Set(starts) };
   const isNew = firstSight();
-  const queue = starts.flatMap((start) => start.inputs.map((input) => [input, input, 1]));
-  for (const [input, link, distance] of queue) {
-    if (
-      !isNew(input, [link.path, link.subtype, link.masking, link.shape, link.into.length > 0].join("|"))
-    )
-      continue;
+  const queue = starts.flatMap((start) => start.inputs.map((input) => [input, input.path, 1]));
+  for (const [input, path, distance] of queue) {
+    if (!isNew(input, path.join("|"))) continue;
     if (!found.inputs.has(input)) found.inputs.set(input, distance);
-    const makers = makersOf(input);
-    if (!makers.length) found.ends.push(link);
-    for (const cell of makers) {
+    for (const cell of makersOf(input)) {
       found.cells.add(cell);
-      for (const earlier of cell.inputs) {
-        const next = through(link, earlier);
-        if (next) queue.push([earlier, next, distance + 1]);
+      for (const earlier of cell.inputs.filter(({ into }) => overlap(path, into))) {
+        const below = earlier.shape === "kept" ? path.slice(earlier.into.length) : [];
+        queue.push([earlier, [...earlier.path, ...below], distance + 1]);
       }
     }
   }
@@ -101,38 +68,6 @@ export function downstream(columns) {
 }
 
 export const columnsFed = (inputs) => new Set([...inputs.keys()].flatMap((i) => i.owner.column ?? []));
-
-/** Links merged by column, field and subtype. One is masked if every way from it is. */
-export function merged(links) {
-  const isNew = firstSight();
-  return links
-    .map((link) => ({ ...link, subtype: wholeSubtype(link) }))
-    .sort((a, b) => a.masking - b.masking)
-    .filter((link) => isNew(link.column, [link.subtype, ...link.path].join("|")))
-    .sort((a, b) => isDirect(b.subtype) - isDirect(a.subtype));
-}
-
-function roleOf(cell, origin, links) {
-  if (origin !== "columns" || !links.length) return "created";
-  const named = (link) => sameName(link.column.name, cell.column.name.replace(/#\d+$/, ""));
-  if (links.every((link) => wholeSubtype(link) === "IDENTITY")) {
-    return links.every((link) => named(link) && !link.path.length) ? "passthrough" : "modified";
-  }
-  return links.some(named) ? "modified" : "created";
-}
-
-/** A cell's original sources, origin and role, as the JSON report has them. */
-export function traceOf(cell) {
-  const { cells, ends } = upstream([cell]);
-  const causes = [...cells].filter(({ origin, inputs }) => origin !== "columns" || !inputs.length);
-  const origins = new Set([
-    ...causes.map((cause) => cause.origin),
-    ends.length ? "columns" : "constant",
-  ]);
-  const origin = ORIGINS.findLast((each) => origins.has(each));
-  const notes = new Set(causes.filter((cause) => cause.origin === origin).flatMap((c) => c.note ?? []));
-  return { cells, origin, notes: [...notes], sources: merged(ends), role: roleOf(cell, origin, ends) };
-}
 
 /** The formulas behind some derivations of one write, oldest first. */
 export function stepsOf(write, derivations) {

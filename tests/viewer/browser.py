@@ -26,3 +26,21 @@ def chromium():
 def visit(page, file, fragment=""):
     page.goto(f"{file.as_uri()}#{fragment}")
     page.locator("body[data-ready]").wait_for()
+
+
+def texts(page, selector):
+    """The text of each match as it is shown, on one line."""
+    script = "all => all.map((element) => element.innerText.replace(/\\s+/g, ' ').trim())"
+    return page.locator(selector).evaluate_all(script)
+
+
+def row(page, dataset, column):
+    return page.locator(f'.card[data-dataset="{dataset}"] [data-column="{column}"]')
+
+
+def press(page, name, within="body"):
+    page.locator(within).get_by_role("button", name=name, exact=True).click()
+
+
+def attributes(page, selector, name):
+    return page.locator(selector).evaluate_all(f"all => all.map((e) => e.getAttribute('{name}'))")

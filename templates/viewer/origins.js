@@ -1,0 +1,89 @@
+// A column's original sources, origin and role. This mirrors `output/trace.py`, and a test compares them:
+// embedding its answers would multiply the size of a report.
+import { closure, isDirect, makersOf, overlap, sameName } from "./trace.js";
+
+const STRENGTH = ["IDENTITY", "TRANSFORMATION", "AGGREGATION"];
+const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
+
+const resolved = new Map();
+
+function chained(earlier, later) {
+  if (!isDirect(later)) return later;
+  return !isDirect(earlier) || STRENGTH.indexOf(earlier) > STRENGTH.indexOf(later) ? earlier : later;
+}
+
+/** The subtype as seen from the whole output column: packing into a struct transforms. */
+export const wholeSubtype = ({ subtype, into }) =>
+  into.length ? chained(subtype, "TRANSFORMATION") : subtype;
+
+/** What `link` stands for, given one input of the column that it reads. Mirrors `Input.through`. */
+function through(link, input) {
+  if (!overlap(link.path, input.into)) return undefined;
+  let into = input.into.slice(link.path.length);
+  let path = [...input.path, ...(input.shape === "kept" ? link.path.slice(input.into.length) : [])];
+  if (into.length && link.shape === "shell") {
+    if (!path.length) return undefined;
+    [path, into] = [path.slice(0, -into.length), []];
+  }
+  return {
+    column: input.column,
+    path,
+    into: link.shape === "kept" ? [...link.into, ...into] : link.into,
+    shape: input.shape === "kept" ? link.shape : input.shape,
+    subtype: chained(input.subtype, link.subtype),
+    masking: input.masking || link.masking,
+  };
+}
+
+function distinct(links, describe) {
+  const keyOf = (link) =>
+    JSON.stringify([link.column.dataset.order, link.column.name, link.path, describe(link)]);
+  return [...new Map(links.map((link) => [keyOf(link), link])).values()];
+}
+
+function compose(cell) {
+  const plain = cell.origin === "columns" && cell.inputs.length > 0;
+  const causes = plain ? [] : [{ origin: cell.origin, notes: cell.note ? [cell.note] : [] }];
+  const links = cell.inputs.flatMap((input) => {
+    const earlier = makersOf(input).map((maker) => resolved.get(maker));
+    causes.push(...earlier.filter(({ origin }) => origin !== "columns"));
+    return earlier.length
+      ? earlier.flatMap((each) => each.links.flatMap((link) => through(input, link) ?? []))
+      : input;
+  });
+  if (plain && links.length) causes.push({ origin: "columns", notes: [] });
+  const origin = ORIGINS.findLast((each) => causes.some((cause) => cause.origin === each)) ?? "constant";
+  const notes = [...new Set(causes.flatMap((cause) => (cause.origin === origin ? cause.notes : [])))];
+  return {
+    origin,
+    notes,
+    links: distinct(links, (link) => [link.subtype, link.masking, link.into, link.shape]),
+  };
+}
+
+/** One link for each column, field and subtype, the direct ones first. It is masked if every way is. */
+function merged(links) {
+  const whole = links.map((link) => ({ ...link, subtype: wholeSubtype(link) }));
+  const unmaskedLast = whole.sort((a, b) => b.masking - a.masking);
+  return distinct(unmaskedLast, (link) => link.subtype).sort(
+    (a, b) => isDirect(b.subtype) - isDirect(a.subtype),
+  );
+}
+
+function roleOf(cell, origin, links) {
+  if (origin !== "columns" || !links.length) return "created";
+  const named = (link) => sameName(link.column.name, cell.column.name.replace(/#\d+$/, ""));
+  if (links.every((link) => wholeSubtype(link) === "IDENTITY")) {
+    return links.every((link) => named(link) && !link.path.length) ? "passthrough" : "modified";
+  }
+  return links.some(named) ? "modified" : "created";
+}
+
+export function traceOf(cell) {
+  const before = closure([cell], (each) => (resolved.has(each) ? [] : each.inputs.flatMap(makersOf)));
+  for (const each of [...before.keys()].sort((a, b) => a.write.order - b.write.order)) {
+    if (!resolved.has(each)) resolved.set(each, compose(each));
+  }
+  const { origin, notes, links } = resolved.get(cell);
+  return { origin, notes, sources: merged(links), role: roleOf(cell, origin, links) };
+}
