@@ -43,7 +43,7 @@ use_venv() {
     local packages=(-e ".${2:+[$2]}" "pyspark==$spark.*")
     if [[ -n ${2:-} ]]; then
         # Spark 3's pandas API needs NumPy 1, and its Connect client is whole from 3.5.
-        [[ $spark != 3.* ]] || packages+=("numpy<2" setuptools)
+        [[ $spark != 3.* ]] || packages+=("numpy<2" "pyarrow<18" setuptools)
         [[ $spark == 3.[34] ]] || packages+=("pyspark[connect]")
     fi
     stamp=$venv/installed-$({ cat setup.cfg; echo "$PWD ${packages[*]}"; } | cksum | cut -d' ' -f1)

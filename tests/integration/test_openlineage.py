@@ -55,18 +55,21 @@ def test_events_are_valid(ours):
 def test_dataset_names_and_symlinks_are_the_agents(folder, ours):
     def names(events):
         datasets = [dataset for event in events for dataset in event["inputs"] + event["outputs"]]
-        links = [(d, d["facets"].get("symlinks", {}).get("identifiers", [])) for d in datasets]
+        links = [(d, d.get("facets", {}).get("symlinks", {}).get("identifiers", [])) for d in datasets]
         pairs = {
             (d["namespace"], d["name"], i["namespace"], i["name"]) for d, found in links for i in found
         }
         return {(d["namespace"], d["name"]) for d in datasets if d["namespace"] != "inmemory://"}, pairs
 
     agents = names(map(json.loads, (folder / "agent.jsonl").read_text().splitlines()))
-    assert names(ours) == agents
+    *kept, _, drop = ours
+    assert names(kept) == agents
+    (dropped,) = drop["outputs"]  # It has no files any more.
+    assert (dropped["namespace"], dropped["name"]) in {pair[2:] for pair in agents[1]}
     assert [len(found) for found in agents] == [8, 3]
 
 
-def test_marquez_gives_the_column_lineage_back(folder, ours, marquez, postgres):
+def test_marquez_gives_the_column_lineage_back(folder, ours, marquez):
     def lineage():
         query = {"nodeId": f"dataset:file:{folder}/export", "depth": 10}
         nodes = requests.get(f"{marquez}/api/v1/column-lineage", query, timeout=30).json()["graph"]
