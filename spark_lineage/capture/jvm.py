@@ -44,6 +44,16 @@ def _java_class(client: Any, name: str) -> Any:
     return JavaClass(name, client)
 
 
+def static(near: Any, owner: str, name: str) -> Any:
+    """A `val` of a Scala object."""
+    return _static_value(near._gateway_client, owner, name)
+
+
+@cache
+def _static_value(client: Any, owner: str, name: str) -> Any:
+    return _static(client, owner, name)()
+
+
 def identity(thing: Any) -> int:
     return int(_static(thing._gateway_client, "java.lang.System", "identityHashCode")(thing))
 

@@ -38,9 +38,9 @@ class Command:
 
     @staticmethod
     def is_in(plan: Any) -> bool:
-        kind = plan.nodeName()
+        kind = plan.productPrefix()
         return kind == "CommandResult" or (
-            kind == "Union" and plan.children().head().nodeName() == "CommandResult"
+            kind == "Union" and plan.children().head().productPrefix() == "CommandResult"
         )
 
     def changes(self) -> list[Change]:
@@ -51,7 +51,7 @@ class Command:
         with jvm_datasets.active(self.session):
             while plans:
                 plan = plans.pop(0)
-                kind = plan.nodeName()
+                kind = plan.productPrefix()
                 if kind == "CommandResult":
                     plans.append(plan.commandLogicalPlan())
                 elif kind == "Union":  # FROM ... INSERT ... INSERT
@@ -116,7 +116,7 @@ def parts_of(identifier: Any) -> list[str]:
 
 
 def v2_parts(resolved: Any) -> list[str]:
-    if "identifier" not in jvm.methods(resolved, resolved.nodeName()):  # Spark 3.3
+    if "identifier" not in jvm.methods(resolved, resolved.productPrefix()):  # Spark 3.3
         return [resolved.catalog().name(), *jvm.texts(resolved.nameParts())]
     identifier = resolved.identifier()
     return [resolved.catalog().name(), *identifier.namespace(), identifier.name()]
@@ -134,7 +134,7 @@ def _own_names(query: Any) -> list[str]:
 @rule(WRITES, "CreateDataSourceTableAsSelectCommand")
 @rule(WRITES, "CreateHiveTableAsSelectCommand", "OptimizedCreateHiveTableAsSelectCommand")
 def _create_as(command: Command, plan: Any) -> Iterator[Change]:
-    description = plan.tableDesc() if "Hive" in plan.nodeName() else plan.table()
+    description = plan.tableDesc() if "Hive" in plan.productPrefix() else plan.table()
     target = command.table(parts_of(description.identifier()))
     yield command.written(
         Action.CREATE, Kind.CTAS, target, plan.query(), jvm.texts(plan.outputColumnNames())
@@ -187,7 +187,7 @@ def _insert_directory(command: Command, plan: Any) -> Iterator[Change]:
 @rule(WRITES, "AppendData", "OverwriteByExpression")
 @rule(WRITES, "OverwritePartitionsDynamic", "DeltaDynamicPartitionOverwriteCommand")
 def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
-    kind, query = plan.nodeName(), plan.query()
+    kind, query = plan.productPrefix(), plan.query()
     whole = kind == "OverwriteByExpression" and plan.deleteExpr().toString() == "true"
     whole |= "Dynamic" in kind and not len(plan.table().table().partitioning())
     action = Action.OVERWRITE if whole else Action.APPEND
@@ -209,7 +209,7 @@ def _load(command: Command, plan: Any) -> Iterator[Change]:
 
 @rule(DDL, "CreateViewCommand", "AlterViewAsCommand")
 def _create_view(command: Command, plan: Any) -> Iterator[Change]:
-    creates, parts = plan.nodeName() == "CreateViewCommand", parts_of(plan.name())
+    creates, parts = plan.productPrefix() == "CreateViewCommand", parts_of(plan.name())
     query = plan.plan() if creates else plan.query()
     view_type = plan.viewType().toString() if creates else ""
     if "Temp" in view_type or command.session.sessionState().catalog().isTempView(plan.name()) > creates:
@@ -241,7 +241,7 @@ def _rewrite_rows(command: Command, plan: Any) -> Iterator[Change]:
 
 @rule(WRITES, "DeleteFromTable", "DeleteCommand", "UpdateCommand")
 def _update(command: Command, plan: Any) -> Iterator[Change]:
-    kind = plan.nodeName()
+    kind = plan.productPrefix()
     target = plan.table() if kind == "DeleteFromTable" else plan.target()
     condition = plan.condition() if kind == "DeleteFromTable" else jvm.optional(plan.condition())
 

@@ -48,7 +48,7 @@ def reads(
 def target(plan: Any) -> Dataset:
     """The dataset that a command changes, which may be wrapped in aliases and projections."""
     relation = plan.collectLeaves().head()
-    dataset = leaf(relation, relation.nodeName(), {}).dataset
+    dataset = leaf(relation, relation.productPrefix(), {}).dataset
     assert dataset
     return dataset
 
@@ -84,7 +84,7 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
         return _files(map(naming.path_name, paths))
-    streaming = plan.nodeName() == "StreamingRelationV2"
+    streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
     return _connector(plan, source, {key: options.get(key) for key in connectors.NAMING_OPTIONS})

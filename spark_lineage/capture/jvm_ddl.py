@@ -51,13 +51,13 @@ def _drop_temporary(command: Command, plan: Any) -> Iterator[Change]:
 
 @rule(DDL, "DropTable", "DropView")
 def _drop_v2(command: Command, plan: Any) -> Iterator[Change]:
-    domain = Domain.VIEW if plan.nodeName() == "DropView" else Domain.TABLE
+    domain = Domain.VIEW if plan.productPrefix() == "DropView" else Domain.TABLE
     yield Change(Action.DROP, _by_name(command, v2_parts(plan.child()), domain))
 
 
 @rule(DDL, "AlterTableRenameCommand", "RenameTable")
 def _rename(command: Command, plan: Any) -> Iterator[Change]:
-    if plan.nodeName() == "RenameTable":
+    if plan.productPrefix() == "RenameTable":
         old, typed = v2_parts(plan.child()), jvm.texts(plan.newName())
     else:
         old, typed = parts_of(plan.oldName()), parts_of(plan.newName())
@@ -95,7 +95,7 @@ def _path(field: Any) -> tuple[str, ...]:
 
 @rule(DDL, "AddColumns", "DropColumns")
 def _change_columns(command: Command, plan: Any) -> Iterator[Change]:
-    table, adds = command.table(v2_parts(plan.table())), plan.nodeName() == "AddColumns"
+    table, adds = command.table(v2_parts(plan.table())), plan.productPrefix() == "AddColumns"
     for column in jvm.items(plan.columnsToAdd() if adds else plan.columnsToDrop()):
         yield Change(Action.ADD_COLUMN if adds else Action.DROP_COLUMN, table, path=_path(column))
 

@@ -34,7 +34,7 @@ class ExpressionReader:
         """The new columns among named expressions, the rest of which are attributes."""
         found = []
         for at, text in enumerate(jvm.texts(sequence)):
-            if " AS " in text and (alias := sequence.apply(at)).nodeName() == "Alias":
+            if " AS " in text and (alias := sequence.apply(at)).productPrefix() == "Alias":
                 child = self.formula(alias.child())
                 found.append(
                     Expression("Alias", [child], alias.name(), jvm.attribute(text).id, child.sql)
@@ -55,7 +55,7 @@ class ExpressionReader:
 
     def _fill(self, handle: Any, part: Expression) -> list[Any]:
         """Copy one node, and give its operands."""
-        kind = part.kind = handle.nodeName()
+        kind = part.kind = handle.productPrefix()
         if kind in ("AttributeReference", "NamedLambdaVariable", "OuterReference"):
             text = (handle.e() if kind == "OuterReference" else handle).toString()
             part.id, part.name, _ = jvm.attribute(text.removeprefix("lambda " * (kind[0] == "N")))
@@ -91,6 +91,8 @@ class ExpressionReader:
         part.kind = "NoOpCast" if text == old.sql() else "Cast"
         if part.kind == "Cast" and "STRUCT<" in text:
             part.fields = jvm.schema(new)
+        users = jvm.static(handle, _PACKAGE + "Cast", "USER_SPECIFIED_CAST")
+        part.name = "" if handle.getTagValue(users).isDefined() else "implicit"
 
 
 def _reference(text: str) -> Expression:

@@ -60,7 +60,7 @@ class PlanReader:
         return node
 
     def _fill(self, plan: Any, node: Node, near_input: int) -> None:
-        kind = node.kind = plan.nodeName()
+        kind = node.kind = plan.productPrefix()
         below, read = max(near_input - 1, 0), self.expressions
         self._count += 1
         if self._count > MAX_OPERATORS:

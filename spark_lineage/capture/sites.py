@@ -30,7 +30,7 @@ def here() -> "tuple[UserSite, str | None]":
     """The user's call that is running, and the PySpark function between it and us, if there is one."""
     frame, between = sys._getframe(1), None
     while frame.f_back and is_library(frame):
-        if frame.f_globals["__name__"].startswith("pyspark"):
+        if frame.f_globals["__name__"].startswith("pyspark") and "<" not in frame.f_code.co_qualname:
             between = frame.f_code.co_qualname
         frame = frame.f_back
     return UserSite(frame), between
@@ -213,7 +213,7 @@ def _value(node: ast.expr) -> str | None:
     if isinstance(node, ast.JoinedStr):
         return "".join(_value(part) or "" for part in node.values)
     if isinstance(node, ast.FormattedValue):
-        return f"{{{_plain_name(node.value) if not _strings(node.value) else '…'}}}".replace("None", "…")
+        return "{" + (_plain_name(node.value) or "…") + "}"
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 

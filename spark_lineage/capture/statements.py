@@ -37,7 +37,9 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     if not isinstance(text, str):
         return
     given = [calls.frame_of(df) for df in dataframes(call.kwargs.values())]
-    parents = (*views.named_in(text), *filter(None, given))
+    values = named.get("args") or ()
+    identifiers = [v for v in (values.values() if isinstance(values, dict) else values) if isinstance(v, str)]
+    parents = (*views.named_in(" ".join([text, *identifiers])), *filter(None, given))
     run = active_run()
     is_tracked = bool(run or parents)
     bare = redact.sql(text) if re.search(r"(?i)exists|cascade|begin", text) else ""

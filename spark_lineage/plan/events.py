@@ -1,5 +1,6 @@
 """From worked-out lineage to one self-contained Event. Literals are masked here, on the way out."""
 
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +28,8 @@ from spark_lineage.plan.values import Formula, Read, Relation, UserCall, Value, 
 from spark_lineage.run import Run
 
 MAX_INPUTS = 2_000_000
-MAX_ARGUMENT = 200
+MAX_ARGUMENT = 500
+_CLAUSE = re.compile("^(WHERE|GROUP BY|ORDER BY|JOIN ON) ")
 _SQL_OPERATIONS = {"sql", "selectExpr", "filter", "where"}
 
 
@@ -85,7 +87,7 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
     names = _names([target, *(source.dataset for source in sources)], formulas, calls)
     made: dict[UserCall, list[str]] = {}
     for formula in formulas:
-        made.setdefault(formula.call, []).append(safe(formula.text))
+        made.setdefault(formula.call, []).append(_CLAUSE.sub("", safe(formula.text)))
     statements = (c.site.statement(run.keep_literals, names) for c in calls if c.site)
     return Event(
         id=uuid.uuid4().hex,
@@ -199,6 +201,6 @@ def _arguments(call: UserCall, made: list[str], names: frozenset[str], keep: boo
 
     texts = [text(value) for value in call.args if not holds_column(value)]
     if len(texts) < len(call.args):
-        texts += made
+        texts += [text for text in dict.fromkeys(made) if text not in texts]
     texts = [text if len(text) <= MAX_ARGUMENT else text[:MAX_ARGUMENT] + "…" for text in texts]
     return (*texts[:20], *["…"] * (len(texts) > 20))

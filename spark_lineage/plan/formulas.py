@@ -16,7 +16,9 @@ _TOKEN = re.compile(
 )
 # A seed that nobody chose would make the same job differ from run to run.
 _SEED = re.compile(r"(?<=\brand)(n?)\(-?\d{7,}L?\)")
-_DEFAULT_FRAME = " RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
+_DEFAULTS = re.compile(
+    r" RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW| ASC NULLS FIRST|(?<= DESC) NULLS LAST"
+)
 
 
 def formula(expression: Expression, scope: Relation) -> str:
@@ -26,6 +28,8 @@ def formula(expression: Expression, scope: Relation) -> str:
         if part.kind in ("AttributeReference", "OuterReference"):
             columns.setdefault(part.name, set()).add(part.id)
     variables = (re.sub(r"_\d+$", "", p.name) for p in parts if p.kind == "NamedLambdaVariable")
+    casts = [part.name == "implicit" for part in parts if part.kind in ("Cast", "NoOpCast")]
+    implicit = iter(casts if len(casts) == len(re.findall(r"\bCAST\(", expression.sql)) else ())
     open_calls: list[list[str]] = [[""]]  # each: the function's name, then its arguments so far
     for token in _TOKEN.finditer(expression.sql):
         text = token[0]
@@ -36,7 +40,8 @@ def formula(expression: Expression, scope: Relation) -> str:
             open_calls[-1].append("")
             continue
         if text == ")" and len(open_calls) > 1:
-            text = _call(*open_calls.pop())
+            opening, *arguments = open_calls.pop()
+            text = _call(opening, arguments, opening == "CAST(" and next(implicit, False))
         elif token["string"]:
             text = f"'{redact.mark(text[1:].removesuffix(chr(39)))}'"
         elif token["variable"]:
@@ -45,11 +50,13 @@ def formula(expression: Expression, scope: Relation) -> str:
             text = _column(text, columns, scope)
         open_calls[-1][-1] += text
     text = "".join(piece for call in open_calls for piece in call)
-    text = _SEED.sub(r"\1()", text).replace(_DEFAULT_FRAME, "")
+    text = _DEFAULTS.sub("", _SEED.sub(r"\1()", text))
     return text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "…"
 
 
-def _call(opening: str, *arguments: str) -> str:
+def _call(opening: str, arguments: list[str], is_implicit_cast: bool) -> str:
+    if is_implicit_cast:
+        return re.sub(r" AS (?!.* AS ).*", "", ",".join(arguments), flags=re.DOTALL)
     if opening == "lambdafunction(":
         body, *parameters = (argument.strip() for argument in arguments)
         return (

@@ -1,0 +1,40 @@
+"""Reading back what a tracked job recorded."""
+
+import json
+
+import spark_lineage as spl
+from spark_lineage.model import WRITES
+from tests.cases import SHORT
+
+
+def targets(df, folder):
+    spl.save_report(df, folder / "report")
+    return json.loads((folder / "report.json").read_text(encoding="utf-8"))["targets"]
+
+
+def short(name):
+    return name.rpartition("/")[2].removeprefix("spark_catalog.").removeprefix("default.")
+
+
+def changes(store):
+    """Every event but the reads, in order."""
+    return sorted((e for e in store.events() if e.action != "read"), key=lambda event: event.time)
+
+
+def writes(store):
+    return [event for event in changes(store) if event.action in WRITES and event.kind]
+
+
+def edges(event):
+    """One event's own edges, as `cases.wanted` gives them."""
+
+    def listed(made):
+        return {
+            ".".join([short(event.sources[link.source].dataset.name), link.column, *link.path])
+            + f":{SHORT.get(link.column_subtype, link.column_subtype)}".replace(":IDENTITY", "")
+            + "!" * link.masking
+            for link in made.inputs
+        }
+
+    columns = {made.column: listed(made) | ({f"@{made.origin}"} - {"@columns"}) for made in event.columns}
+    return columns, set().union(*map(listed, event.rows))
