@@ -15,6 +15,8 @@ _COMMANDS = {
     **dict.fromkeys(("why", "impact", "tags", "check", "unused", "diff"), "questions"),
     **dict.fromkeys(("tag", "untag", "mask", "unmask", "drop", "undrop"), "upkeep"),
     **dict.fromkeys(("vacuum", "expire", "compact", "reindex"), "upkeep"),
+    "run": "launcher",
+    "openlineage": "replay",
 }
 
 

@@ -64,6 +64,7 @@ class LineageStore(ABC):
         return sync(self, existing, views)
 
     def _tables(self) -> "Tables":
+        from spark_lineage.store.codec import split
         from spark_lineage.store.tables import Tables
 
         events = {event.id: event for event in self.events()}
@@ -73,6 +74,6 @@ class LineageStore(ABC):
         if new := events.keys() - known:
             tables = tables.copy()  # Queries that are under way keep their snapshot.
             for id in new:
-                tables.add(events[id])
+                tables.add(*split(events[id]), events[id])
         self._indexed = tables, set(events)
         return tables

@@ -1,37 +1,81 @@
-"""An event as bytes: JSON in which each record is an array of its fields, in the model's order."""
+"""An event as two lines of JSON: its stamp, and its body, which a job repeats from run to run.
+
+Within them, each record is an array of its fields, in the model's order.
+"""
 
 import json
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from functools import cache
+from operator import call
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from spark_lineage.model import Event
+from spark_lineage.model import Action, Event
 from spark_lineage.store.errors import DamagedError, NewerFormatError
 
 FORMAT = 1
 LAST_TIME = 253_402_300_799  # the end of the year 9999
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_first_value = json.JSONDecoder().raw_decode
+
+
+class Stamp(NamedTuple):
+    id: str
+    time: float
+    run_id: str
+    engine: tuple[tuple[str, str], ...]
+
+
+_BODY = [name for name in Event._fields if name not in Stamp._fields]
 
 
 def encode(event: Event) -> bytes:
-    return to_json({"format": FORMAT, "event": event}).encode()
+    stamp, body = split(event)
+    return f"{to_json({'format': FORMAT, **stamp._asdict()})}\n{body}\n".encode()
 
 
-def decode(data: bytes | str, where: str = "an event") -> Event:
+def decode(data: bytes, where: str = "an event") -> Event:
     """The inverse of `encode`. `where` names the data in errors."""
-    try:
-        document = json.loads(data)
-        if reader(int)(document["format"]) > FORMAT:
-            raise NewerFormatError(where, document["format"])
-        event = reader(Event)(document["event"])
-        _check(event)
-    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
-        raise DamagedError(f"{where} is damaged ({type(error).__name__}: {error})") from None
+    with reading(where):
+        stamp, body = decode_stamp(data, where)
+        return decode_body(body)._replace(**stamp._asdict())
+
+
+def split(event: Event) -> tuple[Stamp, str]:
+    stamp = Stamp(event.id, event.time, event.run_id, event.engine)
+    return stamp, to_json({name: getattr(event, name) for name in _BODY})
+
+
+def decode_stamp(data: bytes, where: str) -> tuple[Stamp, str]:
+    """The stamp, and the body as text: one that is known needs no decoding."""
+    text = data.decode("utf-8-sig").lstrip()
+    found, end = _first_value(text)
+    if reader(int)(found["format"]) > FORMAT:
+        raise NewerFormatError(where, found["format"])
+    stamp = reader(Stamp)([found[name] for name in Stamp._fields])
+    if not 0 <= stamp.time <= LAST_TIME:
+        raise ValueError("its time is out of range")
+    return stamp, text[end:].strip()
+
+
+def decode_body(text: str | bytes) -> Event:
+    """An event with a blank stamp."""
+    readers = _field_readers(Event)
+    fields = {name: readers[name](value) for name, value in dict(json.loads(text)).items()}
+    event = Event("", 0, **fields)
+    _check(event)
     return event
+
+
+@contextmanager
+def reading(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise DamagedError(f"{where} is damaged ({type(error).__name__}: {error})") from None
 
 
 @cache
@@ -62,16 +106,19 @@ def _tuple_reader(items: tuple[Any, ...]) -> Callable[[Any], Any]:
 
 
 def _record_reader(kind: Any) -> Callable[[Any], Any]:
-    @cache  # on first use, as a Column holds Columns
-    def fields() -> list[Callable[[Any], Any]]:
-        return [reader(hint) for hint in get_type_hints(kind).values()]
+    size = len(kind._fields)
 
     def read(value: Any) -> Any:
-        if type(value) is not list or len(value) > len(kind._fields):
+        if type(value) is not list or len(value) > size:
             _refuse(kind.__name__, value)
-        return kind(*[field(item) for field, item in zip(fields(), value, strict=False)])
+        return kind(*map(call, _field_readers(kind).values(), value))
 
     return read
+
+
+@cache  # on first use, as a Column holds Columns
+def _field_readers(kind: Any) -> dict[str, Callable[[Any], Any]]:
+    return {name: reader(hint) for name, hint in get_type_hints(kind).items()}
 
 
 def _refuse(expected: str, value: Any) -> None:
@@ -80,8 +127,8 @@ def _refuse(expected: str, value: Any) -> None:
 
 def _check(event: Event) -> None:
     """Whatever passes can be followed by every query without a bounds check."""
-    if not (math.isfinite(event.time) and 0 <= event.time <= LAST_TIME):
-        raise ValueError("its time is out of range")
+    if event.action in (Action.VACUUM, Action.EXPIRE):
+        float(event.value or 0)
     derivations = event.columns + event.rows
     references = [
         (len(event.sources), [i.source for d in derivations for i in d.inputs]),

@@ -50,7 +50,8 @@ def load(folder: Folder, names: set[str], tables: Tables, progress: Progress | N
                     if data is None:
                         _load_pack(folder, name, tables)
                     else:
-                        tables.add(codec.decode(data, f"{folder.name}/{name}"))
+                        with codec.reading(where := f"{folder.name}/{name}"):
+                            tables.add(*codec.decode_stamp(data, where))
                     tables.add_file(name)
                 except FileNotFoundError:
                     continue

@@ -27,7 +27,7 @@ from spark_lineage.model import (
     Shape,
     Subtype,
 )
-from spark_lineage.store.codec import reader, to_json
+from spark_lineage.store.codec import Stamp, decode_body, reader, to_json
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS events(
@@ -146,16 +146,15 @@ class Tables:
         self._db.executescript(f"PRAGMA journal_mode={mode}; PRAGMA trusted_schema=OFF; {SCHEMA}")
         self._bodies: dict[str, list[tuple[str, ...]]] = {}  # those added here, with what they read
 
-    def add(self, event: Event) -> None:
-        text = to_json(event._replace(id="", time=0, run_id="", engine=()))
-        body, run = _digest(text), to_json(event.run_id)
+    def add(self, stamp: Stamp, text: str, event: Event | None = None) -> None:
+        """Add an event as `codec.split` gives it. Nothing is added if its body does not decode."""
+        body, run = _digest(text), to_json(stamp.run_id)
         if body not in self._bodies:
-            self._bodies[body] = self._add_body(event, body, text)
-        self._insert("events", body, event.id, event.time, run, self._put(to_json(event.engine)))
+            self._bodies[body] = self._add_body(event or decode_body(text), body, text)
+        self._insert("events", body, stamp.id, stamp.time, run, self._put(to_json(stamp.engine)))
         for sighting in self._bodies[body]:
-            for side in (-1, 1):
-                sql = f"INSERT INTO sightings VALUES (?,?,?,?,?,?,?) {_OUTERMOST}"
-                self._run(sql, *sighting, side, event.time, run)
+            sql = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
+            self._run(sql, *sighting, stamp.time, run)
 
     def _add_body(self, event: Event, body: str, text: str) -> list[tuple[str, ...]]:
         links = links_of(event)
@@ -303,11 +302,11 @@ class Tables:
 
     def body(self, digest: str) -> Event:
         """An event with no id, time, run or engine."""
-        return _parse(Event, self._get(digest))
+        return _decode_body(self._get(digest))
 
     def site(self, body: str, source: str, link: Link) -> CallSite | None:
         """Where a link's formula or condition stands, else the write. Only that much is decoded."""
-        event = Event(*json.loads(self._get(body)))
+        event = Event("", 0, **json.loads(self._get(body)))
         call = len(event.calls) - 1
         sources = [at for at, (dataset, _) in enumerate(event.sources) if dataset[0] == source]
         for output, _, inputs, steps, _ in event.columns if link.output else event.rows:
@@ -351,6 +350,9 @@ class Tables:
             v.encode(errors="backslashreplace").decode() if isinstance(v, str) else v for v in values
         ]
         return self._db.execute(sql, bound)
+
+
+_decode_body = lru_cache(maxsize=256)(decode_body)
 
 
 @lru_cache(maxsize=512)
