@@ -5,15 +5,17 @@ import builtins
 import logging
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
 from spark_lineage.capture import patches
-from spark_lineage.run import default_store
-from spark_lineage.store.base import LineageStore
+from spark_lineage.model import Event
+from spark_lineage.run import Run, active_run
 from spark_lineage.tracking import session
 
 log = logging.getLogger("spark_lineage")
@@ -33,32 +35,21 @@ def start(
     # Spark's Python workers import the job's modules to unpickle its functions.
     if _tracking or patches.is_disabled() or "PYTHON_WORKER_FACTORY_SECRET" in os.environ:
         return
-    collector = openlineage or _setting("OPENLINEAGE") or "false"
+    collector = openlineage or setting("openlineage") or "false"
     collector = {"true": True, "1": True, "false": False, "0": False}.get(
         str(collector).lower(), collector
     )
-    stack = ExitStack()
-    run_id = stack.enter_context(
+    run_id, job = run_id or setting("run_id"), job or setting("job")
+    ending = ExitStack()
+    ending.enter_context(
         session(
-            run_id or _setting("RUN_ID"),
-            store,
-            job=job or _setting("JOB"),
-            keep_literals=keep_literals,
-            openlineage=collector,
-            _ambient=True,
+            run_id, store, job=job, keep_literals=keep_literals, openlineage=collector, _ambient=True
         )
     )
-    ending = ExitStack()
-    if report := report or _setting("REPORT"):
-        # The job may change its working directory.
-        ending.callback(
-            _save_report,
-            default_store(),
-            os.path.join(os.getcwd(), os.path.expanduser(report)),
-            run_id,
-            os.getpid(),
-        )
-    ending.push(stack)
+    if (path := report or setting("report")) and (run := active_run()):
+        writer = _Report(run, path)
+        run.observers.append(writer)
+        ending.callback(writer.close)
     _tracking.append(ending)
     atexit.register(stop)
 
@@ -76,20 +67,43 @@ def unload_ipython_extension(shell: Any) -> None:
     stop()
 
 
-def _setting(name: str) -> str | None:
-    return os.environ.get(f"SPARK_LINEAGE_{name}", "").strip() or None
+def setting(name: str) -> str | None:
+    return os.environ.get(f"SPARK_LINEAGE_{name.upper()}", "").strip() or None
 
 
-def _save_report(store: LineageStore, path: str, run_id: str, pid: int) -> None:
-    if pid != os.getpid():
-        return
-    try:
-        from spark_lineage.output.report import save_store_report
+class _Report:
+    """Written when the main module ends, and again at exit if a thread or handler has written since."""
 
-        page = save_store_report(store, path, run_id)[0]
-        print(f"spark-lineage: wrote {page}", file=sys.stderr)
-    except Exception as error:
-        log.warning("spark-lineage: no report was written: %s", error)
+    def __init__(self, run: Run, path: str) -> None:
+        self._run, self._pid = run, os.getpid()
+        self._path = os.path.join(os.getcwd(), os.path.expanduser(path))  # The job may move elsewhere.
+        self._stale = self._tried = False
+        # Reading a remote store takes a thread pool, and `atexit` comes too late for one. These hooks
+        # run last to first, so the pool's own is registered before ours.
+        import_module("concurrent.futures.thread")
+        threading._register_atexit(self._save)  # type: ignore[attr-defined]
+
+    def started(self, event: Event) -> None:
+        pass
+
+    def finished(self, event: Event, error: BaseException | None) -> None:
+        self._stale = True
+
+    def close(self) -> None:
+        self._stale |= not self._tried  # The run's other jobs may have written.
+        self._save()
+
+    def _save(self) -> None:
+        if not self._stale or self._pid != os.getpid():
+            return
+        self._stale, self._tried = False, True
+        try:
+            from spark_lineage.output.report import save_store_report
+
+            page = save_store_report(self._run.store, self._path, self._run.id)[0]
+            print(f"spark-lineage: wrote {page}", file=sys.stderr)
+        except Exception as error:
+            log.warning("spark-lineage: no report was written: %s", error)
 
 
 def become(script: str, arguments: Sequence[str]) -> ModuleType:
@@ -106,7 +120,7 @@ def become(script: str, arguments: Sequence[str]) -> ModuleType:
 
 
 def execute(main: ModuleType) -> None:
-    """Run the main module, and end as Python would. `runpy` would take it away before exit handlers run."""
+    """Run the main module and end as Python would. `runpy` would remove it before exit handlers run."""
     try:
         with open(path := vars(main)["__file__"], "rb") as file:
             source = file.read()

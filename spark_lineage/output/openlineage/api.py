@@ -7,8 +7,7 @@ from spark_lineage.model import Event
 from spark_lineage.output.openlineage.facets import Json, by_target
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE, REPORTED, run_event
 from spark_lineage.output.openlineage.transport import Rejected, disabled, sender
-from spark_lineage.run import default_store
-from spark_lineage.store.base import LineageStore
+from spark_lineage.query.snapshot import Moment, StoreLike, seconds, store_of
 
 
 def build_ol_event(
@@ -54,11 +53,11 @@ def emit_openlineage(
 
 
 def replay_openlineage(
-    store: LineageStore | None = None,
+    store: StoreLike = None,
     url: Any = None,
     *,
     run_id: str | None = None,
-    since: float = 0,
+    since: Moment = 0,
     job_namespace: str = DEFAULT_NAMESPACE,
     **http: Any,
 ) -> int:
@@ -66,11 +65,11 @@ def replay_openlineage(
     if disabled():
         return 0
     send = sender(url, **http)
-    store = default_store() if store is None else store
+    earliest = seconds(since)
     stored = {
         event.id: event
-        for event in store.events()
-        if event.action in REPORTED and event.time >= since and run_id in (None, event.run_id)
+        for event in store_of(store).events()
+        if event.action in REPORTED and event.time >= earliest and run_id in (None, event.run_id)
     }
     if run_id is not None and not stored:
         raise LookupError(f"the store has no write of run {run_id!r}")

@@ -1,0 +1,38 @@
+"""The command that runs a job with tracking on."""
+
+import os
+from typing import Any
+
+import click
+
+from spark_lineage import launch
+from spark_lineage.capture.patches import is_disabled
+from spark_lineage.cli import Mistake
+from spark_lineage.store.errors import StoreError
+
+FALLBACK_STORE = ".spark_lineage"
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "-s", "--store", metavar="PATH_OR_URL", help="Where to keep lineage [SPARK_LINEAGE_STORE]."
+)
+@click.option("--run-id", help="Jobs with the same id share a report [SPARK_LINEAGE_RUN_ID].")
+@click.option("--job", help="The job's name [SPARK_LINEAGE_JOB].")
+@click.option("--report", metavar="PATH", help="Write PATH.html and PATH.json [SPARK_LINEAGE_REPORT].")
+@click.option("--openlineage", metavar="URL", help="Send each write there [SPARK_LINEAGE_OPENLINEAGE].")
+@click.option("--keep-literals", is_flag=True, help="Record strings in formulas as they are.")
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(script: str, arguments: tuple[str, ...], **options: Any) -> None:
+    """Run a Python script as `python` would, and record its lineage."""
+    outlets = (options[name] or launch.setting(name) for name in ("store", "report", "openlineage"))
+    if not any(outlets) and not is_disabled():
+        options["store"] = os.path.abspath(FALLBACK_STORE)
+        click.echo(f"spark-lineage: lineage goes to {options['store']}", err=True)
+    main = launch.become(script, arguments)
+    try:
+        launch.start(**options)
+    except (StoreError, ValueError) as error:
+        raise Mistake(str(error)) from None
+    launch.execute(main)

@@ -1,0 +1,44 @@
+"""The command that sends a store to an OpenLineage collector."""
+
+import json
+
+import click
+
+from spark_lineage.cli import Mistake
+from spark_lineage.cli.options import moment, with_store
+from spark_lineage.output.openlineage.api import replay_openlineage
+from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE
+from spark_lineage.output.openlineage.transport import OpenLineageError, disabled
+from spark_lineage.store.file import FileStore
+
+
+@click.command("openlineage")
+@click.argument("url", required=False)
+@click.option("--run", help="Only the writes of this run id.")
+@click.option(
+    "--since", type=moment, metavar="TIME", help="Only those since 2026-01-31T09:30Z, or 7d ago."
+)
+@click.option("--namespace", default=DEFAULT_NAMESPACE, help="Of the jobs [OPENLINEAGE_NAMESPACE].")
+@click.option("--print", "printed", is_flag=True, help="Print the events, one a line, and send nothing.")
+@with_store
+def openlineage(
+    store: FileStore,
+    url: str | None,
+    run: str | None,
+    since: float | None,
+    namespace: str,
+    printed: bool,
+) -> None:
+    """Send the store's writes to the OpenLineage collector at URL [OPENLINEAGE_URL].
+
+    The token comes from OPENLINEAGE_API_KEY.
+    """
+    if disabled():
+        raise Mistake("OPENLINEAGE_DISABLED is set")
+    to = (lambda event: click.echo(json.dumps(event))) if printed else url
+    try:
+        sent = replay_openlineage(store, to, run_id=run, since=since or 0, job_namespace=namespace)
+    except OpenLineageError as error:
+        raise Mistake(str(error)) from None
+    if not printed:
+        click.echo(f"Sent {sent} events")

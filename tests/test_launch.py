@@ -1,0 +1,171 @@
+"""`spark-lineage run`, `spark_lineage.auto` and the IPython extension."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+import spark_lineage as spl
+from spark_lineage.airflow import task_identity
+from tests.collector import collecting
+from tests.events import store_of, write
+from tests.integration.venvs import ROOT, spark_defaults
+
+RUN = ["-m", "spark_lineage", "run"]
+AIRFLOW = {
+    "AIRFLOW_CTX_DAG_ID": "shop",
+    "AIRFLOW_CTX_TASK_ID": "load",
+    "AIRFLOW_CTX_DAG_RUN_ID": "manual__1",
+}
+
+PROBE = """# -*- coding: latin-1 -*-\r
+import atexit, pickle, sys, sibling\r
+class Row: pass\r
+atexit.register(lambda: print(len(pickle.dumps(Row())), sys.argv, "\xe9"))\r
+print(__name__, __file__, __spec__, __package__, sys.path[0], sorted(globals()), input())\r
+"""
+SHOW_RUN = (
+    "from spark_lineage.run import active_run\nrun = active_run()\nprint(run and (run.id, run.job))"
+)
+
+
+def python(folder, *arguments, **variables):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env=os.environ | variables,
+        input="typed",
+        capture_output=True,
+        text=True,
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "sys.exit(3)",
+        "sys.exit('no data')",
+        "def fail(): raise EOFError from KeyError(1)\nfail()",
+        "sys.excepthook = lambda *error: print(error[1])\n1 / 0",
+        "def (",
+    ],
+)
+def test_a_job_runs_as_under_python(tmp_path, ending):
+    (tmp_path / "my jobs").mkdir()
+    (tmp_path / "my jobs/sibling.py").touch()
+    (tmp_path / "my jobs/job.py").write_bytes((PROBE + ending).encode("latin-1"))
+    command = ["./my jobs/job.py", "--help", "--store", "", "--", "-x"]
+    assert python(tmp_path, *RUN, "--store", "store", *command) == python(tmp_path, *command)
+
+
+def test_a_missing_script_is_one_clear_line(tmp_path):
+    code, _, errors = python(tmp_path, *RUN, "jbo.py")
+    assert code == 2 and "'jbo.py' does not exist" in errors and "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "expected"),
+    [
+        (["--run-id", "r 1"], {}, ("r 1", "job")),
+        ([], AIRFLOW, ("manual__1", "shop.load")),
+        (["--job", "mine"], AIRFLOW | {"SPARK_LINEAGE_RUN_ID": "r"}, ("r", "mine")),
+        (["--report", "report"], {"SPARK_LINEAGE_DISABLED": "1"}, None),
+    ],
+)
+def test_the_run_is_named_by_options_then_variables_then_airflow(tmp_path, options, variables, expected):
+    (tmp_path / "job.py").write_text(SHOW_RUN)
+    found = python(tmp_path, *RUN, "--store", "store", *options, "job.py", **variables)
+    assert found == (0, f"{expected}\n", "")
+
+
+def test_outside_airflow_there_is_no_task():
+    assert task_identity() == (None, None)
+
+
+def test_with_no_option_lineage_is_kept_in_a_folder(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import os; from spark_lineage.run import default_store; from tests.events import write\n"
+        "os.chdir('/'); default_store().append(write('/out', {'a': ''}))"
+    )
+    code, _, errors = python(tmp_path, *RUN, "job.py", PYTHONPATH=str(ROOT))
+    assert code == 0 and ".spark_lineage" in errors
+    assert [event.target.name for event in spl.FileStore(tmp_path / ".spark_lineage").events()] == [
+        "/out"
+    ]
+
+
+def test_importing_auto_tracks_the_driver_and_not_a_worker(tmp_path):
+    (tmp_path / "job.py").write_text("import spark_lineage.auto\n" + SHOW_RUN)
+    assert python(tmp_path, "job.py", SPARK_LINEAGE_RUN_ID="r") == (0, "('r', 'job')\n", "")
+    assert python(tmp_path, "job.py", PYTHON_WORKER_FACTORY_SECRET="any") == (0, "None\n", "")
+
+
+@pytest.mark.parametrize(("store", "late"), [("memory://lineage", False), ("store", True)])
+def test_the_report_is_made_from_a_remote_store_and_after_a_late_thread(tmp_path, store, late):
+    (tmp_path / "job.py").write_text(
+        "import threading; from spark_lineage.run import active_run; from tests.events import write\n"
+        "def record(name):\n"
+        "    run = active_run(); run.store.append(event := write(name, {'a': ''}, run_id=run.id))\n"
+        "    run.observers[0].finished(event, None)\n"
+        "record('/first')\n"
+        + "threading.Thread(target=lambda: [threading.main_thread().join(), record('/late')]).start()"
+        * late
+    )
+    found = python(
+        tmp_path, *RUN, "--store", store, "--report", "report", "job.py", PYTHONPATH=str(ROOT)
+    )
+    assert len(json.loads((tmp_path / "report.json").read_text())["targets"]) == 1 + late, found
+
+
+def test_a_job_that_fails_late_leaves_its_lineage_report_and_events(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import os; from pyspark.sql import SparkSession\n"
+        "spark, out = SparkSession.builder.getOrCreate(), os.path.abspath('out')\n"
+        "spark.range(1).selectExpr('id + 1 AS next').write.json(out)\n"
+        "spark.stop(); os.chdir('out'); raise SystemExit(4)"
+    )
+    with collecting() as collector:
+        options = ["--store", "store", "--report", "report", "--openlineage", collector.url]
+        code, _, errors = python(tmp_path, *RUN, *options, "job.py", **spark_defaults(tmp_path))
+    assert (code, collector.states()) == (4, ["START", "COMPLETE"]), errors
+    (event,) = spl.FileStore(tmp_path / "store").events()
+    assert (event.job, event.calls[-1].site[:2]) == ("job", ("job.py", 3))
+    (target,) = json.loads((tmp_path / "report.json").read_text())["targets"]
+    assert list(target["traces"]) == ["next"]
+
+
+def test_a_notebook_is_tracked_between_loading_and_unloading(spark, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it.
+    shell = InteractiveShell(user_ns={"spark": spark, "folder": tmp_path})
+    for cell in [
+        "%load_ext spark_lineage",
+        "spark.range(1).write.json(f'{folder}/seen')",
+        "%unload_ext spark_lineage",
+        "spark.range(1).write.json(f'{folder}/unseen')",
+    ]:
+        shell.run_cell(cell).raise_error()
+    assert [event.target.name for event in spl.FileStore(tmp_path / "store").events()] == [
+        f"{tmp_path}/seen"
+    ]
+
+
+def test_the_command_replays_a_store(tmp_path):
+    store_of(
+        write("/a", {"a": ""}, run_id="x"), write("/b", {"a": ""}), store=spl.FileStore(tmp_path / "s")
+    )
+    command = ["-m", "spark_lineage", "openlineage", "--store", "s", "--run", "x"]
+    with collecting() as collector:
+        assert python(tmp_path, *command, collector.url)[0] == 0
+        collector.statuses = [401]
+        code, _, errors = python(tmp_path, *command, collector.url)
+    assert code != 0 and "answered 401" in errors and "Traceback" not in errors
+    code, printed, _ = python(tmp_path, *command, "--print")
+    assert [json.loads(line) for line in printed.splitlines()] == collector.events
+    assert collector.states() == ["START", "COMPLETE"]
