@@ -67,6 +67,10 @@ def test_a_run_of_three_jobs():
         ("read.table", "passthrough", "revenue", "marts"),
         ("groupBy.agg", "created", "sum(revenue)", None),
     ]
+    assert [step["expression"] for step in sales["row_steps"]] == [
+        "customer_id = customer_id",
+        "country",
+    ]
     assert sales["caller"] == {"fqn": "marts.main:17", "file_short": "marts.py", "line": 17}
     assert [source["name"] for source in sales["source_dfs"]] == [
         "raw_orders",

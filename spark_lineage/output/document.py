@@ -7,7 +7,7 @@ from typing import Any
 
 from spark_lineage.model import CallSite
 from spark_lineage.output.flow import Flow, Write
-from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep
+from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep, row_steps
 
 FORMAT_VERSION = 1
 
@@ -73,6 +73,7 @@ class _Builder:
             "col_roles": {key: self.tracer.role(write, key).value for key in traces},
             "traces": traces,
             "row_sources": [self._column(column) for column in rows],
+            "row_steps": [_step(step) for step in row_steps(write)],
         }
 
     def _source(self, at: int) -> Json:

@@ -1,11 +1,14 @@
-"""What the viewer shows on columns beyond lineage: masks, tags, and fields that nothing uses."""
+"""What the viewer shows on columns beyond lineage: masks, tags, unused fields and changes."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from spark_lineage.model import Column, Domain, Origin, Path
+from spark_lineage.naming import DEFAULT_CATALOG
 from spark_lineage.output.catalog import Catalog
 from spark_lineage.output.flow import Flow, Write
+from spark_lineage.query.diff import Change
+from spark_lineage.query.names import column_name
 from spark_lineage.query.reach import MASKED, RAW, STATES
 from spark_lineage.query.tags import tagged
 from spark_lineage.query.unused import unused_columns
@@ -28,6 +31,36 @@ def marks(flow: Flow, catalog: Catalog) -> list[dict[str, Any]]:
         {**mark._asdict(), "dataset": entry.at, "column": column, "field": mark.field[1:]}
         for mark in found
         if (entry := catalog.get(mark.dataset)) and (column := entry.find(mark.field[0])) is not None
+    ]
+
+
+def change_marks(changes: Iterable[Change], catalog: Catalog) -> list[dict[str, Any]]:
+    """What was removed is not in the catalog, so each place comes with its name too."""
+    places: dict[str, list[int]] = {}
+    for name, entry in catalog.items():
+        places[name] = [entry.at]
+        for at, column in enumerate(entry.columns):
+            places[column_name(name, (column.name,))] = [entry.at, at]
+
+    def place(name: str) -> list[str | int]:
+        return [name.removeprefix(f"{DEFAULT_CATALOG}."), *places.get(name, ())]
+
+    def label(change: Change) -> str:
+        of_rows = change.column is None and change.what != "dataset"
+        return f"{'row ' * of_rows}{change.what} {change.change}"
+
+    return [
+        {
+            "kind": "change",
+            "label": label(change),
+            **dict(zip(("name", "dataset", "column"), place(name), strict=False)),
+            "before": change.before,
+            "after": change.after,
+            "downstream": list(map(place, change.downstream)),
+            "site": [change.file, change.line],
+        }
+        for change in changes
+        for name in [column_name(change.dataset, (change.column,) if change.column else ())]
     ]
 
 

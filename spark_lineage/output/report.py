@@ -4,17 +4,18 @@ import html
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spark_lineage.model import Event
 from spark_lineage.output.document import document
 from spark_lineage.output.flow import Flow, Write, ancestry
-from spark_lineage.output.marks import marks
-from spark_lineage.output.payload import Payload
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.index import Index
+
+if TYPE_CHECKING:
+    from spark_lineage.query.diff import Change
 
 PathLike = str | os.PathLike[str]
 
@@ -24,17 +25,25 @@ class Report:
         self.flow = flow
         self.title = title
         self.run_id = run_id
+        self.diff: Sequence[Change] | None = None  # from an earlier state to this one, for the page
 
     def document(self) -> dict[str, Any]:
         return document(self.flow, self.title, self.run_id)
 
     def html(self) -> str:
-        from spark_lineage.output.page import render  # `spl.lineage` works without Jinja2.
+        # Only the page needs these, and Jinja2 may be missing where a job runs from a zip.
+        from spark_lineage.output.marks import change_marks, marks
+        from spark_lineage.output.page import render
+        from spark_lineage.output.payload import Payload
 
         payload = Payload(self.flow)
         tables = payload.tables()
+        found = marks(self.flow, payload.catalog)
+        if self.diff is not None:
+            found += change_marks(self.diff, payload.catalog)
         return render(
-            self.title, {"title": self.title, "marks": marks(self.flow, payload.catalog), **tables}
+            self.title,
+            {"title": self.title, "compared": self.diff is not None, "marks": found, **tables},
         )
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
@@ -78,14 +87,20 @@ def store_report(store: LineageStore, run_id: str | None = None, name: str | Non
 
 
 def save_store_report(
-    store: LineageStore, path: PathLike, run_id: str | None = None, name: str | None = None
+    store: LineageStore,
+    path: PathLike,
+    run_id: str | None = None,
+    name: str | None = None,
+    *,
+    diff: "Sequence[Change] | None" = None,
 ) -> tuple[Path, ...]:
-    """Write a run's report, or the whole store's.
+    """Write a run's report, or the whole store's. `diff`, the result of `spl.diff`, is shown in it.
 
     The JSON spells out every trace, which for a whole store can take gigabytes. So it is then
     written only if `path` ends in .json.
     """
     report = store_report(store, run_id, name)
+    report.diff = diff
     if run_id is None and Path(path).suffix.lower() != ".json":
         return (report.save_html(path),)
     return report.save(path)

@@ -125,7 +125,7 @@ class Tracer:
         for each in sorted(keys, key=self._order.__getitem__):
             role = self.role(write, key) if each is write else Role.INTERMEDIATE
             steps += _reads(each, keys[each])
-            steps += _formulas(each, keys[each], role)
+            steps += _formulas(each, (each.columns[column] for column in keys[each]), role)
             if each is not write:
                 steps += (_crossing(each, -1, each.target, column) for column in keys[each])
         return steps
@@ -176,6 +176,11 @@ class Tracer:
         return sorted(found, key=lambda s: (s.type, s.name, s.dataset, s.column, s.path, s.subtype))
 
 
+def row_steps(write: Write) -> list[TraceStep]:
+    """A write's own filters, joins, groupings and sorts, with the formulas that they use."""
+    return list(_formulas(write, write.event.rows, Role.INTERMEDIATE))
+
+
 def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
     return (cell for link in derivation.inputs for cell in write.makers(link.source, link.column))
 
@@ -198,9 +203,9 @@ def _reads(write: Write, keys: list[str]) -> Iterator[TraceStep]:
             yield _crossing(write, write.event.sources[source].call, write.sources[source], column)
 
 
-def _formulas(write: Write, keys: list[str], role: Role) -> Iterator[TraceStep]:
+def _formulas(write: Write, derivations: Iterable[Derivation], role: Role) -> Iterator[TraceStep]:
     event = write.event
-    last = {step for key in keys for step in write.columns[key].steps}
+    last = {step for derivation in derivations for step in derivation.steps}
     for at in sorted(ancestry(last, lambda step: event.steps[step].parents)):
         call, column, expression, _ = event.steps[at]
         operation, args, site, _ = write.call(call)

@@ -54,7 +54,7 @@ const VIEWS = {
   ...(found("unused") && {
     unused: { label: "Unused", glyph: "unused", page: unusedPage, total: found("unused") },
   }),
-  ...(report.baseline && {
+  ...(report.compared && {
     changes: { label: "Changes", glyph: "change", page: changesPage, total: found("change") },
   }),
 };

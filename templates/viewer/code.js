@@ -6,6 +6,7 @@ import { explain, state, update } from "./state.js";
 import { python } from "./syntax.js";
 
 const files = grouped(statements, (statement) => statement.file);
+const formulasOn = new WeakMap();
 const fileNames = [...files.keys()];
 
 export const currentFile = () => (files.has(state.file) ? state.file : fileNames[0]);
@@ -58,16 +59,12 @@ function effectChip([{ verb, label, subject }]) {
   return button("chip", attributes, h("em", verb), h("span", label));
 }
 
-function effectDetail({ verb, subject, step }) {
+function effectDetail({ subject, step }) {
   const link = subject.dataset ? columnLink(subject) : datasetLink(subject);
   return h(
     "li",
-    step && formula(step),
-    h(
-      "div.names",
-      h("span.muted", step ? (subject.dataset ? "ends up in" : "shapes the rows of") : verb),
-      link,
-    ),
+    formula(step),
+    h("div.names", h("span.muted", subject.dataset ? "ends up in" : "shapes the rows of"), link),
   );
 }
 
@@ -84,8 +81,11 @@ function codeLine(nodes, line, effects) {
     text,
     h("div.chips", paged(h("div.chips"), chips, effectChip, 12)),
   );
-  text.addEventListener("click", onclick);
-  element.details = () => h("div.line-detail", paged(h("ul.stack"), effects, effectDetail, 12));
+  element.addEventListener("click", ({ target }) => target.closest("button") || onclick());
+  formulasOn.set(
+    element,
+    effects.filter(({ step }) => step),
+  );
   return element;
 }
 
@@ -114,14 +114,13 @@ export function codePage() {
   const onchange = (event) => update({ file: event.target.value, line: "" });
   const options = fileNames.map((name) => h("option", { selected: name === file ? "" : null }, name));
   const actions = h(
-    "div.actions",
+    "div.actions.beside",
     fileNames.length > 1 &&
       h(
         "label.switch",
         count(fileNames.length, "file"),
         h("select", { onchange, "data-key": "file" }, options),
       ),
-    h("span.spacer"),
     button("button", { onclick: () => moveLine(-1) }, "Previous", h("kbd", "k")),
     button("button", { onclick: () => moveLine(1) }, "Next", h("kbd", "j")),
   );
@@ -130,7 +129,7 @@ export function codePage() {
     "div.listing",
     own.map((statement) => statementBlock(statement, effects.get(statement))),
   );
-  return [pageHead("code", h("code", file), h("p.muted", note), actions), listing];
+  return [pageHead("", h("code", file), h("p.muted", note), actions), listing];
 }
 
 const markedLines = () => [...byId("page").querySelectorAll(".code-line.marked")];
@@ -154,10 +153,11 @@ export function showCurrentLine() {
   for (const element of markedLines()) {
     const current = element.dataset.line === state.line;
     element.classList.toggle("current", current);
-    if (current) element.after(element.details());
+    const made = current ? formulasOn.get(element) : [];
+    if (made.length) element.after(h("div.line-detail", paged(h("ul.stack"), made, effectDetail, 12)));
   }
   const first = page.querySelector(".current");
-  first?.nextElementSibling.scrollIntoView({ block: "nearest" });
+  page.querySelector(".line-detail")?.scrollIntoView({ block: "nearest" });
   first?.scrollIntoView({ block: "nearest" });
   first?.querySelector("button").focus({ preventScroll: true });
 }

@@ -70,16 +70,11 @@ function fromStop(cell, trace) {
   );
 }
 
-function stepStop(step, role, previous) {
+function stepStop(step, role) {
   const isVia = role === "intermediate";
   const name = isVia ? "Via" : h("span", { tabindex: 0, "data-term": role }, TERMS[role][0]);
   const label = [name, meta(operation(step.call), siteLink(step.call.site)), isVia && term(role)];
-  return stop(
-    `step.${role}`,
-    label,
-    formula(step),
-    previous?.call !== step.call && excerpt(step.call.site),
-  );
+  return stop(`step.${role}`, label, formula(step), excerpt(step.call.site, step.made));
 }
 
 function crossingStop({ write, cells, reads }) {
@@ -117,10 +112,7 @@ function carriedStop(cell) {
 function traceList(cell, trace, story) {
   const final = finalSteps(cell);
   const stops = story.flatMap((part) => [
-    ...part.steps.map(
-      (step, at) => () =>
-        stepStop(step, final.has(step) ? trace.role : "intermediate", part.steps[at - 1]),
-    ),
+    ...part.steps.map((step) => () => stepStop(step, final.has(step) ? trace.role : "intermediate")),
     ...(part.write === cell.write ? [] : [() => crossingStop(part)]),
   ]);
   const output = h(
@@ -181,6 +173,7 @@ export function columnPage(column) {
       trace ? [term(trace.role), originTerm(trace.origin)] : h("span.badge", "source column"),
       column.marks.map(markBadge),
     ),
+    story?.flatMap((part) => part.steps).length > 1 && [...finalSteps(cell)].slice(0, 2).map(formula),
     pageActions(
       cell && copyButton("Markdown", () => traceMarkdown(cell, trace, story)),
       copyButton("Python call", () => pythonCall(column.dataset, column, direction)),

@@ -15,7 +15,7 @@ const NONE = Object.freeze([]);
 
 export const statements = report.statements.map(([file, line, text]) => ({ file, line, text }));
 
-const sites = report.sites.map(([at, line, name]) => ({ statement: statements[at], line, name }));
+export const sites = report.sites.map(([at, line, name]) => ({ statement: statements[at], line, name }));
 
 export const datasets = report.datasets.map(([name, title, domain, location, columns], order) => {
   const dataset = {

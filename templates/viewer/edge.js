@@ -42,7 +42,7 @@ export function edgePage(selected) {
     const lines = steps.map((step) => [
       formula(step),
       meta(operation(step.call), siteLink(step.call.site)),
-      selected.column && excerpt(step.call.site),
+      selected.column && excerpt(step.call.site, step.made),
     ]);
     return h(
       "li",

@@ -1,18 +1,18 @@
 // The store's answers about this report: where tags end up, what is unused, and what changed.
-import { marks, report } from "./data.js";
-import { count, folded, grouped, h, icon, number, paged } from "./dom.js";
+import { datasets, marks, sites } from "./data.js";
+import { count, grouped, h, icon, paged } from "./dom.js";
 import {
   columnLink,
   datasetLink,
   markBadge,
   pageHead,
   section,
+  siteLink,
   tagBadge,
   typeAt,
   typeLabel,
 } from "./parts.js";
 import { sql } from "./syntax.js";
-import { columnsFed, downstream } from "./trace.js";
 
 export const marksByKind = grouped(marks, (mark) => mark.kind);
 
@@ -70,24 +70,36 @@ export function unusedPage() {
   ];
 }
 
+/** What was removed is in no list of this report, and has only its name. */
+function placeLink(name, dataset, column) {
+  if (column) return columnLink(column);
+  return dataset ? datasetLink(dataset) : h("code.gone", name);
+}
+
 function changeRow(mark) {
   const side = (sign, tone, lines) =>
-    lines.map((line) => h(`code.formula.${tone}`, h("span.sign", sign), sql(line)));
-  const reached = mark.column ? [...columnsFed(downstream([mark.column]))] : [];
-  const name = mark.column
-    ? columnLink(mark.column)
-    : mark.dataset && !mark.name
-      ? datasetLink(mark.dataset)
-      : h("code", mark.subject);
+    paged(
+      h("div.change-lines"),
+      lines,
+      (line) => h(`code.formula.${tone}`, h("span.sign", sign), sql(line)),
+      12,
+    );
+  const reached = ([name, dataset, column]) =>
+    placeLink(name, datasets[dataset], datasets[dataset]?.columns[column]);
+  const [file, line] = mark.site;
+  const site = sites.find((each) => each.line === line && each.statement.file === file);
   return h(
     "li",
-    h("div.names", name, markBadge(mark)),
-    side("−", "before", mark.before),
-    side("+", "after", mark.after),
-    reached.length > 0 &&
-      folded("", `${count(reached.length, "column")} downstream`, () =>
-        paged(h("div.names"), reached, (column) => columnLink(column)),
-      ),
+    h(
+      "div.names",
+      placeLink(mark.name, mark.dataset, mark.column),
+      markBadge(mark),
+      !mark.label.endsWith("removed") && siteLink(site),
+    ),
+    mark.before.length > 0 && side("−", "before", mark.before),
+    mark.after.length > 0 && side("+", "after", mark.after),
+    mark.downstream.length > 0 &&
+      h("div.names", h("span.muted", "Downstream"), paged(h("div.names"), mark.downstream, reached, 10)),
   );
 }
 
@@ -95,7 +107,7 @@ export function changesPage() {
   const found = marksByKind.get("change") ?? [];
   const note = h(
     "p.muted",
-    `${found.length ? number(found.length) : "No"} change${found.length === 1 ? "" : "s"} since ${report.baseline}.`,
+    `${count(found.length, "change")}. Code that only moved to another line is not one.`,
   );
   return [pageHead("changes", "What changed?", note), paged(h("ul.stack.changes"), found, changeRow)];
 }

@@ -58,13 +58,17 @@ export function light(picture, preview) {
   const columns = preview ? [preview] : pinnedColumns();
   const path = columns.length ? pathOf(columns) : allConditions(picture);
   const tones = new Map(columns.map((column) => [column, "start"]));
+  const keys = [];
   const touched = new Set(columns.map((column) => column.dataset));
   for (const [side, inputs] of Object.entries(path)) {
     for (const { column, owner } of inputs) {
-      for (const each of [column, owner.column]) if (each && !tones.has(each)) tones.set(each, side);
+      for (const each of owner.column ? [column, owner.column] : [])
+        if (!tones.has(each)) tones.set(each, side);
+      if (!owner.column) keys.push(column);
       touched.add(column.dataset).add(owner.write.dataset);
     }
   }
+  for (const key of keys) if (!tones.has(key)) tones.set(key, "plain");
   const byDataset = grouped(tones.keys(), (column) => column.dataset);
   for (const [dataset, card] of picture.cards) {
     const own = byDataset.get(dataset) ?? [];

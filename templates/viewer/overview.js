@@ -73,7 +73,7 @@ export function conditionRow(condition) {
     meta(
       kinds,
       gap,
-      unique(steps.map((step) => step.call)).map((call) => [operation(call), siteLink(call.site)]),
+      unique(steps.map((step) => step.call)).map((call) => siteLink(call.site)),
     ),
     steps.map(formula),
     condition.note && h("p.muted", condition.note),

@@ -166,26 +166,33 @@ export const sourceRow = (link) =>
     h("span.badges", link.masking && maskedBadge(), subtypeBadge(link.subtype)),
   );
 
-/** The lines of one call: from its own, down to the bracket that closes it. */
-export function excerpt(site) {
+/** The indexes of one call's lines in its statement: its own, down to the bracket that closes it. */
+function linesOfCall(lines, first) {
+  const indent = (at) => lines[at].search(/\S|$/);
+  const closes = (at) => indent(at) === indent(first) && /^\s*([)\]]|""")/.test(lines[at]);
+  const found = [first];
+  for (let at = first + 1; at < lines.length && (indent(at) > indent(first) || closes(at)); at++)
+    found.push(at);
+  return found;
+}
+
+/** Quotes a call. Of a long one, only the lines that have the name of the column `made`, if any do. */
+export function excerpt(site, made) {
   if (!site?.statement.text) return undefined;
   const { text, line } = site.statement;
-  const lines = text.split("\n");
-  const first = site.line - line;
-  const indent = (at) => lines[at].search(/\S|$/);
-  const inside = (at) =>
-    indent(at) > indent(first) || (indent(at) === indent(first) && /^\s*[)\]]/.test(lines[at]));
-  let end = first + 1;
-  while (end < lines.length && inside(end)) end++;
-  const rows = python(text)
-    .slice(first, Math.min(end, first + EXCERPT_LINES))
-    .map((nodes, at) => {
-      if (typeof nodes[0] === "string")
-        nodes[0] = nodes[0].replace(new RegExp(`^\\s{0,${indent(first)}}`), "");
-      return h("span.code-line", h("span.line-number", `${site.line + at}`), h("span.code-text", nodes));
-    });
-  const cut = end > first + EXCERPT_LINES && h("span.code-line", h("span.line-number", "⋯"));
-  return button("excerpt", { title: "Open in the code", onclick: () => showLine(site) }, rows, cut);
+  const [lines, coloured] = [text.split("\n"), python(text)];
+  const all = linesOfCall(lines, site.line - line);
+  const naming =
+    all.length > 4 ? all.slice(1).filter((at) => lines[at].split(/\W+/).includes(made)) : [];
+  const shown = (naming.length ? [all[0], ...naming] : all).slice(0, EXCERPT_LINES);
+  const margin = new RegExp(`^\\s{0,${lines[all[0]].search(/\S|$/)}}`);
+  const rows = shown.map((at) => {
+    const [start, ...rest] = coloured[at];
+    const nodes = [typeof start === "string" ? start.replace(margin, "") : start, rest];
+    const cut = at !== all.at(-1) && !shown.includes(at + 1) && h("span.muted", " …");
+    return h("span.code-line", h("span.line-number", `${line + at}`), h("span.code-text", nodes, cut));
+  });
+  return button("excerpt", { title: "Open in the code", onclick: () => showLine(site) }, rows);
 }
 
 export const section = (title, total, ...children) =>

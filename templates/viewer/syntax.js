@@ -5,8 +5,11 @@ const PYTHON_WORDS =
   "and as assert async await def elif else for from if import in is lambda not or return while with " +
   "yield None True False";
 const SQL_WORDS =
-  "AND AS ASC BETWEEN BY CASE CURRENT DESC DISTINCT ELSE END EXISTS FILTER FOLLOWING IN IS LIKE NOT " +
-  "NULL OR ORDER OVER PARTITION PRECEDING RANGE ROW ROWS THEN UNBOUNDED WHEN WHERE true false";
+  "ALL AND AS ASC BETWEEN BY CASE CREATE CURRENT DELETE DESC DISTINCT ELSE END EXISTS FILTER FIRST " +
+  "FOLLOWING FROM GROUP HAVING IN INSERT INTO IS JOIN LAST LEFT LIKE LIMIT MATCHED MERGE NOT NULL NULLS " +
+  "ON OR ORDER OVER OVERWRITE PARTITION PRECEDING RANGE ROW ROWS SELECT SET TABLE THEN UNBOUNDED UNION " +
+  "UPDATE USING VIEW WHEN WHERE WITH true false";
+const QUOTED_SQL = /^("""|''')(\s*(?:CREATE|DELETE|INSERT|MERGE|SELECT|UPDATE|WITH)\s[\s\S]*)\1$/i;
 
 function tokenizer(quoted, words) {
   const keyword = `\\b(?:${words.replaceAll(" ", "|")})\\b`;
@@ -20,12 +23,19 @@ const PYTHON = tokenizer(
 );
 const SQL = tokenizer(/`[^`]*`|(?<string>'(?:\\.|[^'\\])*'|\*\*\*)/, SQL_WORDS);
 
+function* tokens(text, pattern) {
+  for (const { 0: token, groups } of text.matchAll(pattern)) {
+    const [, quotes, query] = (pattern === PYTHON && token.match(QUOTED_SQL)) || [];
+    if (query) yield* [[quotes, "string"], ...tokens(query, SQL), [quotes, "string"]];
+    else yield [token, Object.keys(groups).find((name) => groups[name])];
+  }
+}
+
 /** One list of nodes for each line of the text. */
 function coloured(text, pattern) {
   const lines = [[]];
-  for (const token of text.matchAll(pattern)) {
-    const kind = Object.keys(token.groups).find((name) => token.groups[name]);
-    for (const [at, part] of token[0].split(/\r?\n/).entries()) {
+  for (const [token, kind] of tokens(text, pattern)) {
+    for (const [at, part] of token.split("\n").entries()) {
       if (at) lines.push([]);
       const line = lines.at(-1);
       if (kind) line.push(h(`span.syntax-${kind}`, part));

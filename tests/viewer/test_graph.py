@@ -28,7 +28,8 @@ def boxes(page, selector=".card"):
 
 def click_edge(page, name):
     middle = """path => {
-        const { x, y } = path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM());
+        const point = path.getPointAtLength(path.getTotalLength() / 2);
+        const { x, y } = point.matrixTransform(path.getScreenCTM());
         return [x, y];
     }"""
     page.mouse.click(*page.locator(f'[data-edge="{name}"] .line').evaluate(middle))

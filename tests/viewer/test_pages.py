@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import spark_lineage as spl
-from spark_lineage.output.report import frame_report, store_report
+from spark_lineage.output.report import frame_report, save_store_report, store_report
 from spark_lineage.query.lineage import LineageRow
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
 from tests.viewer.browser import attributes, press, texts, visit
@@ -81,13 +81,13 @@ def test_what_depends_on_a_column(page, shop_file):
 
 def test_gaps_look_different_and_name_their_cause(page, shop_file):
     looks = set()
-    for dataset, column, words in [
+    for table, column, words in [
         ("gold.sales", "version", "No source column feeds it"),
         ("gold.sales", "orders", "whole-dataset aggregate"),
         ("churn", "risk", "made by mapInPandas(churn)"),
         ("churn", "segment", "the operator Enrich has no rule"),
     ]:
-        visit(page, shop_file, f"view=details&dataset={dataset}&column={column}")
+        visit(page, shop_file, f"view=details&dataset={table}&column={column}")
         expect(page.locator(".note")).to_contain_text(words)
         looks.add(
             (
@@ -190,6 +190,26 @@ def test_an_unwritten_frame_gets_tags_and_its_columns_are_not_unused(page, tmp_p
     assert attributes(page, ".card.frame .glyph", "title") == ["Raw: pii", "Masked: pii"]
     page.get_by_role("button", name="Unused").click()
     assert "silver.orders.city" not in texts(page, "#page .column-link")
+
+
+def test_changes_are_listed_and_marked(page, tmp_path):
+    store = store_of(
+        write("db.t", {"a": "db.raw.x", "old": "db.raw.y"}, run_id="1", formulas={"a": "x + 1"}),
+        write("db.out", {"b": "db.t.a"}, run_id="1"),
+        write("db.t", {"a": "db.raw.x"}, run_id="2", formulas={"a": "x + 2"}),
+        write("db.out", {"b": "db.t.a"}, run_id="2"),
+    )
+    visit(page, save_store_report(store, tmp_path / "r", "2", diff=spl.diff("1", "2", store=store))[0])
+    assert attributes(page, ".row:has(.glyph.change)", "data-column") == ["a"]
+    press(page, "Changes 2")
+    changed, removed = texts(page, ".changes > li")
+    assert (
+        changed
+        == "db.t.a formulas changed job.py:11 \N{MINUS SIGN}a = x + 1 +a = x + 2 Downstream db.out.b"
+    )
+    assert removed.startswith("db.t.old column removed")
+    press(page, "db.out.b")
+    assert texts(page, "#page h2") == ["b"]
 
 
 def test_each_write_of_a_table_has_its_own_trace(show):

@@ -1,0 +1,69 @@
+"""The viewer's size and speed on synthetic warehouses: python -m benchmarks.viewer [TABLES ...]
+
+Browser times are taken in the page, up to the frame that shows the result.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from spark_lineage.output.report import save_store_report
+from tests.events import store_of
+from tests.viewer.browser import chromium, visit
+from tests.viewer.warehouse import warehouse
+
+WIDTH = 40
+CLICKS = {
+    "a column in the graph": ".row[data-column]",
+    "a target": ".target-head",
+    "a column in a target": ".column-name",
+    "a source filter": ".target .chip",
+}
+WATCH_START = """new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => {
+    window.usable = performance.now();
+}))).observe(document, { subtree: true, attributeFilter: ["data-ready"] });"""
+TIME = """async (element, text) => {
+    const start = performance.now();
+    if (text) element.value = text;
+    element.dispatchEvent(text ? new Event("input") : new MouseEvent("click", { bubbles: true }));
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
+
+
+def measure(browser, tables, folder):
+    store = store_of(*warehouse(tables, WIDTH))
+    store.index()
+    start = time.process_time()
+    (file,) = save_store_report(store, folder / str(tables))
+    print(f"{tables:,} tables of {WIDTH} columns")
+    print(f"  {file.stat().st_size / 1e6:.2f} MB, made in {time.process_time() - start:.1f} s of CPU")
+
+    page = browser.new_page(viewport={"width": 1920, "height": 1080})
+    page.add_init_script(WATCH_START)
+    visit(page, file)
+    print(f"  usable after {page.wait_for_function('() => window.usable').json_value():.0f} ms")
+    queries = ["o", "orders", "orders rate", f"_{tables - 1}_39"]
+    report("searching", [page.locator("#search").evaluate(TIME, text) for text in queries])
+    page.locator("#search").press("Enter")  # The last layer has the longest paths.
+    for name, selector in CLICKS.items():
+        times = []
+        for turn in range(12):
+            if selector == ".column-name":
+                page.locator(".target-head").nth(turn).click()
+            choices = page.locator(selector)
+            times.append(choices.nth(turn * 7 % choices.count()).evaluate(TIME))
+        report(f"clicking {name}", times)
+    page.close()
+
+
+def report(what, times):
+    print(f"  {what}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        for tables in map(int, sys.argv[1:] or (500, 5000)):
+            measure(browser, tables, Path(folder))
