@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 _HOMES = {
     **dict.fromkeys(("track_df", "session", "tracked_task", "declare"), "tracking"),
     **dict.fromkeys(("lineage", "save_report"), "tracking"),
+    "save_store_report": "output.report",
+    **dict.fromkeys(("edges_df", "sync_catalog"), "capture.catalog"),
     **dict.fromkeys(("install", "uninstall"), "capture.patches"),
     "FileStore": "store.file",
     "LineageStore": "store.base",
