@@ -1,13 +1,14 @@
 """The viewer's size and speed on synthetic warehouses: python -m benchmarks.viewer [TABLES ...]
 
-Browser times are taken in the page, up to the frame that shows the result.
+Browser times are taken in the page, up to the frame that shows the result. Beside them stands the CPU
+time of the page's thread, which other work on the machine disturbs less.
 """
 
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from spark_lineage.output.report import save_store_report
 from tests.events import store_of
@@ -43,24 +44,40 @@ def measure(browser, tables, folder):
 
     page = browser.new_page(viewport={"width": 1920, "height": 1080})
     page.add_init_script(WATCH_START)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def cpu():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+    def timed(locator, text=None):
+        element = locator.element_handle()
+        before = cpu()
+        return element.evaluate(TIME, text), cpu() - before
+
     visit(page, file)
-    print(f"  usable after {page.wait_for_function('() => window.usable').json_value():.0f} ms")
+    usable = page.wait_for_function("() => window.usable").json_value()
+    print(f"  usable after {usable:.0f} ms ({cpu():.0f} ms of CPU)")
     queries = ["o", "orders", "orders rate", f"_{tables - 1}_39"]
-    report("searching", [page.locator("#search").evaluate(TIME, text) for text in queries])
+    report("searching", [timed(page.locator("#search"), text) for text in queries])
     page.locator("#search").press("Enter")  # The last layer has the longest paths.
     for name, selector in CLICKS.items():
         times = []
         for turn in range(12):
             if selector == ".column-name":
-                page.locator(".target-head").nth(turn).click()
+                timed(page.locator(".target-head").nth(turn))
             choices = page.locator(selector)
-            times.append(choices.nth(turn * 7 % choices.count()).evaluate(TIME))
+            times.append(timed(choices.nth(turn * 7 % choices.count())))
         report(f"clicking {name}", times)
     page.close()
 
 
 def report(what, times):
-    print(f"  {what}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+    wall, cpu = (
+        f"median {median(each):.0f} ms, slowest {max(each):.0f}" for each in zip(*times, strict=True)
+    )
+    print(f"  {what}: {wall} (CPU: {cpu})")
 
 
 if __name__ == "__main__":

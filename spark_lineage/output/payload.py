@@ -6,7 +6,6 @@ from spark_lineage.model import (
     CallSite,
     Column,
     Derivation,
-    Event,
     Input,
     Origin,
     Shape,
@@ -80,8 +79,13 @@ class Payload:
 
     def _write(self, write: Write) -> dict[str, Any]:
         event, target = write.event, self.catalog[write.target.name]
-        sites = {site: self._site(site, event) for site in dict.fromkeys(c.site for c in event.calls)}
-        calls = [_trimmed([c.operation, sites[c.site], c.parents, c.args], 2) for c in event.calls]
+        quoted = {
+            (s.file, s.line + at): s for s in event.statements for at in range(s.text.count("\n") + 1)
+        }
+        calls = [
+            _trimmed([c.operation, self._site(c.site, quoted), c.parents, c.args], 2)
+            for c in event.calls
+        ]
         return {
             "dataset": target.at,
             "isTarget": self._numbers[write] in self._targets,
@@ -126,16 +130,10 @@ class Payload:
             [link.source, column, subtype, int(link.masking), link.path, link.into, shape], 2
         )
 
-    def _site(self, site: CallSite | None, event: Event) -> int:
+    def _site(self, site: CallSite | None, quoted: dict[tuple[str, int], Statement]) -> int:
         if site is None:
             return -1
-        around = (
-            statement
-            for statement in event.statements
-            if statement.file == site.file
-            and 0 <= site.line - statement.line <= statement.text.count("\n")
-        )
-        statement = next(around, Statement(site.file, site.line, ""))
+        statement = quoted.get(site[:2]) or Statement(site.file, site.line, "")
         number = self._statements.setdefault(statement, len(self._statements))
         return self._sites.setdefault((number, site.line, site.function), len(self._sites))
 

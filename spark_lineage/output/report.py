@@ -48,7 +48,8 @@ class Report:
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
         """Write path.html and path.json."""
-        return self.save_html(path), self.save_json(path)
+        data = self.save_json(path)  # first, as it needs no Jinja2
+        return self.save_html(path), data
 
     def save_html(self, path: PathLike) -> Path:
         return _write(path, ".html", self.html())

@@ -6,6 +6,7 @@ const MARGIN = { side: 32, top: 24, bottom: 56 };
 
 const viewport = byId("viewport");
 const camera = { x: 0, y: 0, zoom: 1 };
+let isFitted = false; // and so it stays, when the window changes, until the user moves the camera
 let extent = { width: 1, height: 1 };
 
 function applyCamera() {
@@ -16,6 +17,7 @@ function applyCamera() {
 }
 
 function pan(x, y) {
+  if (x || y) isFitted = false;
   camera.x += x;
   camera.y += y;
   applyCamera();
@@ -28,6 +30,7 @@ export function zoomBy(factor, x = viewport.clientWidth / 2, y = viewport.client
   const zoom = Math.min(ZOOM.most, Math.max(ZOOM.least, camera.zoom * factor));
   const change = 1 - zoom / camera.zoom;
   camera.zoom = zoom;
+  isFitted = false;
   pan((x - camera.x) * change, (y - camera.y) * change);
 }
 
@@ -36,6 +39,7 @@ export function setExtent(size) {
 }
 
 export function fit() {
+  isFitted = true;
   const width = viewport.clientWidth - 2 * MARGIN.side;
   const height = viewport.clientHeight - MARGIN.top - MARGIN.bottom;
   const zoom = Math.max(ZOOM.least, Math.min(ZOOM.fitted, width / extent.width, height / extent.height));
@@ -87,6 +91,7 @@ function wheel(event) {
 }
 
 export function startCamera() {
+  new ResizeObserver(() => isFitted && viewport.clientWidth && fit()).observe(viewport);
   viewport.addEventListener("pointerdown", drag);
   viewport.addEventListener("wheel", wheel, { passive: false });
   viewport.addEventListener("focusin", ({ target }) => {

@@ -86,7 +86,10 @@ export class Card {
       "card-head",
       { title: dataset.name, "data-key": dataset.title },
       h("span.card-icon", datasetIcon(dataset)),
-      h("span.name", dataset.title),
+      h(
+        "span.name",
+        dataset.title.split(/(?<=[./])/).map((part) => h("span", part)),
+      ),
       h("span.below", below),
     );
     this.element = h(

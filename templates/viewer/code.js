@@ -59,13 +59,22 @@ function effectChip([{ verb, label, subject }]) {
   return button("chip", attributes, h("em", verb), h("span", label));
 }
 
-function effectDetail({ subject, step }) {
-  const link = subject.dataset ? columnLink(subject) : datasetLink(subject);
-  return h(
-    "li",
-    formula(step),
-    h("div.names", h("span.muted", subject.dataset ? "ends up in" : "shapes the rows of"), link),
-  );
+/** Every written column that a formula ends up in, and the dataset if it shapes its rows. */
+function effectDetail({ step }) {
+  const { steps, cells, conditions, dataset } = step.write;
+  const reached = new Set([steps.indexOf(step)]);
+  for (const [at, { parents }] of steps.entries())
+    if (parents.some((n) => reached.has(n))) reached.add(at);
+  const uses = (derivation) => derivation.steps.some((at) => reached.has(at));
+  const columns = cells.filter(uses).map((cell) => cell.column);
+  const ends = [
+    columns.length > 0 && [
+      h("span.muted", "ends up in"),
+      paged(h("div.names"), columns, (column) => columnLink(column), 6),
+    ],
+    conditions.some(uses) && [h("span.muted", "shapes the rows of"), datasetLink(dataset)],
+  ];
+  return h("li", formula(step), h("div.names", ends));
 }
 
 function codeLine(nodes, line, effects) {

@@ -44,11 +44,21 @@ export function edgePage(selected) {
       meta(operation(step.call), siteLink(step.call.site)),
       selected.column && excerpt(step.call.site, step.made),
     ]);
-    return h(
-      "li",
-      h("div.names", columnLink(cell.column), !steps.length && h("span.muted", "copied")),
-      lines,
+    return h("li", h("div.names", columnLink(cell.column)), lines);
+  };
+  const cellSections = (cells) => {
+    const [made, copied] = [true, false].map((wanted) =>
+      cells.filter((cell) => cell.steps.length > 0 === wanted),
     );
+    return [
+      made.length > 0 && section("Computed", made.length, paged(h("ul.stack"), made, draw)),
+      copied.length > 0 &&
+        section(
+          "Copied",
+          copied.length,
+          paged(h("div.names"), copied, (cell) => columnLink(cell.column)),
+        ),
+    ];
   };
   const parts = edgeWrites(selected).map(({ write, cells, conditions }) => [
     section(
@@ -60,7 +70,7 @@ export function edgePage(selected) {
     ),
     h(
       "div.split",
-      cells.length > 0 && section("Columns", cells.length, paged(h("ul.stack"), cells, draw)),
+      cells.length > 0 && h("div", cellSections(cells)),
       conditions.length > 0 &&
         section("Conditions on rows", conditions.length, paged(h("ul.stack"), conditions, conditionRow)),
     ),

@@ -20,7 +20,7 @@ export function rowsPerCard(shown, { clientWidth, clientHeight }) {
       0,
     );
   const entries = stacks.flatMap((stack) => {
-    let rows = ROWS.most;
+    let rows = zoom < 0.55 ? ROWS.least : ROWS.most;
     while (rows > ROWS.least && height(stack, rows) * zoom > clientHeight - 80) rows--;
     return stack.map((dataset) => [dataset, rows]);
   });
@@ -37,18 +37,22 @@ export function arrange(boxes, edges) {
     graph.setNode(id, { width: CARD.width, height: box.height ?? FOLD_HEIGHT });
   for (const edge of edges) graph.setEdge(ids.get(edge.from), ids.get(edge.to), {});
   dagre.layout(graph);
+  const { width, height } = graph.graph();
+  // dagre stacks the first box lowest, so the picture is turned upside down.
+  const upright = ({ x, y }) => ({ x, y: height - y });
   for (const [box, id] of ids) {
-    const { x, y, height } = graph.node(id);
-    Object.assign(box, { x: x - CARD.width / 2, y: y - height / 2, height });
+    const { x, y } = upright(graph.node(id));
+    box.height = graph.node(id).height;
+    Object.assign(box, { x: x - CARD.width / 2, y: y - box.height / 2 });
   }
   for (const edge of edges) {
-    // dagre puts a point between the columns of cards too: those are the odd ones.
-    edge.passes = graph
-      .edge(ids.get(edge.from), ids.get(edge.to))
-      .points.slice(1, -1)
-      .filter((_, at) => at % 2);
+    const { points } = graph.edge(ids.get(edge.from), ids.get(edge.to));
+    // Every other point lies between two columns of cards.
+    edge.passes = points
+      .slice(1, -1)
+      .filter((_, at) => at % 2)
+      .map(upright);
   }
-  const { width, height } = graph.graph();
   return { width, height };
 }
 

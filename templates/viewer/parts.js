@@ -44,7 +44,11 @@ export const TERMS = {
     "Made by code that cannot be seen into, so every column that went in is listed.",
     "df.mapInPandas(score, schema)",
   ],
-  unknown: ["Unknown", "Its lineage could not be resolved. The sources listed may be incomplete.", ""],
+  unknown: [
+    "Unknown",
+    "Its lineage could not be resolved. It may have sources that are not listed.",
+    "",
+  ],
 };
 
 const DOMAINS = { TABLE: "table", VIEW: "view", STAGE: "files", MEMORY: "frame" };

@@ -17,7 +17,7 @@ export const focused = () => datasetNamed(state.focus) ?? (isLarge ? hub : undef
 
 export const defaultFocus = () => datasetNamed(state.dataset) ?? focused() ?? hub;
 
-export const depthShown = () => state.depth || (isLarge ? "1" : "all");
+export const depthShown = () => (state.only ? "all" : state.depth || (isLarge ? "1" : "all"));
 
 export const sidesShown = () =>
   ["up", "down"].includes(state.direction) ? [state.direction] : ["up", "down"];

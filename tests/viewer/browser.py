@@ -15,7 +15,13 @@ def chromium():
     """The one that CHROMIUM names, else one on PATH, else that of `playwright install chromium`."""
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
     with sync_playwright() as playwright:
-        arguments = [*_OFFLINE, "--disable-gpu", "--disable-quic", "--no-first-run"]
+        arguments = [
+            *_OFFLINE,
+            "--disable-gpu",
+            "--disable-lcd-text",
+            "--disable-quic",
+            "--no-first-run",
+        ]
         browser = playwright.chromium.launch(executable_path=path, args=arguments)
         try:
             yield browser

@@ -154,6 +154,12 @@ def test_pan_zoom_and_fit(shop_page):
     assert boxes(shop_page)[0] == start
 
 
+def test_a_fitted_graph_stays_fitted_in_a_smaller_window(shop_page):
+    shop_page.set_viewport_size({"width": 900, "height": 600})
+    for card in shop_page.locator(".card").all():
+        expect(card).to_be_in_viewport(ratio=0.99)
+
+
 def test_arrow_keys_follow_a_path(shop_page):
     shop_page.locator('[data-dataset="silver.orders"] .card-head').focus()
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter", "ArrowRight"):

@@ -1,0 +1,17 @@
+"""Make the README's picture from the example's report: python -m scripts.screenshot [REPORT.html]"""
+
+import sys
+from pathlib import Path
+
+from tests.viewer.browser import chromium, visit
+
+PICTURE = Path(__file__).parents[1] / "docs" / "viewer.png"
+
+if __name__ == "__main__":
+    report = Path(sys.argv[1] if sys.argv[1:] else "out/report.html").resolve(strict=True)
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1720, "height": 820}, timezone_id="UTC")
+        visit(page, report, "dataset=shop.sales&column=revenue")
+        page.locator(".row.chosen").wait_for()
+        page.screenshot(path=PICTURE)
+    print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} KB")
