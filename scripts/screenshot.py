@@ -1,7 +1,10 @@
 """Make the README's picture from the example's report: python -m scripts.screenshot [REPORT.html]"""
 
+import io
 import sys
 from pathlib import Path
+
+from PIL import Image
 
 from tests.viewer.browser import chromium, visit
 
@@ -13,5 +16,8 @@ if __name__ == "__main__":
         page = browser.new_page(viewport={"width": 1720, "height": 820}, timezone_id="UTC")
         visit(page, report, "dataset=shop.sales&column=revenue")
         page.locator(".row.chosen").wait_for()
-        page.screenshot(path=PICTURE)
+        picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    picture.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
+        PICTURE, optimize=True
+    )
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} KB")

@@ -76,7 +76,7 @@ def _tags(flow: Flow, frames: list[Write]) -> list[Mark]:
         for row in tagged(store=flow.index)
     ]
     for frame in frames:  # It is in no store, so its tags are followed here.
-        for dataset in frame.sources:
+        for dataset in (*frame.sources, frame.target):
             declared = _declared_tags(dataset.columns)
             found += (Mark("tag", dataset.name, field, tag, RAW, True) for field, tag in declared)
         found += list(_tags_reaching(frame, found))

@@ -7,6 +7,7 @@ from spark_lineage.model import (
     Column,
     Derivation,
     Input,
+    Kind,
     Origin,
     Shape,
     Statement,
@@ -26,6 +27,7 @@ _SHAPES = list(Shape)
 class Payload:
     def __init__(self, flow: Flow) -> None:
         self.catalog = Catalog()
+        self._index = flow.index
         self._statements: dict[Statement, int] = {}
         self._sites: dict[tuple[int, int, str], int] = {}
         self._numbers = _number_alike(flow.writes)
@@ -55,6 +57,7 @@ class Payload:
             "subtypes": _SUBTYPES,
             "shapes": _SHAPES,
             "datasets": datasets,
+            "dropped": [e.at for name, e in self.catalog.items() if self._index.at(name).dropped],
             "writes": writes,
             "sites": list(self._sites),
             "statements": list(self._statements),
@@ -106,7 +109,10 @@ class Payload:
         }
 
     def _read(self, write: Write, at: int) -> Row:
-        """Each producer comes with the columns that it wrote and that are no longer those read."""
+        """The dataset, the call, the producers, and whether the object that was read has been replaced.
+
+        Each producer comes with the columns that it wrote and that are no longer those read.
+        """
         entry = self.catalog[write.sources[at].name]
         read = {column.name for column in write.sources[at].columns}
         producers = [
@@ -114,7 +120,15 @@ class Payload:
             for producer, names in write.producers[at].items()
             for gone in [sorted((read & producer.columns.keys()) - names.keys())]
         ]
-        return [entry.at, write.event.sources[at].call, producers]
+        source, now = write.event.sources[at], self._index.at(entry.dataset.name)
+        then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
+        replaced = then.known and now.known and then.content is not now.content
+        return [
+            entry.at,
+            source.call,
+            producers,
+            int(replaced and write.event.kind is not Kind.CREATE_VIEW),
+        ]
 
     def _derivation(self, write: Write, column: int, derivation: Derivation) -> Row:
         inputs = [self._input(write, link) for link in derivation.inputs]

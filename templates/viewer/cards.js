@@ -90,7 +90,7 @@ export class Card {
         "span.name",
         dataset.title.split(/(?<=[./])/).map((part) => h("span", part)),
       ),
-      h("span.below", below),
+      h("span.below", below, dataset.dropped && " · dropped"),
     );
     this.element = h(
       `div.card.${kindOf(dataset)}.${dataset.writes.length ? "" : "root"}`,

@@ -6,6 +6,7 @@ import { conditionsSection, pageActions, writeSwitch } from "./overview.js";
 import {
   columnLink,
   datasetLink,
+  droppedBadge,
   empty,
   excerpt,
   formula,
@@ -15,6 +16,7 @@ import {
   operation,
   originTerm,
   pageHead,
+  replacedBadge,
   section,
   siteLink,
   sourceRow,
@@ -136,7 +138,17 @@ function dependentsSection(column) {
   const draw = ([to, links]) => {
     const name = to.dataset ? columnLink(to) : [h("span.muted", "rows of"), datasetLink(to)];
     const kinds = unique(links.map(([input]) => wholeSubtype(input))).map(subtypeBadge);
-    return h("li", name, h("span.badges", kinds, h("span.hops", count(links[0][1], "hop"))));
+    return h(
+      "li",
+      name,
+      h(
+        "span.badges",
+        droppedBadge(to.dataset ?? to),
+        replacedBadge(links.map(([input]) => input.read)),
+        kinds,
+        h("span.hops", count(links[0][1], "hop")),
+      ),
+    );
   };
   const list = found.length
     ? paged(h("ul.rows"), found, draw, 15)

@@ -35,6 +35,8 @@ export const datasets = report.datasets.map(([name, title, domain, location, col
   return dataset;
 });
 
+for (const at of report.dropped) datasets[at].dropped = true;
+
 /** A derivation is a cell (one column of one write) or, without a column, a condition on rows. */
 function decodeDerivation(write, [at, inputs = NONE, steps = NONE, origin = 0, note]) {
   const column = write.dataset.columns[at];
@@ -66,8 +68,13 @@ for (const [at, write] of writes.entries()) {
   write.steps = steps.map(([call, made, expression, parents = NONE]) => {
     return { write, call: write.calls[call], made, expression, parents };
   });
-  write.reads = reads.map(([dataset, call, producers]) => {
-    const read = { write, dataset: datasets[dataset], call: write.calls[call] };
+  write.reads = reads.map(([dataset, call, producers, replaced]) => {
+    const read = {
+      write,
+      dataset: datasets[dataset],
+      call: write.calls[call],
+      replaced: Boolean(replaced),
+    };
     // Each earlier write, with those of its columns that were dropped before this read.
     read.producers = new Map(
       producers.map(([at, gone]) => [writes[at], gone.map((n) => read.dataset.columns[n])]),

@@ -6,11 +6,13 @@ import { wholeSubtype } from "./origins.js";
 import {
   columnLink,
   datasetLink,
+  droppedBadge,
   empty,
   jobBadge,
   maskedBadge,
   meta,
   pageHead,
+  replacedBadge,
   siteLink,
   subtypeBadge,
 } from "./parts.js";
@@ -52,7 +54,11 @@ const FIELDS = {
   target_status: [
     "Status",
     (row) => statusOf(row.toColumn),
-    (row) => (statusOf(row.toColumn) === "MASKED" ? maskedBadge() : word("active")),
+    (row) =>
+      meta(
+        statusOf(row.toColumn) === "MASKED" ? maskedBadge() : droppedBadge(row.to) || word("active"),
+        replacedBadge(row.write.reads.filter((read) => read.dataset === row.from)),
+      ),
   ],
   process: ["Process", process, (row) => [meta(jobBadge(row.write.job)), siteLink(row.call.site)]],
 };

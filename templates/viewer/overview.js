@@ -7,6 +7,7 @@ import {
   columnLink,
   datasetIcon,
   datasetLink,
+  droppedBadge,
   empty,
   formula,
   glyphs,
@@ -174,7 +175,7 @@ export function datasetPage(dataset) {
   const written = new Set(write?.cells.map((cell) => cell.column));
   const [read] = dataset.reads;
   const head = pageHead(
-    [datasetIcon(dataset), `${write ? "" : "source "}${kindOf(dataset)}`],
+    [datasetIcon(dataset), `${write ? "" : "source "}${kindOf(dataset)}`, droppedBadge(dataset)],
     dataset.title,
     unique([dataset.name, dataset.location]).map(
       (name) => name && name !== dataset.title && h("p.full-name", name),

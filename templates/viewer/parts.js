@@ -70,6 +70,16 @@ export const subtypeBadge = (subtype) =>
 
 export const maskedBadge = (text = "masked") => h("span.badge.masked", icon("lock"), text);
 
+export const droppedBadge = (dataset) => dataset.dropped && h("span.badge.indirect", "dropped");
+
+export const replacedBadge = (reads) =>
+  reads.every((read) => read.replaced) &&
+  h(
+    "span.badge.indirect",
+    { title: "It read an object that has since been replaced by another of the same name." },
+    "earlier object",
+  );
+
 export const fieldName = (column, path = []) => [column.name, ...path].join(".");
 
 export const tagBadge = (state, text = state) =>

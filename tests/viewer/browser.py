@@ -18,7 +18,6 @@ def chromium():
         arguments = [
             *_OFFLINE,
             "--disable-gpu",
-            "--disable-lcd-text",
             "--disable-quic",
             "--no-first-run",
         ]

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import spark_lineage as spl
+from spark_lineage.model import Column, Input
 from spark_lineage.output.report import frame_report, save_store_report, store_report
 from spark_lineage.query.lineage import LineageRow
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
@@ -76,6 +77,21 @@ def test_what_depends_on_a_column(page, shop_file):
         "gold.sales.country identity 2 hops",
         "rows of gold.sales group by 2 hops",
         "churn.risk transformation 2 hops",
+    ]
+
+
+def test_dropped_tables_and_readers_of_an_earlier_object_are_kept_and_marked(show):
+    page = show(
+        create("db.t", {"a": "db.raw.a"}),
+        create("db.stage", {"a": "db.t.a"}),
+        create("db.out", {"a": "db.stage.a"}),
+        event("drop", "db.stage"),
+        create("db.t", {"a": "db.raw.b"}),
+        fragment="view=details&dataset=db.t&column=a",
+    )
+    assert texts(page, "#page .section > .rows li") == [
+        "db.stage.a dropped earlier object identity 1 hop",
+        "db.out.a identity 2 hops",
     ]
 
 
@@ -190,6 +206,15 @@ def test_an_unwritten_frame_gets_tags_and_its_columns_are_not_unused(page, tmp_p
     assert attributes(page, ".card.frame .glyph", "title") == ["Raw: pii", "Masked: pii"]
     page.get_by_role("button", name="Unused").click()
     assert "silver.orders.city" not in texts(page, "#page .column-link")
+
+
+def test_a_frame_shows_tags_from_column_metadata_and_its_keys(page, tmp_path):
+    source = dataset("db.t", [Column("a", "string", tags=("PII",)), "k"])
+    frame = collect({"b": "db.t.a"}, reads=[source], keys=(Input(0, "k"),))
+    visit(page, frame_report(frame, False, store_of(), "", True, None).save_html(tmp_path / "r"))
+    assert attributes(page, ".card .glyph", "title") == ["Raw: pii", "Raw: pii"]
+    press(page, "Reach no output")
+    assert texts(page, "#sources .chip") == ["k key or filter"]
 
 
 def test_changes_are_listed_and_marked(page, tmp_path):
