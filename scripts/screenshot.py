@@ -17,7 +17,7 @@ if __name__ == "__main__":
         visit(page, report, "dataset=shop.sales&column=revenue")
         page.locator(".row.chosen").wait_for()
         picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=50, dither=Image.Dither.NONE).save(
         PICTURE, optimize=True
     )
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} KB")

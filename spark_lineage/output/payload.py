@@ -57,7 +57,7 @@ class Payload:
             "subtypes": _SUBTYPES,
             "shapes": _SHAPES,
             "datasets": datasets,
-            "dropped": [e.at for name, e in self.catalog.items() if self._index.at(name).dropped],
+            "dropped": [e.at for name, e in self.catalog.items() if self._is_dropped(name)],
             "writes": writes,
             "sites": list(self._sites),
             "statements": list(self._statements),
@@ -76,6 +76,10 @@ class Payload:
         for write in self._writes:
             for dataset in write.sources:
                 self.catalog[dataset.name].add(dataset.columns)
+
+    def _is_dropped(self, name: str) -> bool:
+        index = self._index
+        return not index.at(name).content.exists and bool(index.history(name).restorable(name))
 
     def _shown(self, write: Write, key: str) -> str:
         return self._renamed.get((self._numbers[write], key), key)
