@@ -46,6 +46,10 @@ use_venv() {
         [[ $spark != 3.* ]] || packages+=("numpy<2" "pyarrow<18" setuptools)
         [[ $spark == 3.[34] ]] || packages+=("pyspark[connect]")
     fi
+    case $spark,${2:-} in
+        3.5,*integration*) packages+=(delta-spark==3.3.2) ;;
+        4.1,*integration*) packages+=(delta-spark==4.4.1) ;;
+    esac
     stamp=$venv/installed-$({ cat setup.cfg; echo "$PWD ${packages[*]}"; } | cksum | cut -d' ' -f1)
     if [[ ! -e $stamp ]]; then
         echo "Installing PySpark $spark and spark-lineage into $venv"

@@ -68,9 +68,11 @@ def test_tasks_share_a_run_and_a_retry_adds_no_edge(tmp_path, wheel, postgres):
         while postgres.sql("SELECT state FROM dag_run", "airflow") in ("queued", "running"):
             assert time.monotonic() < deadline, (tmp_path / "scheduler.log").read_text()[-4000:]
             time.sleep(1)
-    tries = postgres.sql("SELECT task_id, try_number, state FROM task_instance ORDER BY 1", "airflow")
+    tries = postgres.sql(
+        "SELECT task_id, try_number FROM task_instance WHERE state = 'success'", "airflow"
+    )
     logs = "\n".join(log.read_text()[-3000:] for log in tmp_path.glob("logs/dag_id=*/**/*.log"))
-    assert tries.split() == ["ingest|2|success", "summarize|1|success"], logs
+    assert set(tries.split()) == {"ingest|2", "summarize|1"}, logs
 
     store = spl.FileStore(data / "lineage")
     writes = sorted((event.run_id, event.job) for event in store.events() if event.kind)

@@ -12,7 +12,8 @@ JOB = """
 from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.getOrCreate()
-spark.read.csv("in.csv", header=True).selectExpr("price * quantity AS amount").write.parquet("priced")
+orders = spark.read.csv("in.csv", "price int, quantity int, note string")
+orders.selectExpr("price * quantity AS amount").write.parquet("priced")
 """
 
 
@@ -21,7 +22,7 @@ def test_an_installed_package_runs_a_job(source, wheel, tmp_path):
     package = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     env = environment(venv(tmp_path / "venv", PYSPARK, package), spark_defaults(tmp_path))
     (tmp_path / "job.py").write_text(JOB)
-    (tmp_path / "in.csv").write_text("price,quantity,note\n2,3,x\n")
+    (tmp_path / "in.csv").write_text("2,3,x\n")
     subprocess.run(
         ["spark-lineage", "run", "--report", "report", "job.py"], env=env, cwd=tmp_path, check=True
     )

@@ -16,6 +16,8 @@ JOB = """
 import sys
 from pyspark.sql import SparkSession, functions as F
 
+spark = SparkSession.builder.getOrCreate()
+
 @F.udf("string")
 def shout(text):
     return text.upper()
@@ -24,7 +26,6 @@ def shout(text):
 def loaded():
     return any(name.startswith("spark_lineage") for name in sys.modules)
 
-spark = SparkSession.builder.getOrCreate()
 people = spark.read.csv(f"{sys.argv[1]}/people.csv", header=True).repartition(2)
 people.select(shout("name").alias("loud"), loaded().alias("ours")).write.json(f"{sys.argv[1]}/out")
 spark.stop()
