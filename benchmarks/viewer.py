@@ -21,6 +21,7 @@ CLICKS = {
     "a target": ".target-head",
     "a column in a target": ".column-name",
     "a source filter": ".target .chip",
+    "an expand button": ".expander",
 }
 WATCH_START = """new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => {
     window.usable = performance.now();
@@ -59,7 +60,7 @@ def measure(browser, tables, folder):
     visit(page, file)
     usable = page.wait_for_function("() => window.usable").json_value()
     print(f"  usable after {usable:.0f} ms ({cpu():.0f} ms of CPU)")
-    queries = ["o", "orders", "orders rate", f"_{tables - 1}_39"]
+    queries = ["o", "orders", "orders rate", f"_{tables // 8 * 8 - 1}_39"]
     report("searching", [timed(page.locator("#search"), text) for text in queries])
     page.locator("#search").press("Enter")  # The last layer has the longest paths.
     for name, selector in CLICKS.items():

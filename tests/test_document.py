@@ -6,7 +6,7 @@ from importlib import resources
 import jsonschema
 import pytest
 
-from spark_lineage.model import Domain, Kind
+from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.output.lineage import frame_lineage
 from spark_lineage.output.report import frame_report, save_store_report, store_report
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
@@ -221,7 +221,7 @@ def test_a_written_frame_whose_write_is_in_another_store_is_still_reported():
 
 
 def test_the_whole_store_shows_what_still_holds():
-    events = [write("db.t", {"a": "db.old.a"}), write("db.t", {"a": "db.new.a"}, kind=Kind.DML)]
+    events = [write("db.t", {"a": "db.old.a"}), write("db.t", {"a": "db.new.a"})]
     (target,) = checked(store_report(store_of(*events)))["targets"]
     assert edges(target) == {"a": "db.new.a:IDENTITY"}
 
@@ -240,6 +240,23 @@ def test_a_whole_store_gets_its_json_only_on_request(tmp_path):
     store = store_of(*shop())
     assert [file.name for file in save_store_report(store, tmp_path / "a")] == ["a.html"]
     assert [file.name for file in save_store_report(store, tmp_path / "b.json")] == ["b.html", "b.json"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "memory:job/range:3",
+        "/data/k=v",
+        "/data/a[1] ",
+        "kafka://b:9092/t",
+        "postgres://h:5432/d.s.T",
+        "x.`a b`",
+    ],
+)
+def test_any_dataset_name_can_be_shown(name):
+    source = Dataset(name, Domain.MEMORY if name.startswith("memory") else Domain.STAGE, (Column("a"),))
+    store = store_of(write("db.t", {"n": ("row_count", "")}, reads=[source]))
+    assert json.dumps(name) in store_report(store).html()
 
 
 def test_an_unknown_run_is_refused(tmp_path):

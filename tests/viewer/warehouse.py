@@ -26,7 +26,9 @@ def warehouse(tables, width=40):
                 made.append(dataset(name, [Column(each, "double") for each in names]))
                 continue
             popular = earlier[0] if rng.random() < 0.3 else rng.choice(earlier)
-            sources = list({each.name: each for each in (rng.choice(earlier), popular)}.values())
+            sources = list(
+                {each.name: each for each in (earlier[len(made) % len(earlier)], popular)}.values()
+            )
             events.append(_write(name, sources, names, rng))
             made.append(events[-1].target)
         earlier = made
