@@ -125,7 +125,7 @@ function traceList(cell, trace, story) {
   return h(
     "div.trace",
     h("ol", fromStop(cell, trace)),
-    stops.length > 0 && paged(h("ol"), stops, (draw) => draw(), 60),
+    stops.length > 0 && paged(h("ol"), stops, (draw) => draw(), 24),
     h("ol", carriedStop(cell), stop("end", "Output", output)),
   );
 }

@@ -194,11 +194,12 @@ function linesOfCall(lines, first) {
 export function excerpt(site, made) {
   if (!site?.statement.text) return undefined;
   const { text, line } = site.statement;
-  const [lines, coloured] = [text.split("\n"), python(text)];
+  const lines = text.split("\n");
   const all = linesOfCall(lines, site.line - line);
   const naming =
     all.length > 4 ? all.slice(1).filter((at) => lines[at].split(/\W+/).includes(made)) : [];
   const shown = (naming.length ? [all[0], ...naming] : all).slice(0, EXCERPT_LINES);
+  const coloured = python(text, shown);
   const margin = new RegExp(`^\\s{0,${lines[all[0]].search(/\S|$/)}}`);
   const rows = shown.map((at) => {
     const [start, ...rest] = coloured[at];

@@ -31,12 +31,13 @@ function* tokens(text, pattern) {
   }
 }
 
-/** One list of nodes for each line of the text. */
-function coloured(text, pattern) {
+/** One list of nodes for each line of the text. Lines that are not `wanted` stay empty. */
+function coloured(text, pattern, wanted) {
   const lines = [[]];
   for (const [token, kind] of tokens(text, pattern)) {
     for (const [at, part] of token.split("\n").entries()) {
       if (at) lines.push([]);
+      if (wanted && !wanted.includes(lines.length - 1)) continue;
       const line = lines.at(-1);
       if (kind) line.push(h(`span.syntax-${kind}`, part));
       else if (typeof line.at(-1) === "string") line[line.length - 1] += part;
@@ -48,4 +49,4 @@ function coloured(text, pattern) {
 
 export const sql = (text) => coloured(text.replace(/\s*\n\s*/g, " "), SQL);
 
-export const python = (text) => coloured(text.replaceAll("\r\n", "\n"), PYTHON);
+export const python = (text, wanted) => coloured(text.replaceAll("\r\n", "\n"), PYTHON, wanted);
