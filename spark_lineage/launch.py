@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -98,6 +98,7 @@ class _Report:
             return
         self._stale, self._tried = False, True
         try:
+            invalidate_caches()  # `spark.stop()` deletes the copy of --py-files that is on the path.
             from spark_lineage.output.report import save_store_report
 
             page = save_store_report(self._run.store, self._path, self._run.id)[0]

@@ -40,6 +40,7 @@ def cluster(tmp_path_factory):
     master = f"spark://{HOST}:{port}"
     settings = {
         "spark.master": master,
+        "spark.log.level": "ERROR",
         "spark.master.rest.enabled": "false",
         "spark.executor.memory": "512m",
         "spark.executor.extraJavaOptions": " ".join(QUICK_JVM),
