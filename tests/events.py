@@ -123,6 +123,11 @@ def event(action, target, **more):
     return Event(action=Action(action), target=dataset(target), **{**defaults, **more})
 
 
+def column(action, table, *field, value=""):
+    """`column("rename", "db.t", "a", value="b")`; also "add" and "drop"."""
+    return event(f"{action}_column", table, field=field, value=value)
+
+
 def rename(old, new, location=None, **more):
     return event("rename", dataset(old, location=location), value=dataset(new).name, **more)
 
@@ -132,3 +137,8 @@ def store_of(*events, store=None):
     for each in events:
         store.append(each)
     return store
+
+
+def short(name):
+    """`t`, for `spark_catalog.db.t`."""
+    return name.replace("spark_catalog.db.", "")

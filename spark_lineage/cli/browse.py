@@ -99,10 +99,17 @@ def edges_(store: FileStore, format: str, as_of: float | None) -> None:
 @click.argument("path", default="lineage")
 @click.option("--run", "run_id", help="One run, in place of the whole store.")
 @click.option("--name", help="The title.")
+@click.option("--against", metavar="BEFORE", help="Show the changes since a run, store or JSON report.")
 @with_store
-def report(store: FileStore, path: str, run_id: str | None, name: str | None) -> None:
+def report(
+    store: FileStore, path: str, run_id: str | None, name: str | None, against: str | None
+) -> None:
     """Write the report of a run or of the whole store to PATH.html."""
     from spark_lineage.output.report import save_store_report
+    from spark_lineage.query.diff import diff
 
-    for file in save_store_report(store, path, run_id=run_id, name=name):
+    changes = (
+        None if against is None else diff(against, store if run_id is None else run_id, store=store)
+    )
+    for file in save_store_report(store, path, run_id=run_id, name=name, diff=changes):
         say(str(file))

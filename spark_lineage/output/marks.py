@@ -11,7 +11,7 @@ from spark_lineage.query.diff import Change
 from spark_lineage.query.names import column_name
 from spark_lineage.query.reach import MASKED, RAW, STATES
 from spark_lineage.query.tags import tagged
-from spark_lineage.query.unused import _unused_of
+from spark_lineage.query.unused import unused_of
 
 
 class Mark(NamedTuple):
@@ -116,6 +116,6 @@ def _unused(flow: Flow, frames: list[Write]) -> Iterator[Mark]:
         for link in (*frame.event.keys, *(link for each in derivations for link in each.inputs)):
             needed.add((frame.sources[link.source].name, link.column.lower()))
     for content in flow.index.contents(read):
-        for row in _unused_of(flow.index, content):
+        for row in unused_of(flow.index, content):
             if (row.dataset, row.column.lower()) not in needed:
                 yield Mark("unused", row.dataset, (row.column, *row.path))

@@ -73,7 +73,8 @@ def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> 
                 source = index.source(write.entry, name)
                 # An older run of a pattern counts only if a name meant something else at that time.
                 eras = _era(source.content, write.time), _era(target, nextafter(write.time, inf))
-                if not source.dropped and (key := (head.pattern, name, source, eras)) not in seen:
+                there = not source.dropped and source.content.exists
+                if there and (key := (head.pattern, name, source, eras)) not in seen:
                     seen.add(key)
                     yield Feed(source.content, target, write, name)
 

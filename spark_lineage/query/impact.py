@@ -36,7 +36,9 @@ def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None =
     for stop in sorted(stops, key=best_first):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
         implied = (
-            not stop.parents and _why(stop) == "ROWS" and (stop.entry.head.pattern, stop.source) in told
+            stop.distance == 1
+            and _why(stop) == "ROWS"
+            and (stop.entry.head.pattern, stop.source) in told
         )
         if not itself and not implied:
             row = _row(index, stop)

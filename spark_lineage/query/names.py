@@ -95,9 +95,11 @@ def _ends_with(table: str, parts: list[str]) -> bool:
 
 
 def _path_ends_with(index: Index, path: str, end: str) -> bool:
-    if any(o.domain is Domain.TABLE for o in index.history(path).objects(path)):  # over JDBC
-        return f"/{path}".lower().endswith((f"/{end.lower()}", f".{end.lower()}"))
-    return path.endswith(f"/{end.rstrip('/')}")
+    if path.endswith(f"/{end.rstrip('/')}"):
+        return True
+    # The name of a table behind JDBC is a URL that ends in a dotted name.
+    fits = path.lower().endswith((f"/{end.lower()}", f".{end.lower()}"))
+    return fits and any(o.domain is Domain.TABLE for o in index.history(path).objects(path))
 
 
 def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool) -> list[Content]:

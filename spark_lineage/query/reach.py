@@ -33,9 +33,8 @@ class Stay(NamedTuple):
 Stays = dict[Content, list[Stay]]
 
 
-@dataclass(eq=False)
-class Stop:
-    """One output of one pattern that the values reach."""
+class Stop(NamedTuple):
+    """A column that the values reach, and the link by which they do."""
 
     distance: int
     state: str
@@ -44,11 +43,8 @@ class Stop:
     source: str  # the name that the link reads
     entry: Entry  # the pattern's newest run that carried them
     content: Content | None  # None for rows taken to the driver
-    written: Path  # the column and field as the pattern wrote them; () for the rows
-    path: Path  # and as they are called now
-    parents: list["Stop"] = field(default_factory=list)
-    current: bool = False
-    seen: set[tuple[object, ...]] = field(default_factory=set)
+    path: Path  # the column and field as they are called now; () for the rows
+    current: bool
 
     @property
     def dataset(self) -> str:
@@ -61,28 +57,40 @@ class Stop:
         return "OVERWRITTEN" if not self.current else "EARLIER_OBJECT" if self.earlier else "ACTIVE"
 
 
+@dataclass(eq=False)
+class _Way:
+    """One link of one pattern. Its runs may have written to several objects of one name."""
+
+    first: Stop  # with its path as the pattern wrote it
+    parents: dict["_Way", None] = field(default_factory=dict)
+    stops: dict[tuple[Content | None, Path], Stop] = field(default_factory=dict)
+    seen: set[tuple[str, Stay | None]] = field(default_factory=set)
+
+
 def reach(index: Index, content: Content, path: Path, *, values_only: bool = False) -> list[Stop]:
     """From a column or field or, with no path, from everything in a dataset. Nearest first."""
     walk = _Walk(index, values_only)
-    queue: deque[tuple[Stop | None, Stays]] = deque([(None, {content: [Stay(path, -inf, inf)]})])
+    queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: [Stay(path, -inf, inf)]})])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
-    kept = [stop for stop in walk.stops.values() if stop.current]
+    current = {way: [stop for stop in way.stops.values() if stop.current] for way in walk.ways.values()}
+    kept = [way for way in current if current[way]]
     useful = set(kept)
-    for stop in kept:
-        kept += (more := set(stop.parents) - useful)
+    for way in kept:
+        kept += (more := way.parents.keys() - useful)
         useful |= more
-    return [stop for stop in walk.stops.values() if stop in useful]
+    newest = {way: max(way.stops.values(), key=lambda stop: stop.entry[:2]) for way in useful}
+    return [stop for way in current if way in useful for stop in current[way] or [newest[way]]]
 
 
 class _Walk:
     def __init__(self, index: Index, values_only: bool) -> None:
         self.index, self.values_only = index, values_only
-        self.stops: dict[tuple[object, ...], Stop] = {}
+        self.ways: dict[tuple[object, ...], _Way] = {}
 
-    def step(self, parent: Stop | None, stays: Stays) -> Iterator[tuple[Stop, Stays]]:
+    def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
         index = self.index
-        found: dict[Stop, Stays] = {}
+        found: dict[_Way, Stays] = {}
         for name in dict.fromkeys(name for content in stays for name in index.names(content)):
             for target, pattern in index.tables.readers(name):
                 if links := self._links(parent, stays, name, pattern):
@@ -90,7 +98,7 @@ class _Walk:
                         self._run(parent, stays, name, links, entry, write, found)
         yield from found.items()
 
-    def _links(self, parent: Stop | None, stays: Stays, name: str, pattern: str) -> list[Link]:
+    def _links(self, parent: _Way | None, stays: Stays, name: str, pattern: str) -> list[Link]:
         """Those that may read one of the columns, which spares us the history of other readers."""
         links = self.index.links(pattern, name)
         if any(not stay.path for each in stays.values() for stay in each):
@@ -103,26 +111,28 @@ class _Walk:
 
     def _run(
         self,
-        parent: Stop | None,
+        parent: _Way | None,
         stays: Stays,
         name: str,
         links: list[Link],
         entry: Entry,
         write: Write | None,
-        found: dict[Stop, Stays],
+        found: dict[_Way, Stays],
     ) -> None:
         if self.index.forgotten(entry) or (write and write.object.vacuumed):
             return
         for source, stay, earlier, past in self._met(stays, name, entry):
             for link in links:
                 read, same = source.follow((link.column, *link.path), entry.time)
+                if entry.head.kind is Kind.CREATE_VIEW and source.key(link.column) in source.columns:
+                    read, same = (link.column, *link.path), True
                 into = _carried(link, source.keys(read), source.keys(stay.path), stay.path)
                 if into is not None:
                     older = earlier or bool(link.column and not same and stay.until == inf)
-                    stop = self._stop(parent, link, name, entry, into, older)
-                    if (entry.id, past) not in stop.seen:
-                        stop.seen.add((entry.id, past))
-                        self._arrive(stop, entry, write, past, found)
+                    way = self._way(parent, link, name, entry, into, older)
+                    if (entry.id, past) not in way.seen:
+                        way.seen.add((entry.id, past))
+                        self._arrive(way, entry, write, past, found)
 
     def _met(
         self, stays: Stays, name: str, entry: Entry
@@ -146,43 +156,44 @@ class _Walk:
                     if stay.until == inf and not (source.content in stays and stay.since > -inf):
                         yield source.content, stay, True, None
 
-    def _stop(
-        self, parent: Stop | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool
-    ) -> Stop:
-        state = MASKED if link.masking else UNKNOWN if link.origin == Origin.UNKNOWN else RAW
-        state = max(state, parent.state if parent else RAW, key=STATES.index)
-        earlier = earlier or bool(parent and parent.earlier)
+    def _way(
+        self, parent: _Way | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool
+    ) -> _Way:
+        distance, state, was_earlier = parent.first[:3] if parent else (0, RAW, False)
+        here = MASKED if link.masking else UNKNOWN if link.origin == Origin.UNKNOWN else RAW
+        state, earlier = max(state, here, key=STATES.index), earlier or was_earlier
         if into and _loops(parent, entry, link):
             into = ()  # Else a column that is packed into itself would nest for ever.
         key = entry.head.pattern, name, link, into, state, earlier
-        if key not in self.stops:
-            distance = parent.distance + 1 if parent else 1
+        if key not in self.ways:
             path = (link.output, *into) if link.output else ()
-            self.stops[key] = Stop(distance, state, earlier, link, name, entry, None, path, path)
-        stop = self.stops[key]
-        if parent and parent not in stop.parents:
-            stop.parents.append(parent)
-        return stop
+            self.ways[key] = _Way(
+                Stop(distance + 1, state, earlier, link, name, entry, None, path, True)
+            )
+        if parent:
+            self.ways[key].parents[parent] = None
+        return self.ways[key]
 
     def _arrive(
-        self, stop: Stop, entry: Entry, write: Write | None, past: Stay | None, found: dict[Stop, Stays]
+        self, way: _Way, entry: Entry, write: Write | None, past: Stay | None, found: dict[_Way, Stays]
     ) -> None:
-        if write is None:
-            stop.entry, stop.current = entry, True
-            return
-        content, after = write.object.content, nextafter(write.time, inf)
-        path, same = content.follow(stop.written, after) if stop.written else ((), True)
-        stay = Stay(path, write.time, content.replaced(write.time))
-        if not same:
-            stay = stay._replace(until=min(stay.until, content.lost(stop.written, after)))
-        if past:
-            stay = Stay(path, past.since, min(stay.until, past.until))
-        current = stay.until == inf and content.exists and not write.object.dropped
-        if stop.content is None or (current, entry[:2]) > (stop.current, stop.entry[:2]):
-            stop.entry, stop.content, stop.current = entry, content, current
-            stop.path = (content.spelling(path[0]), *path[1:]) if path else ()
-        if stop.link.origin != KEY:
-            _extend(found.setdefault(stop, {}).setdefault(content, []), stay)
+        stop = way.first._replace(entry=entry)
+        if write:
+            content, after = write.object.content, nextafter(write.time, inf)
+            path, same = content.follow(stop.path, after)
+            since, until = write.time, content.replaced(write.time, through_itself=not self.values_only)
+            if not same:
+                until = min(until, content.lost(stop.path, after))
+            if past:
+                since, until = past.since, min(until, past.until)
+            current = until == inf and content.exists and not write.object.dropped
+            path = (content.spelling(path[0]), *path[1:]) if path else ()
+            stop = stop._replace(content=content, path=path, current=current)
+            if stop.link.origin != KEY:
+                _extend(found.setdefault(way, {}).setdefault(content, []), Stay(path, since, until))
+        best = way.stops.setdefault((stop.content, stop.path), stop)
+        if (stop.current, entry[:2]) > (best.current, best.entry[:2]):
+            way.stops[stop.content, stop.path] = stop
 
 
 def _is_lineage(link: Link) -> bool:
@@ -199,10 +210,13 @@ def _carried(link: Link, read: Path, changed: Path, spelled: Path) -> Path | Non
     return link.into + spelled[len(read) :] if link.shape == Shape.KEPT else link.into
 
 
-def _loops(stop: Stop | None, entry: Entry, link: Link) -> bool:
-    while stop and (stop.entry.head.pattern, stop.link.output) != (entry.head.pattern, link.output):
-        stop = stop.parents[0] if stop.distance > 1 else None
-    return stop is not None
+def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
+    while way and (way.first.entry.head.pattern, way.first.link.output) != (
+        entry.head.pattern,
+        link.output,
+    ):
+        way = next(iter(way.parents)) if way.first.distance > 1 else None
+    return way is not None
 
 
 def _extend(stays: list[Stay], stay: Stay) -> None:

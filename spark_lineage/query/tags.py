@@ -69,8 +69,8 @@ def _fits(name: str, pattern: str) -> bool:
         return fnmatchcase(
             name, naming.path_name(pattern, globs=False, partitions=False)
         ) or fnmatchcase(name, pattern)
-    pattern = pattern.lower()
-    return not naming.is_path(name) and (fnmatchcase(name, pattern) or fnmatchcase(name, f"*.{pattern}"))
+    patterns = [pattern] if naming.is_path(name) else [pattern.lower(), f"*.{pattern.lower()}"]
+    return any(fnmatchcase(name, each) for each in patterns)
 
 
 def _spread(index: Index, wanted: str | None) -> Iterator[tuple[Content, Tagged, bool]]:

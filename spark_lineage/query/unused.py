@@ -27,10 +27,10 @@ def unused_columns(
     """
     index = snapshot(store, as_of)
     contents = index.contents(index.tables.sources()) if name is None else [find_dataset(index, name)]
-    return [row for content in contents for row in _unused_of(index, content)]
+    return [row for content in contents for row in unused_of(index, content)]
 
 
-def _unused_of(index: Index, content: Content) -> Iterator[Unused]:
+def unused_of(index: Index, content: Content) -> Iterator[Unused]:
     whole: set[Path] = set()
     touched: set[Path] = set()  # these have a field that is used, or their length or nullness is
     read = False

@@ -11,6 +11,8 @@ from spark_lineage.store import codec
 from spark_lineage.store.packs import Folder, Progress, listing, load, log
 from spark_lineage.store.tables import SCHEMA, Tables
 
+_MANY_FILES = 10_000
+
 
 def refreshed(
     folder: Folder, progress: Progress | None = None, *, rebuild: bool = False
@@ -33,6 +35,10 @@ def _update(
     folder: Folder, path: str, progress: Progress | None, rebuild: bool
 ) -> tuple[Tables, list[str]]:
     names = listing(folder)
+    if len(names) > _MANY_FILES:
+        log.warning(
+            "%s has %d files: `spark-lineage compact` makes questions quicker", folder.name, len(names)
+        )
     # If a file has gone, it was packed or the store was emptied. Starting over is right for both.
     if not rebuild and os.path.exists(path) and (tables := Tables(path)).files() <= names:
         damaged = load(folder, names, tables, progress)

@@ -36,6 +36,10 @@ class Write(NamedTuple):
     replaces: bool  # all earlier rows
     reads_itself: bool
 
+    def ends(self, through_itself: bool) -> bool:
+        """Whether earlier writes end here. Their edges go on through a write that read their rows."""
+        return self.replaces and not (through_itself and self.reads_itself)
+
 
 class Change(NamedTuple):
     time: float
@@ -102,14 +106,15 @@ class Content:
         later = (change.time for change in self.changes if change.time >= since)
         return next((t for t in later if not self.follow(path, since, nextafter(t, inf))[1]), inf)
 
-    def replaced(self, time: float) -> float:
+    def replaced(self, time: float, *, through_itself: bool) -> float:
         """When the rows that were written at a time were overwritten."""
-        at = bisect_right(self._overwrites, time)
-        return self._overwrites[at] if at < len(self._overwrites) else inf
+        times = self._overwrites[through_itself]
+        at = bisect_right(times, time)
+        return times[at] if at < len(times) else inf
 
     @cached_property
-    def _overwrites(self) -> list[float]:
-        return [write.time for write in self.writes if write.replaces]
+    def _overwrites(self) -> dict[bool, list[float]]:
+        return {through: [w.time for w in self.writes if w.ends(through)] for through in (False, True)}
 
     def former_keys(self, column: str) -> set[str]:
         """The keys that a column may have had."""
@@ -124,7 +129,7 @@ class Content:
         found = []
         for at in reversed(range(bisect_left(self.writes, time, key=by_time))):
             found.append(write := self.writes[at])
-            if write.replaces and not (through_itself and write.reads_itself):
+            if write.ends(through_itself):
                 break
         return found
 
@@ -147,9 +152,12 @@ class Content:
                 found[self.keys(path), tag.lower()] = (path, tag) if action is Action.TAG else None
         return sorted(filter(None, found.values()))
 
+    def _has(self, columns: tuple[Column, ...]) -> bool:
+        return columns == self._schema and len(columns) == len(self.columns)
+
     def see(self, columns: tuple[Column, ...], time: float, *, whole: bool = False) -> None:
         """Learn of columns. If they are the `whole` schema, the others are gone."""
-        if not columns or (columns == self._schema and len(columns) == len(self.columns)):
+        if not columns or (self._has(columns) and not (whole and self.declared)):
             return
         self._schema = columns
         lower = [column.name.lower() for column in columns]
@@ -165,6 +173,8 @@ class Content:
         self.declared.update({(path, tag): time for path, f in fields(columns) for tag in f.tags})
 
     def see_read(self, columns: tuple[Column, ...], time: float) -> None:
+        if self._has(columns):
+            return
         self.unmasked.update(
             (read.lower(), written.lower())
             for read, written in unmasked_names(self.columns.values(), columns)

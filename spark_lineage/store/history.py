@@ -70,14 +70,19 @@ class History:
         if location in ("", table.location, table.name):
             return
         if table.location and self.at(table.location).content is table.content:
-            self._bind(table.location, time)
+            self._vacate(table.location, time)
         table.location, files = location, self.at(location)
         tables = [o for o in files.content.objects if o.domain is not Domain.STAGE]
         written_as_files = any(write.object is files for write in files.content.held())
         if tables and all(o.dropped for o in tables) and not written_as_files:
-            files = self._bind(location, time)  # The files went with their table.
+            files = self._vacate(location, time)  # The files went with their table.
         if files.content is not table.content:
             table.content.absorb(files.content)
+
+    def _vacate(self, location: str, time: float) -> Object:
+        """What was read or written at the location now lives and ends with its table."""
+        self.at(location).known = False
+        return self._bind(location, time)
 
     def _sight(self, entry: Entry) -> None:
         object = self.at(entry.head.name, inf, entry.run_id)

@@ -66,7 +66,7 @@ class Index:
 
     def live(self, content: Content) -> list[Write]:
         """The writes that give a dataset its current edges, newest first."""
-        held = content.held(through_itself=True)
+        held = content.held(through_itself=True) if content.exists else []
         return [
             w for w in held if w.entry.head.kind and not (w.object.dropped or self.forgotten(w.entry))
         ]

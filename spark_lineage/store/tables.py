@@ -48,6 +48,7 @@ CREATE TABLE IF NOT EXISTS files(name PRIMARY KEY) WITHOUT ROWID;
 # Of all the times that a dataset was read in one shape, the first (side -1) and the last (1) are kept.
 _OUTERMOST = """ON CONFLICT DO UPDATE SET time = excluded.time, run = excluded.run
   WHERE (excluded.time * side, excluded.run) > (time * side, run)"""
+_SIGHT = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
 
 EVERYTHING = ""
 """The target of an event that concerns the whole store."""
@@ -153,8 +154,7 @@ class Tables:
             self._bodies[body] = self._add_body(event or decode_body(text), body, text)
         self._insert("events", body, stamp.id, stamp.time, run, self._put(to_json(stamp.engine)))
         for sighting in self._bodies[body]:
-            sql = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
-            self._run(sql, *sighting, stamp.time, run)
+            self._run(_SIGHT, *sighting, stamp.time, run)
 
     def _add_body(self, event: Event, body: str, text: str) -> list[tuple[str, ...]]:
         links = links_of(event)

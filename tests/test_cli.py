@@ -1,0 +1,206 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import spark_lineage as spl
+from spark_lineage.cli import main
+from spark_lineage.model import Column, Dataset, Domain
+from tests.events import create, store_of, write
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SPARK_LINEAGE_STORE", str(tmp_path / "store"))
+    raw = Dataset("/raw", Domain.STAGE, tuple(map(Column, ["id", "mail", "paid", "zip"])))
+    clean = {"id": "/raw.id", "mail": "/raw.mail"}
+    return store_of(
+        write("c.db.clean", clean, reads=[raw], rows="/raw.paid", run_id="one", job="load", time=0),
+        create(
+            "c.db.v_who", {"who": "c.db.clean.id c.db.clean.mail"}, run_id="one", job="show", time=60
+        ),
+        store=spl.FileStore(tmp_path / "store"),
+    )
+
+
+def run(*arguments, code=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def cells(*arguments, **options):
+    return [line.split() for line in run(*arguments, **options).splitlines()[1:]]
+
+
+def test_list_search_and_runs():
+    assert cells("list") == [
+        ["/raw", "STAGE", "4"],
+        ["c.db.clean", "TABLE", "2", "load", "1970-01-01T00:00:00.000000+00:00"],
+        ["c.db.v_who", "VIEW", "1", "show", "1970-01-01T00:01:00.000000+00:00"],
+    ]
+    assert len(cells("list", "--as-of", "1970-01-01T00:00:30Z")) == 2
+    assert cells("search", "MAI") == [["/raw", "STAGE", "mail"], ["c.db.clean", "TABLE", "mail"]]
+    assert cells("search", "who") == [["c.db.v_who", "VIEW"], ["c.db.v_who", "VIEW", "who"]]
+    assert [(r["run_id"], r["jobs"]) for r in json.loads(run("runs", "-f", "json"))] == [
+        ("one", ["load", "show"])
+    ]
+
+
+def test_a_tree():
+    run("mask", "clean.mail")
+    assert run("lineage", "v_who.who", "--row-inputs").splitlines() == [
+        "c.db.v_who.who",
+        "├─ c.db.clean.id  [show]",
+        "│  ├─ `/raw`.id  [load]",
+        "│  └─ `/raw`.paid  [load, shapes the rows]",
+        "└─ c.db.clean.mail  [show]",
+        "   └─ `/raw`.mail  [load, target MASKED]",
+    ]
+    assert run("lineage", "/raw/", "-d", "--all").splitlines() == [
+        *("/raw", "└─ c.db.clean  [load]", "   └─ c.db.v_who  [show]")
+    ]
+    assert run("lineage", "raw") == "/raw\n"
+
+
+def test_other_formats_of_lineage(store):
+    rows = spl.get_lineage("clean", "TABLE", "DOWNSTREAM", store=store)
+    asked = "lineage", "clean", "--direction", "downstream", "--domain", "table", "-n", 1, "-f"
+    assert json.loads(run(*asked, "JSON")) == [row._asdict() for row in rows]
+    (row,) = csv.DictReader(io.StringIO(run(*asked, "csv")))
+    assert (list(row), json.loads(row["process"])) == (list(rows[0]._fields), rows[0].process)
+    assert cells(*asked, "table")[0][:6] == [
+        "1",
+        "c.db.clean",
+        "c.db.v_who",
+        "ACTIVE",
+        "CREATE_VIEW",
+        "show",
+    ]
+    assert (
+        run(*asked, "mermaid") == 'flowchart LR\n  n0["c.db.clean"]\n  n1["c.db.v_who"]\n  n0 --> n1\n'
+    )
+
+
+def test_the_five_questions(store):
+    assert run("why", "clean.id").splitlines() == [
+        "c.db.clean.id  [job load]",
+        "    id = f(id)  (withColumn at job.py:11)",
+        "    from `/raw`.id",
+        "`/raw`.id  [source, job load]",
+        "    (read at job.py:10)",
+    ]
+    assert cells("impact", "raw.paid") == [
+        ["1", "c.db.clean", "(rows)", "FILTER", "`/raw`.paid", "ACTIVE", "load", "job.py:13"],
+        ["2", "c.db.v_who", "(rows)", "ROWS", "c.db.clean", "ACTIVE", "show", "job.py:12"],
+    ]
+    run("tag", "raw.mail")
+    assert [row[1] for row in cells("tags")] == ["`/raw`.mail", "c.db.clean.mail", "c.db.v_who.who"]
+    assert [row[1] for row in cells("check", "-a", "clean", code=1)] == ["c.db.v_who.who"]
+    assert run("check", "pii", "--allow", "db.*") == "pii stays where it is allowed.\n"
+    assert cells("unused") == [["/raw", "zip"]]
+    assert run("diff", "one", "one") == "No lineage changed.\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["why v_who.who", "impact raw", "tags", "unused", "edges", "list clean", "runs"]
+)
+def test_json_and_csv_hold_the_same_rows(command):
+    run("tag", "raw.mail")
+    as_json = json.loads(run(*command.split(), "-f", "json"))
+    as_csv = list(csv.DictReader(io.StringIO(run(*command.split(), "-f", "csv"))))
+    assert [list(row) for row in as_json] == [list(row) for row in as_csv] != []
+
+
+def test_a_diff_gates_a_pull_request(store, tmp_path, monkeypatch):
+    made = {"id": "/raw.id", "mail": "/raw.mail"}
+    changed = write("c.db.clean", made, rows="/raw.paid", formulas={"id": "id | <b>"})
+    store_of(
+        changed, *(e for e in store.events() if e.job == "show"), store=spl.FileStore(tmp_path / "new")
+    )
+    monkeypatch.delenv("SPARK_LINEAGE_STORE")
+    sides = "diff", tmp_path / "store", tmp_path / "new"
+    assert run(*sides, code=1).splitlines() == [
+        "changed formulas: c.db.clean.id  job.py:11",
+        *("  - id = f(id)", "  + id = id | <b>", "  downstream: c.db.v_who.who"),
+    ]
+    assert run(*sides, "-f", "markdown", code=1).splitlines()[::4] == [
+        "### Lineage: 1 change",
+        "| changed formulas | <code>c.db.clean.id</code> | <code>id = f(id)</code> | "
+        "<code>id = id &#124; &#60;b&#62;</code> | "
+        "<code>c.db.v_who.who</code> | <code>job.py:11</code> |",
+    ]
+
+
+def test_names_stay_text(store):
+    odd = '=1+1"]\x1b[2J\n'
+    store.append(write("c.db.odd", {odd: "/raw.id"}))
+    asked = "lineage", "raw.id", "-d", "-f"
+    assert f"'{odd}" in [
+        row["target_column_name"] for row in csv.DictReader(io.StringIO(run(*asked, "csv")))
+    ]
+    assert all('=1+1"]\\x1b[2J\\n' in run(*asked, format) for format in ("tree", "table"))
+    assert '["c.db.odd.#96;#61;1#43;1#34;#93;#27;#91;2J#10;#96;"]' in run(*asked, "mermaid")
+
+
+def test_upkeep(tmp_path):
+    run("mask", "clean.mail", "hide"), run("tag", "clean.mail", "contact")
+    assert cells("list", "clean") == [["id", "string"], ["mail", "string", "hide", "contact"]]
+    run("unmask", "clean.mail"), run("untag", "clean.mail", "contact")
+    assert cells("list", "clean") == [["id", "string"], ["mail", "string"]]
+    (
+        run("drop", "v_who"),
+        run("vacuum", "--before", "30d"),
+        run("undrop", "v_who"),
+        run("expire", "90 days"),
+    )
+    assert [row[4] for row in cells("edges")] == ["c.db.v_who"] * 2
+    assert run("compact") == "Packed 10 files; the pack holds 10 events.\n"
+    assert run("reindex") == "Indexed 10 events.\n"
+    (tmp_path / "store/events/bad.json").touch()
+    assert "left as they are: 1." in run("reindex", code=1)
+
+
+def test_reports(tmp_path):
+    assert run("report", tmp_path / "all") == f"{tmp_path}/all.html\n"
+    run("report", tmp_path / "run", "--run", "one", "--name", "Nightly", "--against", "one")
+    assert json.loads((tmp_path / "run.json").read_text())["meta"]["title"] == "Nightly"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("lineage claen", "did you mean c.db.clean"),
+        ("lineage clean -n 6", "not in the range"),
+        ("lineage clean -f xml", "'xml' is not one of"),
+        ("lineage clean --as-of never", "'never' is not a time"),
+        ("lineage", "Missing argument"),
+        ("lineag clean", "No such command"),
+        ("--bogus", "No such option"),
+        ("why clean.idd", "has no column idd"),
+        ("check", "no column has the tag 'pii'"),
+        ("diff one two", "'two' is no run"),
+        ("undrop clean", "was dropped"),
+        ("expire 2999-01-01", "not in the past"),
+        ("report --run two", "two"),
+        ("list -s /no/such/folder", "there is no store at /no/such/folder"),
+        ("list -s nothing://me:secret@here", "the store at nothing://here cannot be used"),
+        ("list --store=", "set SPARK_LINEAGE_STORE"),
+    ],
+)
+def test_a_mistake_gets_one_line(command, message):
+    (line,) = run(*command.split(), code=2).splitlines()
+    assert line.startswith("Error: ")
+    assert message in line
+
+
+def test_it_runs_as_a_module_without_spark():
+    command = [sys.executable, "-X", "importtime", "-m", "spark_lineage", "lineage", "clean"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == "c.db.clean\n└─ /raw  [load]\n"
+    assert {"pyspark", "rich", "fsspec", "jinja2"}.isdisjoint(result.stderr.split())

@@ -1,0 +1,156 @@
+import json
+
+import pytest
+
+import spark_lineage as spl
+from spark_lineage.model import Column, Step
+from spark_lineage.output.report import store_report
+from tests.events import dataset, short, store_of, write
+
+
+def job(
+    run, *, net="/in/raw.price /in/raw.qty", formula="price * qty", line=10, rows="", root="/in", **more
+):
+    columns = {"id": f"{root}/raw.id", "net": net.replace("/in", root), **more}
+    return [
+        write("db.clean", columns, formulas={"net": formula}, rows=rows, line=line, run_id=run),
+        write("db.sum", {"total": "db.clean.net:AGGREGATION"}, line=line + 50, run_id=run),
+    ]
+
+
+def told(changes):
+    return [
+        (
+            f"{c.change} {c.what} {short(c.dataset)}.{c.column}",
+            c.before,
+            c.after,
+            tuple(map(short, c.downstream)),
+        )
+        for c in changes
+    ]
+
+
+@pytest.fixture(params=["runs", "stores", "folders"])
+def compare(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path))
+
+    def compare(before, after, **options):
+        if request.param == "runs":
+            return told(spl.diff("a", "b", store=store_of(*before, *after), **options))
+        if request.param == "stores":
+            return told(spl.diff(store_of(*before), store_of(*after), **options))
+        store_of(*before, store=spl.FileStore(tmp_path / "a"))
+        store_of(*after, store=spl.FileStore(tmp_path / "b"))
+        return told(spl.diff(tmp_path / "a", str(tmp_path / "b"), **options))
+
+    return compare
+
+
+def test_moving_code_is_no_change(compare):
+    assert compare(job("a"), job("b", line=400)) == []
+
+
+def test_a_formula(compare):
+    assert compare(job("a"), job("b", formula="price / qty")) == [
+        ("changed formulas clean.net", ("net = price * qty",), ("net = price / qty",), ("sum.total",))
+    ]
+
+
+def test_a_source(compare):
+    assert compare(job("a"), job("b", net="/in/raw.price /in/raw.units!")) == [
+        (
+            "changed sources clean.net",
+            ("`/in/raw`.qty (transformation)",),
+            ("`/in/raw`.units (transformation, masked)",),
+            ("sum.total",),
+        )
+    ]
+
+
+def test_columns_that_come_and_go(compare):
+    assert compare(job("a", old=""), job("b", new="/in/raw.id")) == [
+        ("added column clean.new", (), ("`/in/raw`.id (identity)", "new = f(id)"), ()),
+        ("removed column clean.old", ("old = f()",), (), ()),
+    ]
+
+
+def test_a_filter(compare):
+    assert compare(job("a"), job("b", rows="/in/raw.id")) == [
+        ("changed sources clean.None", (), ("`/in/raw`.id (filter)",), ("sum",)),
+        ("changed formulas clean.None", (), ("f(id)",), ("sum",)),
+    ]
+
+
+def test_a_type_and_datasets_that_come_and_go(compare):
+    before = [
+        write(dataset("db.t", [Column("x", "int")]), {"x": ""}, run_id="a"),
+        write("db.o", {"y": ""}, run_id="a"),
+    ]
+    after = [
+        write(dataset("db.t", [Column("X", "long")]), {"X": ""}, run_id="b"),
+        write("db.n", {"y": ""}, run_id="b"),
+    ]
+    after[0] = after[0]._replace(steps=before[0].steps)
+    assert compare(before, after) == [
+        ("added dataset n.None", (), ("y",), ()),
+        ("removed dataset o.None", ("y",), (), ()),
+        ("changed type t.X", ("int",), ("long",), ()),
+    ]
+
+
+def test_a_folder_that_has_moved(compare):
+    assert compare(job("a"), job("b", root="/ci/in"), paths={"/in/": "/ci/in"}) == []
+
+
+def test_the_order_of_steps_counts_only_where_one_feeds_another():
+    def made(*steps):
+        event = write("db.t", {"x": "db.a.x"})
+        column = event.columns[0]._replace(steps=(len(steps) - 1,))
+        return store_of(event._replace(steps=tuple(Step(0, *step) for step in steps), columns=(column,)))
+
+    a, b, both = ("a", "1"), ("b", "2"), ("x", "a + b", (0, 1))
+    assert spl.diff(made(a, b, both), made(b, a, both)) == []
+    (change,) = spl.diff(
+        made(("x", "x + 1"), ("x", "x * 2", (0,))), made(("x", "x * 2"), ("x", "x + 1", (0,)))
+    )
+    assert change.after == ("x = x * 2", "x = x + 1")
+
+
+def test_two_states_of_one_store():
+    before, after = [*job("a"), write("db.same", {"x": "db.sum.total"})], job("b", formula="0")
+    store = store_of(*before, *after)
+    (change,) = spl.diff(store.index(after[0].time - 0.5), store)
+    assert (change.line, tuple(map(short, change.downstream))) == (12, ("same.x", "sum.total"))
+
+
+def test_reports(tmp_path):
+    store = store_of(*job("a"), *job("b", line=300), *job("c", formula="0"))
+    a, b, c = (store_report(store, run).save_json(tmp_path / run) for run in "abc")
+    a.write_text(json.dumps(json.loads(a.read_text()), indent=2), encoding="utf-8-sig", newline="\r\n")
+    assert spl.diff(a, b) == spl.diff(str(a), "b", store=store) == []
+    assert told(spl.diff(a, json.loads(c.read_text()))) == [
+        ("changed formulas clean.net", ("net = price * qty",), ("net = 0",), ("sum.total",)),
+        ("changed formulas sum.total", ("net = price * qty",), ("net = 0",), ()),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<html>", "is not a JSON report"),
+        ("[1]", "is not a JSON report"),
+        ("{}", "not a spark-lineage report"),
+        ('{"meta": {"format_version": 99}}', "needs a newer"),
+    ],
+)
+def test_what_is_no_report(tmp_path, text, message):
+    (tmp_path / "r.json").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        spl.diff(tmp_path / "r.json", tmp_path / "r.json")
+
+
+def test_a_side_that_does_not_exist_is_not_taken_as_empty(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path))
+    for side in ("c", tmp_path):
+        with pytest.raises(LookupError, match="is no run, store or report"):
+            spl.diff("a", side, store=store_of(*job("a")))

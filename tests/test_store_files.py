@@ -1,0 +1,312 @@
+import json
+import logging
+import os
+import pickle
+import random
+import subprocess
+import sys
+import traceback
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+import spark_lineage as spl
+from spark_lineage.store import codec, packs
+from spark_lineage.store.errors import DamagedError, NewerFormatError
+from spark_lineage.store.testing import StoreSuite, copy, sources
+from tests.events import store_of
+from tests.stress import stress
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def store(folder):
+    return store_of(copy("a", "b", 1), copy("b", "c", 2), store=spl.FileStore(folder))
+
+
+class TestMemory(StoreSuite):
+    @pytest.fixture
+    def connect(self):
+        store = spl.MemoryStore()
+        return lambda: store
+
+
+class TestLocalFolder(StoreSuite):
+    @pytest.fixture
+    def connect(self, folder):
+        return lambda: spl.FileStore(folder)
+
+
+class TestAlwaysCompacted(StoreSuite):
+    @pytest.fixture
+    def connect(self, folder):
+        def connect():
+            spl.FileStore(folder).compact()
+            return spl.FileStore(folder)
+
+        return connect
+
+
+class TestUrl(StoreSuite):
+    @pytest.fixture
+    def connect(self):
+        url = f"memory://{uuid.uuid4().hex}/lineage/"
+        return lambda: spl.FileStore(url)
+
+
+class TestOwnStore(StoreSuite):
+    @pytest.fixture
+    def connect(self):
+        kept = []
+
+        class ListStore(spl.LineageStore):
+            def append(self, event):
+                kept.append(codec.encode(event))
+
+            def events(self):
+                return map(codec.decode, reversed(kept * 2))
+
+        return ListStore
+
+
+def test_an_append_makes_one_file_and_imports_little(folder):
+    script = f"""
+import sys, spark_lineage as spl
+from spark_lineage.model import *
+spl.FileStore({str(folder)!r}).append(Event("0", 1, Action.DROP, Dataset("t", Domain.TABLE)))
+print(*{{"sqlite3", "fsspec", "pyspark", "click"}} & set(sys.modules))
+spl.FileStore({str(folder)!r}).graph()
+print(*{{"fsspec", "pyspark"}} & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n\n"
+    assert [path.suffix for path in folder.rglob("*") if path.is_file()] == [".json"]
+
+
+def test_a_folder_is_named_in_any_way(store, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    monkeypatch.setenv("HOME", str(folder.parent))
+    stores = [
+        spl.FileStore(n)
+        for n in ("store", "~/store", f"{folder}/", f"file://{folder}", f"file:{folder}")
+    ]
+    monkeypatch.chdir("/")
+    assert [sources(each, "c") for each in [*stores, pickle.loads(pickle.dumps(store))]] == [
+        ["b", "a"]
+    ] * 6
+
+
+def test_a_folder_that_is_gone_is_made_again(store, folder):
+    assert sources(store, "c") == ["b", "a"]
+    folder.rename(folder.with_name("elsewhere"))
+    store.append(copy("x", "c", 3))
+    assert sources(store, "c") == ["x"]
+
+
+def test_only_using_an_impossible_store_fails(tmp_path):
+    (tmp_path / "file").touch()
+    for store in (spl.FileStore(tmp_path / "file/below"), spl.FileStore("nothing://known")):
+        with pytest.raises(spl.StoreError, match="cannot be used"):
+            store.append(copy("a", "b", 1))
+
+
+def test_a_failed_append_leaves_no_file(store, folder, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "rename", full)
+    with pytest.raises(spl.StoreError, match="No space left"):
+        store.append(copy("c", "d", 3))
+    assert len(os.listdir(folder / "events")) == 2
+
+
+def test_no_credential_shows(caplog):
+    class Leaky(MemoryFileSystem):
+        protocol = "leaky"
+
+        def pipe_file(self, path, *_, **__):
+            raise PermissionError(f"{path} refused {self.storage_options}")
+
+        ls = pipe_file
+
+    fsspec.register_implementation("leaky", Leaky, clobber=True)
+    url = "leaky://me:hunter/2@host/lineage?sig=hunter3"
+    store = spl.FileStore(url, secret="hunter4", client_kwargs={"session_token": "hunter5"})
+    for use in (store.index, store.compact, lambda: store.append(copy("a", "b", 1))):
+        with pytest.raises(spl.StoreError, match=r"leaky://host/lineage .* refused") as raised:
+            use()
+        assert (
+            "hunter" not in "".join(traceback.format_exception(raised.value)) + repr(store) + caplog.text
+        )
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff", b"[]", b'{"format":1}', b"[" * 100_000, "half"])
+def test_a_damaged_file_is_named_skipped_and_kept(store, folder, caplog, data):
+    whole = codec.encode(copy("x", "c", 3))
+    data = whole[:300] if data == "half" else data
+    (file := folder / "events/bad.json").write_bytes(data)
+    assert sources(store, "c") == ["b", "a"]
+    assert [(r.levelno, str(file) in r.message) for r in caplog.records] == [(logging.WARNING, True)]
+    assert store.compact()[:2] == (2, 2)
+    assert (file.read_bytes(), len(store.reindex())) == (data, 1)
+    file.write_bytes(b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n"))  # mended in an editor
+    assert sources(store, "c") == ["b", "x", "a"]
+
+
+def test_a_damaged_pack_is_named_skipped_and_kept(store, folder):
+    store.compact()
+    (pack,) = (folder / "packs").iterdir()
+    whole = pack.read_bytes()
+    pack.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+    store.append(copy("x", "c", 3))
+    files, events, (problem,) = store.compact()
+    assert (files, events, pack.name in problem, sources(store, "c")) == (1, 1, True, ["x"])
+    pack.write_bytes(whole)
+    assert sources(store, "c") == ["b", "x", "a"]
+
+
+@pytest.mark.parametrize("name", ["events/new.json", f"packs/0-{'0' * 64}.v2.pack"])
+def test_a_newer_format_is_refused(store, folder, name):
+    (folder / "packs").mkdir()
+    (folder / name).write_text('{"format": 2, "all": "else differs"}')
+    for use in (store.index, store.compact):
+        with pytest.raises(NewerFormatError, match=f"{name} has format 2.*upgrade"):
+            use()
+    assert len([path for path in folder.rglob("*") if path.is_file()]) == 3
+
+
+def test_other_files_are_ignored(store, folder, caplog):
+    for name in (".DS_Store", "._a.json", "unfinished.json.tmp"):
+        (folder / "events" / name).write_text("?")
+    assert (store.compact(), caplog.text) == ((2, 2, []), "")
+
+
+def test_a_mutated_event_is_refused_or_answerable():
+    choose = random.Random(0)
+    refused = 0
+    for _ in range(400):
+        lines = [json.loads(line) for line in codec.encode(copy("a", "b", 1)).splitlines()]
+        places = [(line, key) for line in lines for key in line if key != "format"]
+        for holder, key in places:
+            if isinstance(holder[key], list):
+                places += [(holder[key], at) for at in range(len(holder[key]))]
+        holder, key = choose.choice(places)
+        holder[key] = choose.choice(
+            [None, -1, 7, 1e300, "", "`.", "drop", "rename", "expire", [], [[]], {}]
+        )
+        try:
+            store = store_of(codec.decode("\n".join(map(json.dumps, lines)).encode()))
+        except DamagedError:
+            refused += 1
+            continue
+        list(store.edges()), store.graph(), store.index().writes(), spl.tagged(store=store)
+        spl.unused_columns(store=store)
+    assert 200 < refused < 400
+
+
+def test_compaction_changes_no_answer(store, folder):
+    store.append(next(store.events()))
+    before, stages = (set(store.events()), list(store.edges())), []
+    assert store.compact(lambda *stage: stages.append(stage)) == (3, 2, [])
+    assert stages == [("Reading", 3, 3), ("Deleting", 3, 3)]
+    assert store.compact() == (0, 2, [])
+    assert (set(store.events()), list(store.edges())) == before
+    assert [path.parent.name for path in folder.rglob("*") if path.is_file()] == ["packs"]
+
+
+@pytest.mark.parametrize("moment", ["names", "read", "open", "publish", "remove"])
+@pytest.mark.parametrize("use", ["compact", "index"])
+def test_another_compaction_may_run_at_any_moment(store, folder, monkeypatch, moment, use):
+    store.compact()
+    store.append(copy("c", "d", 3))
+    original = getattr(store.folder, moment)
+
+    def interrupted(*arguments, **options):
+        monkeypatch.setattr(store.folder, moment, original)
+        spl.FileStore(folder).compact()
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(store.folder, moment, interrupted)
+    assert (store.compact().events if use == "compact" else store.index().tables.count()) == 3
+    assert sources(store, "d") == ["c", "b", "a"]
+
+
+def test_nothing_is_deleted_unless_the_pack_reads_back(store, folder, monkeypatch):
+    publish = store.folder.publish
+    monkeypatch.setattr(store.folder, "publish", lambda name, data, durable: publish(name, data[:-1]))
+    with pytest.raises(DamagedError, match="checksum"):
+        store.compact()
+    assert sources(store, "c") == ["b", "a"]
+
+
+def test_a_file_that_never_opens_is_an_error(store, folder, monkeypatch):
+    monkeypatch.setattr(packs, "_LISTINGS", 2)
+    (folder / "events/link.json").symlink_to("nowhere")
+    with pytest.raises(spl.StoreError, match=r"link\.json is listed, but cannot be opened"):
+        store.index()
+
+
+def test_a_known_file_is_not_read_again(store, monkeypatch):
+    store.index()
+    store.append(copy("c", "d", 3))
+    read, asked = store.folder.read, []
+    monkeypatch.setattr(store.folder, "read", lambda names: asked.extend(names) or read(names))
+    assert (sources(store, "d"), len(asked)) == (["c", "b", "a"], 1)
+
+
+def test_a_snapshot_outlives_a_compaction_and_a_rebuild(store):
+    snapshot = store.index()
+    store.append(copy("x", "c", 3))
+    store.index()
+    store.compact()
+    assert (sources(store, "c"), sources(snapshot, "c")) == (["b", "x", "a"], ["b", "a"])
+    del snapshot
+    store.append(copy("y", "c", 4))
+    assert sources(store, "c") == ["b", "x", "y", "a"]
+
+
+@pytest.mark.parametrize("harm", ["overwritten", "cut", "zeroed"])
+def test_a_damaged_index_is_rebuilt(store, cache, harm):
+    store.index()
+    (file,) = cache.rglob("*.sqlite")
+    data = file.read_bytes()
+    harmed = {
+        "overwritten": b"?" * 5000,
+        "cut": data[:9000],
+        "zeroed": data[:4096].ljust(len(data), b"\0"),
+    }
+    file.write_bytes(harmed[harm])
+    assert sources(store, "c") == ["b", "a"]
+
+
+def test_questions_work_with_nowhere_to_keep_an_index(store, cache, caplog):
+    Path(cache).write_text("a file, not a folder")
+    assert sources(store, "c") == ["b", "a"]
+    assert "SPARK_LINEAGE_CACHE" in caplog.text
+
+
+def test_threads_may_ask_while_others_append_and_compact(store):
+    def work(n):
+        store.append(copy(f"s{n}", "c", 3 + n))
+        if n % 4 == 0:
+            store.compact()
+        return f"s{n}" in sources(store, "c")
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(work, range(24)))
+
+
+def test_killed_writers_and_compactions_lose_nothing(folder, tmp_path):
+    stress(str(folder), {}, tmp_path, kills=12)
