@@ -220,7 +220,7 @@ def test_compaction_changes_no_answer(store, folder):
     store.append(next(store.events()))
     before, stages = (set(store.events()), list(store.edges())), []
     assert store.compact(lambda *stage: stages.append(stage)) == (3, 2, [])
-    assert stages == [("Reading", 3, 3), ("Deleting", 3, 3)]
+    assert stages == [*(("Reading", done, 3) for done in (1, 2, 3)), ("Deleting", 3, 3)]
     assert store.compact() == (0, 2, [])
     assert (set(store.events()), list(store.edges())) == before
     assert [path.parent.name for path in folder.rglob("*") if path.is_file()] == ["packs"]
@@ -266,11 +266,25 @@ def test_a_known_file_is_not_read_again(store, monkeypatch):
     assert (sources(store, "d"), len(asked)) == (["c", "b", "a"], 1)
 
 
+def test_a_full_pack_is_neither_packed_nor_read_again(store, folder, monkeypatch):
+    monkeypatch.setattr(packs, "_ROUND", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(packs, "_FULL", 0)
+        assert store.compact() == (2, 1, [])
+    store.append(copy("c", "d", 3))
+    store.index()
+    assert store.compact() == (1, 1, [])
+    opened, original = [], store.folder.open
+    monkeypatch.setattr(store.folder, "open", lambda name: opened.append(name[:10]) or original(name))
+    assert (sources(store, "d"), opened) == (["c", "b", "a"], ["packs/open"])
+
+
 def test_a_snapshot_outlives_a_compaction_and_a_rebuild(store):
     snapshot = store.index()
     store.append(copy("x", "c", 3))
     store.index()
     store.compact()
+    store.reindex()
     assert (sources(store, "c"), sources(snapshot, "c")) == (["b", "x", "a"], ["b", "a"])
     del snapshot
     store.append(copy("y", "c", 4))

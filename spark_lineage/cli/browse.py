@@ -15,7 +15,7 @@ from spark_lineage.query.lineage import DIRECTIONS, DOMAINS, MAX_DISTANCE, Linea
 from spark_lineage.query.names import column_name, find_any, find_column, find_dataset
 from spark_lineage.query.snapshot import iso
 from spark_lineage.store.file import FileStore
-from spark_lineage.store.tables import RunSummary
+from spark_lineage.store.records import RunSummary
 
 
 @click.command("list")

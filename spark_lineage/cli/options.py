@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import re
+import sqlite3
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -40,6 +41,8 @@ def with_store(command: Command, *, required: bool = True) -> Command:
             command(store=open_store(store) if store or required else None, **arguments)
         except BrokenPipeError:
             raise  # click ends quietly
+        except sqlite3.DatabaseError as error:
+            raise Mistake(f"the local index is damaged ({error}): run `spark-lineage reindex`") from None
         except (LookupError, ValueError, StoreError, OSError) as error:
             raise Mistake(" ".join(str(error).splitlines())) from None
 

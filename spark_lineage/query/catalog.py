@@ -7,7 +7,7 @@ from spark_lineage.model import Path
 from spark_lineage.query.names import find_dataset
 from spark_lineage.query.snapshot import iso
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import fields
+from spark_lineage.store.records import fields
 
 
 class DatasetRow(NamedTuple):

@@ -20,7 +20,7 @@ from spark_lineage.query.snapshot import StoreLike, snapshot
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore
 from spark_lineage.store.index import Index, newest
-from spark_lineage.store.tables import EVERYTHING
+from spark_lineage.store.records import EVERYTHING
 
 Side = LineageStore | Index | dict[str, Any] | str | os.PathLike[str]
 

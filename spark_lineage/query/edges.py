@@ -10,7 +10,7 @@ from spark_lineage.model import Kind, Subtype
 from spark_lineage.query.snapshot import iso
 from spark_lineage.store.content import Content, Write, by_time
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import KEY, Link
+from spark_lineage.store.records import KEY, Link
 
 
 class Edge(NamedTuple):
@@ -82,7 +82,7 @@ def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> 
 def feeds_from(index: Index, source: Content, readers: Iterable[tuple[str, str]]) -> Iterator[Feed]:
     """Out of a dataset, given the target and the pattern of some of its readers."""
     writes = (w for target, pattern in readers for w in index.history(target).writes.get(pattern, ()))
-    names = index.names(source)
+    names = source.names
     for target in dict.fromkeys(write.object.content for write in writes):
         yield from (feed for feed in feeds(index, target, names) if feed.source is source)
 

@@ -7,7 +7,7 @@ from spark_lineage.query.names import column_name, find_any
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.snapshot import Moment, StoreLike, snapshot
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import KEY
+from spark_lineage.store.records import KEY
 
 _BEST_FIRST = ("ACTIVE", "EARLIER_OBJECT", "OVERWRITTEN", "DROPPED")
 
@@ -59,7 +59,7 @@ def via(index: Index, stop: Stop) -> str:
 
 
 def site(index: Index, stop: Stop) -> tuple[str | None, int | None, str | None]:
-    return index.tables.site(stop.entry.head.body, stop.source, stop.link) or (None, None, None)
+    return index.tables.site(stop.entry.body, stop.source, stop.link) or (None, None, None)
 
 
 def _why(stop: Stop) -> str:

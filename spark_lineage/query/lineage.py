@@ -10,7 +10,7 @@ from spark_lineage.query.names import find_column, find_dataset
 from spark_lineage.query.snapshot import Moment, StoreLike, iso, snapshot
 from spark_lineage.store.content import Content
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import Entry, Link
+from spark_lineage.store.records import Entry, Link
 
 MAX_DISTANCE = 5
 DOMAINS = ("TABLE", "VIEW", "STAGE", "MEMORY", "COLUMN")
@@ -117,7 +117,7 @@ def _process(entry: Entry) -> dict[str, str]:
 
 
 def _object_hops(index: Index, content: Content, upstream: bool) -> Iterator[Hop]:
-    readers = (reader for name in index.names(content) for reader in index.tables.readers(name))
+    readers = (reader for name in content.names for reader in index.tables.readers(name))
     for source, target, write, _ in (
         feeds(index, content) if upstream else feeds_from(index, content, readers)
     ):
@@ -146,7 +146,7 @@ class _ColumnHops:
             found = index.links(pattern, name)  # What shaped its rows reaches all who read it.
             return [link for link in found if column is None or source.key(link.column) in keys]
 
-        names = index.names(source)
+        names = source.names
         readers = (r for name in names for r in index.tables.readers(name) if links(r[1], name))
         for feed in feeds_from(index, source, readers):
             hops = self._hops(feed, links(feed.write.entry.head.pattern, feed.name))

@@ -8,7 +8,7 @@ from spark_lineage import naming
 from spark_lineage.model import Domain, Path
 from spark_lineage.store.content import Content, Object
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import fields, tail
+from spark_lineage.store.records import fields, tail
 
 MAX_NAME = 10_000
 

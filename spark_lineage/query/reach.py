@@ -4,6 +4,7 @@ It follows what really ran rather than the current edges, and so passes through 
 have since been overwritten or dropped. Such a stop is kept only if it leads to something current.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from spark_lineage.model import Kind, Origin, Path, Shape, Subtype
 from spark_lineage.store.content import Content, Write
 from spark_lineage.store.index import Index
-from spark_lineage.store.tables import KEY, Entry, Link
+from spark_lineage.store.records import KEY, Entry, Link
 
 RAW, UNKNOWN, MASKED = STATES = "raw", "unknown", "masked"
 """What has become of the values on one way. Each overrides those before it."""
@@ -23,14 +24,14 @@ _ROWS = Link("", Origin.COLUMNS, subtype="ROWS")
 
 
 class Stay(NamedTuple):
-    """The time that the values spent in a column."""
+    """A time that the values spent in a column."""
 
-    path: Path  # as it is called now; () for the rows
     since: float
     until: float  # inf if they were never replaced
 
 
-Stays = dict[Content, list[Stay]]
+Stays = dict[Content, dict[Path, list[Stay]]]
+"""By the column and field as they are called now; () for the rows."""
 
 
 class Stop(NamedTuple):
@@ -70,7 +71,7 @@ class _Way:
 def reach(index: Index, content: Content, path: Path, *, values_only: bool = False) -> list[Stop]:
     """From a column or field or, with no path, from everything in a dataset. Nearest first."""
     walk = _Walk(index, values_only)
-    queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: [Stay(path, -inf, inf)]})])
+    queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: {path: [Stay(-inf, inf)]}})])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
     current = {way: [stop for stop in way.stops.values() if stop.current] for way in walk.ways.values()}
@@ -91,21 +92,21 @@ class _Walk:
     def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
         index = self.index
         found: dict[_Way, Stays] = {}
-        for name in dict.fromkeys(name for content in stays for name in index.names(content)):
+        paths = [(content, path) for content in stays for path in stays[content]]
+        keys = {key.lower() for content, path in paths if path for key in content.former_keys(path[0])}
+        keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
+        for name in dict.fromkeys(name for content in stays for name in content.names):
             for target, pattern in index.tables.readers(name):
-                if links := self._links(parent, stays, name, pattern):
+                if links := self._links(parent, keys, index.links(pattern, name)):
                     for entry, write in index.history(target).runs(pattern):
                         self._run(parent, stays, name, links, entry, write, found)
-        yield from found.items()
+        for way, reached in found.items():
+            yield way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached}
 
-    def _links(self, parent: _Way | None, stays: Stays, name: str, pattern: str) -> list[Link]:
+    def _links(self, parent: _Way | None, keys: set[str], links: list[Link]) -> list[Link]:
         """Those that may read one of the columns, which spares us the history of other readers."""
-        links = self.index.links(pattern, name)
-        if any(not stay.path for each in stays.values() for stay in each):
-            return [_ROWS] if parent else [*(link for link in links if _is_lineage(link)), _ROWS]
-        paths = ((content, stay.path) for content, each in stays.items() for stay in each)
-        keys = {key.lower() for content, path in paths for key in content.former_keys(path[0])}
-        keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
+        if not keys:
+            return [_ROWS] if parent else [*filter(_is_lineage, links), _ROWS]
         links = [k for k in links if (not k.column or k.column.lower() in keys) and _is_lineage(k)]
         return [k for k in links if k.output and k.subtype in _DIRECT] if self.values_only else links
 
@@ -121,12 +122,14 @@ class _Walk:
     ) -> None:
         if self.index.forgotten(entry) or (write and write.object.vacuumed):
             return
-        for source, stay, earlier, past in self._met(stays, name, entry):
+        view = entry.head.kind is Kind.CREATE_VIEW
+        for source, path, stay, earlier in self._met(stays, name, entry):
+            past = stay if view and stay.until < inf else None
             for link in links:
                 read, same = source.follow((link.column, *link.path), entry.time)
-                if entry.head.kind is Kind.CREATE_VIEW and source.key(link.column) in source.columns:
+                if view and source.key(link.column) in source.columns:
                     read, same = (link.column, *link.path), True
-                into = _carried(link, source.keys(read), source.keys(stay.path), stay.path)
+                into = _carried(link, source.keys(read), source.keys(path), path)
                 if into is not None:
                     older = earlier or bool(link.column and not same and stay.until == inf)
                     way = self._way(parent, link, name, entry, into, older)
@@ -134,27 +137,25 @@ class _Walk:
                         way.seen.add((entry.id, past))
                         self._arrive(way, entry, write, past, found)
 
-    def _met(
-        self, stays: Stays, name: str, entry: Entry
-    ) -> Iterator[tuple[Content, Stay, bool, Stay | None]]:
-        """What the run read and the stay that it met; whether by name alone; if a view did, when."""
+    def _met(self, stays: Stays, name: str, entry: Entry) -> Iterator[tuple[Content, Path, Stay, bool]]:
+        """What the run read, the stay that it met there, and whether it met it by name alone."""
         source = self.index.source(entry, name)
         if entry.head.kind is Kind.CREATE_VIEW:  # It shows whatever is there, for as long as it is.
-            for content, each in stays.items():
-                if name in self.index.names(content):
-                    drop = content.shown.dropped
-                    for stay in each:
-                        over = stay._replace(until=min(stay.until, drop.time if drop else inf))
-                        yield content, stay, False, over if over.until < inf else None
+            for content in (content for content in stays if name in content.names):
+                end = drop.time if (drop := content.shown.dropped) else inf
+                for path, each in stays[content].items():
+                    yield from ((content, path, Stay(s.since, min(s.until, end)), False) for s in each)
         elif not source.vacuumed:
-            # While the values are still there, any reader of the column will get them.
-            for stay in stays.get(source.content, ()):
+            for path, each in stays.get(source.content, {}).items():
+                # While the values are still there, any reader of the column will get them.
+                stay = each[-1] if each[-1].until == inf else each[bisect_left(each, (entry.time,)) - 1]
                 if stay.until == inf or stay.since < entry.time <= stay.until:
-                    yield source.content, stay, False, None
-            if (now := self.index.at(name).content) is not source.content and now.exists:
-                for stay in stays.get(now, ()):
-                    if stay.until == inf and not (source.content in stays and stay.since > -inf):
-                        yield source.content, stay, True, None
+                    yield source.content, path, stay, False
+            now = self.index.at(name).content
+            if source.content not in stays and now.exists:
+                for path, each in stays.get(now, {}).items():
+                    if each[-1].until == inf:
+                        yield source.content, path, each[-1], True
 
     def _way(
         self, parent: _Way | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool
@@ -190,7 +191,8 @@ class _Walk:
             path = (content.spelling(path[0]), *path[1:]) if path else ()
             stop = stop._replace(content=content, path=path, current=current)
             if stop.link.origin != KEY:
-                _extend(found.setdefault(way, {}).setdefault(content, []), Stay(path, since, until))
+                paths = found.setdefault(way, {}).setdefault(content, {})
+                paths.setdefault(path, []).append(Stay(since, until))
         best = way.stops.setdefault((stop.content, stop.path), stop)
         if (stop.current, entry[:2]) > (best.current, best.entry[:2]):
             way.stops[stop.content, stop.path] = stop
@@ -219,9 +221,11 @@ def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
     return way is not None
 
 
-def _extend(stays: list[Stay], stay: Stay) -> None:
-    """Runs come in time order, so the stays of a daily job merge into one."""
-    if stays and stays[-1].path == stay.path and stays[-1].since <= stay.since <= stays[-1].until:
-        stays[-1] = stays[-1]._replace(until=max(stays[-1].until, stay.until))
-    else:
-        stays.append(stay)
+def _merged(stays: list[Stay]) -> list[Stay]:
+    """In time order, and apart: the stays of a daily job make one."""
+    merged: list[Stay] = []
+    for stay in sorted(stays):
+        if merged and stay.since <= merged[-1].until:
+            stay = Stay(merged[-1].since, max(merged.pop().until, stay.until))
+        merged.append(stay)
+    return merged

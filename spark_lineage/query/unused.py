@@ -34,7 +34,7 @@ def unused_of(index: Index, content: Content) -> Iterator[Unused]:
     whole: set[Path] = set()
     touched: set[Path] = set()  # these have a field that is used, or their length or nullness is
     read = False
-    for name in index.names(content):
+    for name in content.names:
         for target, pattern in index.tables.readers(name):
             runs = [entry for entry, _ in index.history(target).runs(pattern)]
             if not runs or index.forgotten(runs[-1]):

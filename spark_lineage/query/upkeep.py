@@ -11,7 +11,7 @@ from spark_lineage.query.names import candidates, find_column, find_dataset
 from spark_lineage.query.snapshot import Moment, StoreLike, seconds, store_of
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.content import Content
-from spark_lineage.store.tables import EVERYTHING
+from spark_lineage.store.records import EVERYTHING
 
 _STORE = Dataset(EVERYTHING, Domain.STAGE)
 

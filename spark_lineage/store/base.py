@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from spark_lineage.query.edges import Edge
     from spark_lineage.query.graph import LineageGraph
     from spark_lineage.store.index import Index
-    from spark_lineage.store.tables import RunSummary, Tables
+    from spark_lineage.store.records import RunSummary
+    from spark_lineage.store.tables import Tables
 
 
 class LineageStore(ABC):

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 
 from spark_lineage.store import codec
-from spark_lineage.store.packs import Folder, Progress, listing, load, log
+from spark_lineage.store.packs import Folder, Progress, load, log
 from spark_lineage.store.tables import SCHEMA, Tables
 
 _MANY_FILES = 10_000
@@ -28,28 +28,27 @@ def refreshed(
     except (OSError, sqlite3.DatabaseError) as error:
         log.warning("no index can be kept (%s): set SPARK_LINEAGE_CACHE to a local folder", error)
         tables = Tables()
-        return tables, load(folder, listing(folder), tables, progress)
+        return tables, load(folder, tables, progress)[1]
 
 
 def _update(
     folder: Folder, path: str, progress: Progress | None, rebuild: bool
 ) -> tuple[Tables, list[str]]:
-    names = listing(folder)
-    if len(names) > _MANY_FILES:
-        log.warning(
-            "%s has %d files: `spark-lineage compact` makes questions quicker", folder.name, len(names)
-        )
-    # If a file has gone, it was packed or the store was emptied. Starting over is right for both.
-    if not rebuild and os.path.exists(path) and (tables := Tables(path)).files() <= names:
-        damaged = load(folder, names, tables, progress)
-        return tables.snapshot(), damaged
+    if not rebuild and os.path.exists(path):
+        tables = Tables(path)
+        names, damaged = load(folder, tables, progress)
+        if len(names) > _MANY_FILES:
+            log.warning("%s has %d files: `spark-lineage compact` saves time", folder.name, len(names))
+        if tables.forget(tables.files() - names):  # else events were deleted, and not just packed
+            return tables.snapshot(), damaged
+        tables.close(keep=False)
     # Queries that are under way keep the files that they have open.
     for stale in (path, f"{path}-wal", f"{path}-shm", f"{path}.new"):
         with suppress(FileNotFoundError):
             os.remove(stale)
     tables = Tables(f"{path}.new", journal=False)
-    damaged = load(folder, names, tables, progress)
-    tables.close()
+    _, damaged = load(folder, tables, progress)
+    tables.close(keep=True)
     os.rename(f"{path}.new", path)
     return Tables(path).snapshot(), damaged
 

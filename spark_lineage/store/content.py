@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from spark_lineage.model import MASK, Action, Column, Domain, Path
-from spark_lineage.store.tables import Entry, fields
+from spark_lineage.store.records import Entry, fields
 
 by_time = attrgetter("time")
 
@@ -57,6 +57,7 @@ class Mark(NamedTuple):
 @dataclass(eq=False)
 class Content:
     objects: list[Object] = field(default_factory=list)
+    names: dict[str, None] = field(default_factory=dict)  # all that have stood for it
     writes: list[Write] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
@@ -195,6 +196,7 @@ class Content:
         for object in other.objects:
             object.content = self
         self.objects += other.objects
+        self.names |= other.names
         self.writes = sorted(self.writes + other.writes, key=by_time)
         self.changes = sorted(self.changes + other.changes, key=by_time)
         self.marks = sorted(self.marks + other.marks, key=by_time)

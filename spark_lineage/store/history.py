@@ -11,7 +11,7 @@ from operator import itemgetter
 
 from spark_lineage.model import Action, Domain
 from spark_lineage.store.content import Content, Mark, Object, Write
-from spark_lineage.store.tables import EVERYTHING, Entry
+from spark_lineage.store.records import EVERYTHING, Entry
 
 
 class History:
@@ -32,7 +32,7 @@ class History:
         bindings = self.bindings[name]
         at = bisect_left(bindings, time, key=itemgetter(0)) - 1
         since, found = bindings[at]
-        if at and run_id and not found.content.held(time):
+        if at and run_id and not any(write.time < time for write in found.content.writes[:1]):
             # A run that dropped a table and did not make it again can only have read it before.
             earlier = bindings[at - 1][1]
             drop = earlier.dropped
@@ -58,6 +58,7 @@ class History:
                 tags = earlier[-1][1].content.tags() if earlier[-1][1].name == name else []
                 declared = earlier[-1][1].content.declared
                 object.content.marks = [Mark(time, Action.TAG, *t) for t in tags if t not in declared]
+        object.content.names[name] = None
         self.bindings.setdefault(name, []).append((time, object))
         return object
 

@@ -7,7 +7,8 @@ from math import inf, nextafter
 from spark_lineage.model import WRITES, Action, Dataset, Domain, Event, Kind, Path
 from spark_lineage.store.content import Content, Object, Write, unmasked_names
 from spark_lineage.store.history import History, cutoff
-from spark_lineage.store.tables import EVERYTHING, Entry, RunSummary, Tables
+from spark_lineage.store.records import EVERYTHING, Entry, RunSummary
+from spark_lineage.store.tables import Tables
 
 
 class Index:
@@ -46,13 +47,6 @@ class Index:
         if entry.head.kind is Kind.CREATE_VIEW:
             return self.at(name)
         return self.at(name, entry.time, entry.run_id)
-
-    def names(self, content: Content) -> list[str]:
-        """Every name that has stood for a dataset."""
-        history = self.history(content.name)
-        return [
-            n for n, bound in history.bindings.items() if any(o.content is content for _, o in bound)
-        ]
 
     def contents(self, names: Iterable[str] | None = None) -> list[Content]:
         """The datasets that exist, of all names or of these."""

@@ -5,7 +5,8 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, NamedTuple
 
 from spark_lineage.store import codec
@@ -22,6 +23,8 @@ log = logging.getLogger("spark_lineage")
 _PACK = re.compile(r"packs/\w+-(?P<digest>[0-9a-f]{64})\.v(?P<format>\d+)\.pack")
 _LISTINGS = 50
 _BATCH = 500
+_ROUND = 50_000  # event files
+_FULL = 128_000_000  # bytes
 
 
 class Compaction(NamedTuple):
@@ -36,67 +39,86 @@ def listing(folder: Folder) -> set[str]:
     return {*events, *filter(_PACK.fullmatch, folder.names("packs"))}
 
 
-def load(folder: Folder, names: set[str], tables: Tables, progress: Progress | None) -> list[str]:
-    """Add the files that `tables` lacks. Returns what is wrong with those that were skipped."""
+def load(
+    folder: Folder, tables: Tables, progress: Progress | None, wanted: Callable[[str], bool] = bool
+) -> tuple[set[str], list[str]]:
+    """Add the files that `tables` lacks. Returns the folder's files, and what is wrong with any."""
     damaged: dict[str, str] = {}
-    for _ in range(_LISTINGS):
-        waiting = names - tables.files() - damaged.keys()
+    for _ in range(_LISTINGS):  # If a compaction moves a file that we have listed, we list again.
+        names = listing(folder)
+        waiting = set(filter(wanted, names - tables.files() - damaged.keys()))
         total = len(waiting)
-        packs = sorted(filter(_PACK.fullmatch, waiting))  # first, as they are quick and may vanish
-        loose = sorted(waiting.difference(packs))
-        for batch in [[name] for name in packs] + _batches(loose):
-            for name, data in folder.read(batch) if batch[0] not in packs else [(batch[0], None)]:
-                try:
-                    if data is None:
-                        _load_pack(folder, name, tables)
-                    else:
-                        with codec.reading(where := f"{folder.name}/{name}"):
-                            tables.add(*codec.decode_stamp(data, where))
-                    tables.add_file(name)
-                except FileNotFoundError:
-                    continue
-                except DamagedError as error:
-                    damaged[name] = str(error)
-                    log.warning("%s; it is skipped", error)
-                waiting.remove(name)
+        for name, add in _adders(folder, tables, waiting):
+            try:
+                add()
+            except FileNotFoundError:
+                continue
+            except DamagedError as error:
+                damaged[name] = str(error)
+                log.warning("%s; it is skipped", error)
+            waiting.remove(name)
             if progress:
                 progress("Reading", total - len(waiting), total)
         if not waiting:
-            return sorted(damaged.values())
-        names = listing(folder)  # A compaction has moved what we missed into a new pack.
+            return names, sorted(damaged.values())
     raise StoreError(f"{folder.name}/{min(waiting)} is listed, but cannot be opened")
 
 
 def compact(folder: Folder, progress: Progress | None) -> Compaction:
+    """In rounds, and leaving full packs alone, so that its memory does not grow with the store."""
+    loose = sorted(name for name in listing(folder) if not _PACK.fullmatch(name))
+    rounds = [_pack(folder, set(batch), progress) for batch in _batches(loose, _ROUND) or [[]]]
+    damaged = sorted({problem for each in rounds for problem in each.damaged})
+    return Compaction(sum(each.files for each in rounds), rounds[-1].events, damaged)
+
+
+def _pack(folder: Folder, loose: set[str], progress: Progress | None) -> Compaction:
+    def wanted(name: str) -> bool:
+        return name in loose or (name.startswith("packs/") and not name.startswith("packs/full_"))
+
     tables = Tables()
-    damaged = load(folder, listing(folder), tables, progress)
-    packed = sorted(tables.files())
-    if len(packed) <= 1 and all(map(_PACK.fullmatch, packed)):
-        return Compaction(0, tables.count(), damaged)
-    count, data = tables.count(), tables.serialize()
+    _, damaged = load(folder, tables, progress, wanted)
+    packed, count = sorted(tables.files()), tables.count()
+    if len(packed) <= 1 and loose.isdisjoint(packed):
+        return Compaction(0, count, damaged)
+    data = tables.serialize()
     # The random part keeps two compactions from making, and then deleting, the same name.
-    name = f"packs/{os.urandom(8).hex()}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
+    unique = f"{'open' if len(data) < _FULL else 'full'}_{os.urandom(8).hex()}"
+    name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
     folder.publish(name, data, durable=True)
     try:
         with open(os.devnull, "wb") as nowhere:
             _copy_checked(folder, name, nowhere)
-    except FileNotFoundError:  # Another compaction has it, and will delete what it has packed.
-        return Compaction(0, tables.count(), damaged)
-    for done, batch in enumerate(_batches(packed)):
+    except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
+        return Compaction(0, count, damaged)
+    for done, batch in enumerate(_batches(packed, _BATCH)):
         folder.remove(batch)
         if progress:
             progress("Deleting", done * _BATCH + len(batch), len(packed))
     return Compaction(len(packed), count, damaged)
 
 
-def _batches(names: list[str]) -> list[list[str]]:
-    return [names[at : at + _BATCH] for at in range(0, len(names), _BATCH)]
+def _batches(names: list[str], size: int) -> list[list[str]]:
+    return [names[at : at + size] for at in range(0, len(names), size)]
+
+
+def _adders(folder: Folder, tables: Tables, names: set[str]) -> Iterator[tuple[str, Callable[[], None]]]:
+    packs = sorted(filter(_PACK.fullmatch, names))  # first, as they are quick and may vanish
+    loose = sorted(names.difference(packs))
+    yield from ((name, partial(_load_pack, folder, name, tables)) for name in packs)
+    for batch in _batches(loose, _BATCH):
+        yield from ((n, partial(_load_event, folder, n, data, tables)) for n, data in folder.read(batch))
+
+
+def _load_event(folder: Folder, name: str, data: bytes, tables: Tables) -> None:
+    with codec.reading(where := f"{folder.name}/{name}"):
+        tables.add(*codec.decode_stamp(data, where), file=name)
 
 
 def _load_pack(folder: Folder, name: str, tables: Tables) -> None:
     with tempfile.NamedTemporaryFile() as copy:
         _copy_checked(folder, name, copy.file)
-        tables.merge(copy.name)
+        tables.merge(copy.name, name)
 
 
 def _copy_checked(folder: Folder, name: str, copy: IO[bytes]) -> None:

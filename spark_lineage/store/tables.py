@@ -4,14 +4,13 @@ A job that runs again repeats all of its event but the id, time, run and engine.
 kept once, and so is the `pattern` of edges that several bodies may share.
 """
 
-import hashlib
 import json
 import sqlite3
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any
 
 from spark_lineage.model import (
     Action,
@@ -20,18 +19,25 @@ from spark_lineage.model import (
     Dataset,
     Domain,
     Event,
-    Input,
     Kind,
-    Origin,
-    Path,
-    Shape,
-    Subtype,
 )
 from spark_lineage.store.codec import Stamp, decode_body, reader, to_json
+from spark_lineage.store.records import (
+    EVERYTHING,
+    Entry,
+    Head,
+    Link,
+    RunSummary,
+    digest_of,
+    fields,
+    links_of,
+    pattern_of,
+    tail,
+)
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS events(
-  body, id, time, run, engine, PRIMARY KEY (body, id)) WITHOUT ROWID;
+  body, id, time, run, engine, file, PRIMARY KEY (body, id)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS events_by_run ON events(run);
 CREATE TABLE IF NOT EXISTS heads(
   name, body, location, schema, pattern, facts, PRIMARY KEY (name, body)) WITHOUT ROWID;
@@ -43,116 +49,29 @@ CREATE TABLE IF NOT EXISTS sightings(
   PRIMARY KEY (name, domain, location, schema, side)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS lookups(kind, key, name, PRIMARY KEY (kind, key, name)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS blobs(digest PRIMARY KEY, data);
-CREATE TABLE IF NOT EXISTS files(name PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS files(name PRIMARY KEY, number) WITHOUT ROWID;
 """
 # Of all the times that a dataset was read in one shape, the first (side -1) and the last (1) are kept.
 _OUTERMOST = """ON CONFLICT DO UPDATE SET time = excluded.time, run = excluded.run
   WHERE (excluded.time * side, excluded.run) > (time * side, run)"""
 _SIGHT = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
 
-EVERYTHING = ""
-"""The target of an event that concerns the whole store."""
-
-KEY = "key"
-"""The origin of a link that only steers execution: it is a use, but no lineage."""
-
-
-class Link(NamedTuple):
-    """One input of one derivation. With no `column`, anything in the source may have been used."""
-
-    output: str  # "" for a condition on rows
-    origin: str
-    column: str = ""
-    path: Path = ()
-    subtype: str = Subtype.TRANSFORMATION
-    masking: bool = False
-    into: Path = ()
-    shape: str = Shape.MIXED
-
-    @classmethod
-    def of(cls, output: str, origin: str, input: Input) -> "Link":
-        return cls(output, origin, *input[1:])
-
-
-class Head(NamedTuple):
-    """What the history of a dataset needs of a body. A sighting has no action."""
-
-    action: Action | None
-    name: str
-    domain: Domain
-    location: str
-    columns: tuple[Column, ...]
-    body: str = ""
-    pattern: str = ""
-    kind: Kind | None = None
-    job: str = ""
-    field: Path = ()
-    value: str = ""
-    sources: tuple[str, ...] = ()
-    operation: str = ""
-
-
-class Entry(NamedTuple):
-    time: float
-    id: str  # "" for a sighting, which thus comes before the write that made it
-    run_id: str
-    head: Head
-
-
-class RunSummary(NamedTuple):
-    run_id: str
-    jobs: tuple[str, ...]
-    started: float  # the time of its first event
-    ended: float
-    events: int
-
-
-def links_of(event: Event) -> dict[str, list[Link]]:
-    """By the name of each source."""
-    names = [source.dataset.name for source in event.sources]
-    found: dict[str, set[Link]] = {name: set() for name in names}
-    for output, origin, inputs, *_ in event.columns + event.rows:
-        for input in inputs:
-            found[names[input.source]].add(Link.of(output, origin, input))
-        if origin in (Origin.OPAQUE, Origin.UNKNOWN):
-            for links in found.values():
-                links.add(Link(output, origin if inputs else Origin.UNKNOWN))
-    for input in event.keys:
-        found[names[input.source]].add(Link.of("", KEY, input))
-    return {name: sorted(found[name]) for name in sorted(found)}
-
-
-def pattern_of(event: Event, links: dict[str, list[Link]]) -> str:
-    outputs = sorted(derivation.column for derivation in event.columns)
-    return _digest(to_json([event.target.name, event.kind, outputs, links]))
-
-
-def tail(name: str) -> str:
-    """What every short form of a name ends with."""
-    return name.lower().rstrip("`/").replace("/", ".").replace("`", ".").rpartition(".")[2]
-
-
-def fields(columns: Iterable[Column], above: Path = ()) -> Iterator[tuple[Path, Column]]:
-    for column in columns:
-        yield (*above, column.name), column
-        if column.fields:
-            yield from fields(column.fields, (*above, column.name))
-
 
 class Tables:
     def __init__(self, path: str = ":memory:", *, journal: bool = True) -> None:
         self._db = sqlite3.connect(path, check_same_thread=False)
         weakref.finalize(self, self._db.close)
-        mode = "WAL; PRAGMA synchronous=NORMAL" if journal else "OFF; PRAGMA synchronous=OFF"
-        self._db.executescript(f"PRAGMA journal_mode={mode}; PRAGMA trusted_schema=OFF; {SCHEMA}")
+        settings = f"PRAGMA journal_mode={'WAL' if journal else 'OFF'}; PRAGMA synchronous=NORMAL"
+        self._db.executescript(f"{settings}; PRAGMA trusted_schema=OFF; {SCHEMA}")
         self._bodies: dict[str, list[tuple[str, ...]]] = {}  # those added here, with what they read
 
-    def add(self, stamp: Stamp, text: str, event: Event | None = None) -> None:
+    def add(self, stamp: Stamp, text: str, event: Event | None = None, *, file: str = "") -> None:
         """Add an event as `codec.split` gives it. Nothing is added if its body does not decode."""
-        body, run = _digest(text), to_json(stamp.run_id)
+        body, run = digest_of(text), to_json(stamp.run_id)
         if body not in self._bodies:
             self._bodies[body] = self._add_body(event or decode_body(text), body, text)
-        self._insert("events", body, stamp.id, stamp.time, run, self._put(to_json(stamp.engine)))
+        row = body, stamp.id, stamp.time, run, self._put(to_json(stamp.engine)), self._add_file(file)
+        self._insert("events", *row)
         for sighting in self._bodies[body]:
             self._run(_SIGHT, *sighting, stamp.time, run)
 
@@ -162,17 +81,10 @@ class Tables:
         stored = event.action is not Action.READ
         name, domain, location, schema = self._add_dataset(event.target, listed=stored)
         operation = event.calls[-1].operation if event.calls else ""
-        facts = [
-            event.action,
-            domain,
-            event.kind,
-            event.job,
-            event.field,
-            event.value,
-            [*links],
-            operation,
-        ]
-        self._insert("heads", name, self._put(text), location, schema, pattern, to_json(facts))
+        facts = event.action, domain, event.kind, event.job, event.field, event.value, [*links]
+        self._insert(
+            "heads", name, self._put(text), location, schema, pattern, to_json([*facts, operation])
+        )
         for source, found in links.items():
             self._insert("links", pattern, source, name, self._put(to_json(found)))
         if event.action is Action.RENAME:
@@ -197,14 +109,26 @@ class Tables:
         self._insert("lookups", "alias", one, other)
         self._insert("lookups", "alias", other, one)
 
-    def add_file(self, name: str) -> None:
-        self._insert("files", name)
+    def _add_file(self, name: str) -> int:
+        number = int(digest_of(name)[:15], 16)
+        self._insert("files", name, number)
+        return number
 
-    def merge(self, path: str) -> None:
-        """Add the events of a file that `serialize` made."""
+    def forget(self, files: set[str]) -> bool:
+        """Forget files that have gone. False if no other file has supplied their events since."""
+        for name in files:
+            self._run("DELETE FROM files WHERE name = ?", name)
+        orphans = "SELECT 1 FROM events WHERE file NOT IN (SELECT number FROM files)"
+        return not (files and self._run(orphans).fetchone())
+
+    def merge(self, path: str, file: str) -> None:
+        """Add the events of a local copy of a file that `serialize` made."""
         self._db.commit()
         self._run("ATTACH ? AS pack", path)
-        for table in ("events", "heads", "links", "lookups", "blobs"):
+        events = "SELECT body, id, time, run, engine, ? FROM pack.events WHERE true"
+        moved = "ON CONFLICT DO UPDATE SET file = excluded.file"
+        self._run(f"INSERT INTO events {events} {moved}", self._add_file(file))
+        for table in ("heads", "links", "lookups", "blobs"):
             self._run(f"INSERT OR IGNORE INTO {table} SELECT * FROM pack.{table}")
         self._run(f"INSERT INTO sightings SELECT * FROM pack.sightings WHERE true {_OUTERMOST}")
         self._db.commit()
@@ -212,7 +136,8 @@ class Tables:
 
     def serialize(self) -> bytes:
         self._db.executescript(
-            "DROP TABLE files; DROP INDEX events_by_run; DROP INDEX links_by_source; VACUUM"
+            """DROP TABLE files; DROP INDEX events_by_run; DROP INDEX links_by_source;
+            UPDATE events SET file = NULL; VACUUM"""
         )
         return self._db.serialize()
 
@@ -229,8 +154,9 @@ class Tables:
         self._run("SELECT * FROM files LIMIT 1").fetchall()
         return self
 
-    def close(self) -> None:
-        self._db.commit()
+    def close(self, *, keep: bool) -> None:
+        if keep:
+            self._db.commit()
         self._db.close()
 
     def files(self) -> set[str]:
@@ -249,17 +175,20 @@ class Tables:
 
     def entries(self, name: str) -> Iterator[Entry]:
         """Every event that targets the name, and the sightings of it."""
-        sql = "SELECT body, location, schema, pattern, facts FROM heads WHERE name = ?"
-        for body, location, schema, pattern, facts in self._run(sql, name).fetchall():
-            action, domain, kind, job, field, value, sources, operation = json.loads(facts)
-            known = Action(action), name, Domain(domain), location, self._columns(schema), body, pattern
-            head = Head(*known, kind and Kind(kind), job, tuple(field), value, tuple(sources), operation)
-            for time, id, run in self._run("SELECT time, id, run FROM events WHERE body = ?", body):
-                yield Entry(time, id, json.loads(run), head)
+        sql = """SELECT time, id, run, body, location, schema, pattern, facts
+          FROM heads CROSS JOIN events USING (body) WHERE name = ?"""
+        head_of = cache(self._head)
+        for time, id, run, body, *head in self._run(sql, name).fetchall():
+            yield Entry(time, id, json.loads(run), head_of(name, *head), body)
         sql = "SELECT domain, location, schema, time, run FROM sightings WHERE name = ?"
         for domain, location, schema, time, run in self._run(sql, name).fetchall():
             head = Head(None, name, Domain(domain), location, self._columns(schema))
             yield Entry(time, "", json.loads(run), head)
+
+    def _head(self, name: str, location: str, schema: str, pattern: str, facts: str) -> Head:
+        action, domain, kind, job, field, value, sources, operation = json.loads(facts)
+        known = Action(action), name, Domain(domain), location, self._columns(schema), pattern
+        return Head(*known, kind and Kind(kind), job, tuple(field), value, tuple(sources), operation)
 
     def readers(self, source: str) -> list[tuple[str, str]]:
         """The target and pattern of whatever read the name."""
@@ -300,10 +229,6 @@ class Tables:
         for run, jobs, first, last, count in self._run(sql, until):
             yield RunSummary(json.loads(run), tuple(sorted(json.loads(jobs))), first, last, count)
 
-    def body(self, digest: str) -> Event:
-        """An event with no id, time, run or engine."""
-        return _decode_body(self._get(digest))
-
     def site(self, body: str, source: str, link: Link) -> CallSite | None:
         """Where a link's formula or condition stands, else the write. Only that much is decoded."""
         event = Event("", 0, **json.loads(self._get(body)))
@@ -317,21 +242,23 @@ class Tables:
         return site and CallSite(*site)
 
     def event(self, entry: Entry) -> Event:
-        return next(self._events("WHERE body = ? AND id = ?", entry.head.body, entry.id))
+        return next(self._events("WHERE body = ? AND id = ?", entry.body, entry.id))
 
     def events(self, run_id: str | None = None) -> Iterator[Event]:
         return self._events("") if run_id is None else self._events("WHERE run = ?", to_json(run_id))
 
     def _events(self, where: str, *values: str) -> Iterator[Event]:
-        for body, id, time, run, engine in self._run(f"SELECT * FROM events {where}", *values):
+        for body, id, time, run, engine, _ in self._run(f"SELECT * FROM events {where}", *values):
             facts = _parse(tuple[tuple[str, str], ...], self._get(engine))
-            yield self.body(body)._replace(id=id, time=time, run_id=json.loads(run), engine=facts)
+            yield _decode_body(self._get(body))._replace(
+                id=id, time=time, run_id=json.loads(run), engine=facts
+            )
 
     def _columns(self, digest: str) -> tuple[Column, ...]:
         return _parse(tuple[Column, ...], self._get(digest))
 
     def _put(self, text: str) -> str:
-        digest = _digest(text)
+        digest = digest_of(text)
         if not self._run("SELECT 1 FROM blobs WHERE digest = ?", digest).fetchone():
             self._insert("blobs", digest, zlib.compress(text.encode()))
         return digest
@@ -358,7 +285,3 @@ _decode_body = lru_cache(maxsize=256)(decode_body)
 @lru_cache(maxsize=512)
 def _parse(kind: Any, text: bytes) -> Any:
     return reader(kind)(json.loads(text))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
