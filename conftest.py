@@ -22,3 +22,34 @@ def spark(tmp_path_factory):
     session = start(tmp_path_factory.mktemp("spark"))
     yield session
     session.stop()
+
+
+@pytest.fixture(autouse=True)
+def _as_in_a_new_process():
+    """No test sees what another recorded outside a session."""
+    from spark_lineage import run
+
+    run.process_run.cache_clear()
+    run._store_at.cache_clear()
+
+
+@pytest.fixture
+def store():
+    """The store of a session that is open for the whole test."""
+    import spark_lineage as spl
+
+    store = spl.MemoryStore()
+    with spl.session(store=store):
+        yield store
+
+
+@pytest.fixture
+def shop(spark):
+    """Two small tables in a schema of their own, which is the current one."""
+    spark.sql("CREATE DATABASE shop")
+    spark.sql("USE shop")
+    spark.sql("CREATE TABLE o USING parquet AS SELECT 1L id, 2.5D amt, 3 qty, 'paid' status")
+    spark.sql("CREATE TABLE r USING parquet AS SELECT 1L id, 0.5D amt")
+    yield spark
+    spark.sql("USE default")
+    spark.sql("DROP DATABASE IF EXISTS shop CASCADE")

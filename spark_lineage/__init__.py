@@ -54,4 +54,11 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-wrapt.register_post_import_hook(lambda _: import_module(f"{__name__}.capture.patches"), "pyspark")
+def _patch_pyspark(_: object) -> None:
+    from spark_lineage.capture.worker import guarded
+
+    with guarded("patch PySpark"):
+        import_module(f"{__name__}.capture.patches")
+
+
+wrapt.register_post_import_hook(_patch_pyspark, "pyspark")

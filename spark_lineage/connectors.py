@@ -24,6 +24,7 @@ _TOPICS = ("topic", "subscribe", "subscribepattern", "assign")
 NAMING_OPTIONS = frozenset({*_SERVERS, *_CONTAINERS, *_OBJECTS, *_TOPICS, "path", "query"})
 """The only options that a name is made from. Of a server's address, only host and port are recorded."""
 
+_FILE_FORMATS = {"", "parquet", "csv", "json", "orc", "text", "avro", "xml", "delta", "hudi", "libsvm"}
 _IDENTIFIER = r"""(?:[\w$#]+|"[^"]+"|`[^`]+`|\[[^]]+\])"""
 
 
@@ -38,6 +39,11 @@ def naming_options(options: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in options.items() if key in NAMING_OPTIONS or key == "format"}
 
 
+def is_files(source: str, path: object) -> bool:
+    """Some connectors take a table's name as their path: `load("db.t")`."""
+    return bool(path) and ("/" in str(path) or source.lower() in _FILE_FORMATS)
+
+
 def datasets(options: dict[str, str], role: str) -> list[Dataset] | Query:
     """`options` has lower-case keys, and the format under `format`."""
     source = _short_name(options.get("format", "unknown"))
@@ -47,7 +53,7 @@ def datasets(options: dict[str, str], role: str) -> list[Dataset] | Query:
     if source == "kafka" and (topics := next((options[key] for key in _TOPICS if key in options), "")):
         names = json.loads(topics) if "assign" in options else topics.split(",")
         return [Dataset(f"kafka://{server}/{name.strip()}", Domain.STAGE) for name in names]
-    name = next((options[key] for key in _OBJECTS if key in options), "")
+    name = next((options[key] for key in (*_OBJECTS, "path") if key in options), "")
     if re.fullmatch(r"""[\w$.:/"`-]+""", name):
         parts = [*(options[key] for key in _CONTAINERS if key in options), name]
         return [Dataset(f"{source}://{server}/{'.'.join(parts)}", Domain.TABLE)]

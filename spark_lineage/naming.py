@@ -4,7 +4,6 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterable
-from urllib.parse import parse_qs, urlsplit
 
 DEFAULT_CATALOG = "spark_catalog"
 
@@ -49,10 +48,10 @@ def is_path(name: str) -> bool:
 def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
     """An absolute local path or a URI without credentials, cut before any glob or partition folder."""
     prefix = ""
-    if uri := _URI.fullmatch(path):
+    if uri := _URI.fullmatch(_without_login(path)):
         scheme = _SAME_SCHEME.get(uri[1].lower(), uri[1].lower())
         authority, path = uri[2] or "", uri[3]
-        if scheme not in ("abfss", "wasbs") or ":" in authority.rpartition("@")[0]:
+        if scheme not in ("abfss", "wasbs"):
             authority = authority.rpartition("@")[2]  # On Azure, what precedes @ is the container.
         if scheme != "file":
             prefix = f"{scheme}://{authority}" if authority else f"{scheme}:"
@@ -86,22 +85,22 @@ def jdbc_name(url: str, table: Iterable[str]) -> str:
     """`scheme://host:port/database.schema.table`. Nothing else of the URL is kept."""
     vendor, _, rest = re.sub(r"(?i)^jdbc:", "", url).partition(":")
     scheme = _DATABASE_SCHEME.get(vendor.lower(), vendor.lower())
-    rest, *options = re.split(r"[?;]", rest, maxsplit=1)
-    settings = parse_qs("".join(options).replace(";", "&").lower())
-    rest = rest.rpartition("@")[2]
-    if rest.startswith("("):  # Oracle's connect descriptor
-        found = dict(re.findall(r"\((HOST|PORT|SERVICE_NAME|SID)=([\w.-]+)\)", rest.upper()))
-        rest = f"//{found.get('HOST', '')}/{found.get('SERVICE_NAME', found.get('SID', ''))}".lower()
-    elif scheme == "oracle":
-        rest = "//" + re.sub(r"(:\d+):", r"\1/", rest.lstrip("/"))
-    address = urlsplit(rest if rest.startswith("//") else f"///{rest}")
-    host, _, port = address.netloc.split(",")[0].lower().partition(":")
-    port = port if port.isdigit() else str(_DATABASE_PORT.get(scheme, ""))
-    database = re.split(r"[:,]\w+=", address.path.strip("/"))[0]
-    database = database or (settings.get("databasename") or settings.get("database") or [""])[0]
+    rest = re.sub(r"^thin:.*@/*|^//[^/?;]*@", "//", _without_login(rest))
+    settings = {key.lower(): value for key, value in re.findall(r"(\w+)=([\w.$-]+)", rest)}
+    address = re.match(r"//([\w.-]*)(?::(\d+))?(?:[^/:?;]*[/:]([\w.$-]+)(?![\w.$-]*=))?", rest)
+    host, port, database = address.groups("") if address else ("", "", re.split(r"[^\w./:$-]", rest)[0])
+    host, port = (host or settings.get("host", "")).lower(), port or settings.get("port", "")
+    server = f"{host}:{port}" if host and (port := port or str(_DATABASE_PORT.get(scheme, ""))) else host
+    for key in ("databasename", "database", "service_name", "sid"):
+        database = database.strip("/") or settings.get(key, "")
     parts = list(table)
     if len(parts) == 1 and scheme in _DEFAULT_SCHEMA:
-        parts.insert(0, settings.get("currentschema", [_DEFAULT_SCHEMA[scheme]])[0].split(",")[0])
+        parts.insert(0, settings.get("currentschema", _DEFAULT_SCHEMA[scheme]))
     if database and len(parts) < (2 if scheme == "mysql" else 3):
         parts.insert(0, database)
-    return f"{scheme}://{host}{':' * bool(host and port)}{port if host else ''}/{'.'.join(parts)}"
+    return f"{scheme}://{server}/{'.'.join(parts)}"
+
+
+def _without_login(address: str) -> str:
+    """A password may hold `/`, `?` or `;`. It follows the first colon, if no port does."""
+    return re.sub(r"^((?:\w+:)?//)[^/:@?;]+:(?!\d+(?:[/?;,:]|$)).*@", r"\1", address, flags=re.DOTALL)

@@ -1,6 +1,7 @@
 """Reading back what a tracked job recorded."""
 
 import json
+import re
 
 import spark_lineage as spl
 from spark_lineage.model import WRITES
@@ -13,7 +14,7 @@ def targets(df, folder):
 
 
 def short(name):
-    return name.rpartition("/")[2].removeprefix("spark_catalog.").removeprefix("default.")
+    return re.sub(r"^postgres.*\.|.*/|^(spark_catalog|ice)\.\w+\.", "", name)
 
 
 def changes(store):
@@ -36,5 +37,12 @@ def edges(event):
             for link in made.inputs
         }
 
-    columns = {made.column: listed(made) | ({f"@{made.origin}"} - {"@columns"}) for made in event.columns}
+    columns = {
+        made.column: listed(made) | ({f"@{made.origin}"} - {"@columns"}) for made in event.columns
+    }
     return columns, set().union(*map(listed, event.rows))
+
+
+def summary(store):
+    """Each change as `action kind target`."""
+    return [" ".join(filter(None, (e.action, e.kind, short(e.target.name)))) for e in changes(store)]

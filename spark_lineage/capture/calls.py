@@ -55,15 +55,16 @@ def intercepted(function: Callable[..., Any], operation: str, hook: Hook) -> Cal
         call = Invocation(function, operation, self, args, kwargs)
         token, steps = worker.inside.set(True), hook(call)
         try:
-            _advance(steps, operation)
+            early_fault = _advance(steps)
             try:
                 call.result = function(self, *call.args, **call.kwargs)
             except BaseException as error:
                 call.error = error
-                raise
-            finally:
-                _advance(steps, operation)
+                _advance(steps)  # What we trip over now is most likely the user's own mistake.
                 call.error = None  # Its traceback holds this frame.
+                raise
+            if fault := early_fault or _advance(steps):
+                worker.failed(f"track a call to {operation}", fault)
             return call.result
         finally:
             worker.inside.reset(token)
@@ -71,11 +72,11 @@ def intercepted(function: Callable[..., Any], operation: str, hook: Hook) -> Cal
     return wrapper
 
 
-def _advance(steps: Iterator[None], operation: str) -> None:
+def _advance(steps: Iterator[None]) -> Exception | None:
     try:
-        next(steps, None)
-    except Exception as error:
-        worker.failed(f"track a call to {operation}", error)
+        return next(steps, None)
+    except Exception as fault:
+        return fault
 
 
 def wake() -> None:

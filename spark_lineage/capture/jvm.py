@@ -101,7 +101,7 @@ def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
         return _SQL_TYPES.get(spec, spec), ()
     if spec["type"] == "struct":
         fields = tuple(
-            Column(field["name"], *parse_type(field["type"]), tuple(_tags(field.get("metadata", {}))))
+            Column(field["name"], *parse_type(field["type"]), tuple(tags(field.get("metadata", {}))))
             for field in spec["fields"]
         )
         return f"struct<{','.join(f'{field.name}:{field.type}' for field in fields)}>", fields
@@ -114,9 +114,9 @@ def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
     return str(spec.get("class") or spec.get("pyClass")).rpartition(".")[2], ()
 
 
-def _tags(metadata: dict[str, Any]) -> Iterator[str]:
-    tags = metadata.get("tags", ())
-    for tag in tags.split(",") if isinstance(tags, str) else tags if isinstance(tags, list) else ():
+def tags(metadata: dict[str, Any]) -> Iterator[str]:
+    given = metadata.get("tags", [])
+    for tag in given if isinstance(given, list) else str(given).split(","):
         if str(tag).strip():
             yield str(tag).strip()
     if str(metadata.get("pii")).lower() == "true":

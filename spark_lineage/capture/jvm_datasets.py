@@ -78,6 +78,8 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
     kind = jvm.class_name(table)
     if kind == "JDBCTable":
         return _jdbc(table.jdbcOptions())
+    if kind == "DeltaTableV2":
+        return [delta_table(table.catalogTable(), table.path())]
     catalog, identifier = jvm.optional(plan.catalog()), jvm.optional(plan.identifier())
     if catalog and identifier:
         return [_v2_table([catalog.name(), *identifier.namespace(), identifier.name()], table)]
@@ -94,19 +96,16 @@ def _stream(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Que
     source = plan.dataSource()
     if table := jvm.optional(source.catalogTable()):
         return [catalog_table(table)]
-    options = jvm.java_class(plan, "org.apache.spark.sql.catalyst.util.CaseInsensitiveMap").apply(
-        source.options()
-    )
-    return _connector(
-        plan, source.className(), {k: jvm.optional(options.get(k)) for k in connectors.NAMING_OPTIONS}
-    )
+    options = source.options()
+    keys = [key for key in jvm.texts(options.keys()) if key.lower() in connectors.NAMING_OPTIONS]
+    return _connector(plan, source.className(), {key.lower(): options.apply(key) for key in keys})
 
 
 def _connector(
     plan: Any, source: str, options: dict[str, str | None]
 ) -> list[Dataset] | connectors.Query:
     given = {key: value for key, value in options.items() if value}
-    if "path" in given:
+    if connectors.is_files(source, given.get("path")):
         session = jvm.java_class(plan, "org.apache.spark.sql.SparkSession").active()
         return _files([naming.path_name(qualified(session, given["path"]))])
     return connectors.datasets({"format": source, **given}, "read")
@@ -135,6 +134,11 @@ def catalog_table(table: Any) -> Dataset:
         return Dataset(name, Domain.VIEW)
     location = jvm.optional(table.storage().locationUri())
     return Dataset(name, Domain.TABLE, location=location and _location(unquote(location.toString())))
+
+
+def delta_table(in_catalog: Any, path: Any) -> Dataset:
+    table = jvm.optional(in_catalog)
+    return catalog_table(table) if table else Dataset(naming.files_name(path.toString()), Domain.STAGE)
 
 
 def _v2_table(parts: list[str], table: Any) -> Dataset:

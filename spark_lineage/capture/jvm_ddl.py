@@ -14,10 +14,15 @@ def _by_name(command: Command, parts: list[str], domain: Domain = Domain.TABLE) 
     """An object that is gone, and so cannot be looked up."""
     if naming.is_path(parts[-1]):
         return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
-    return Dataset(naming.table_name(jvm_datasets.full_name(command.session, parts)), domain)
+    catalog, *rest = jvm_datasets.full_name(command.session, parts)
+    if command.spark.conf.get(f"spark.sql.catalog.{catalog}", "").endswith("JDBCTableCatalog"):
+        return Dataset(
+            naming.jdbc_name(command.spark.conf.get(f"spark.sql.catalog.{catalog}.url"), rest), domain
+        )
+    return Dataset(naming.table_name([catalog, *rest]), domain)
 
 
-@rule(DDL, "CreateDataSourceTableCommand", "CreateTableCommand", "CreateDeltaTableCommand")
+@rule(DDL, "CreateDataSourceTableCommand", "CreateTableCommand")
 def _create(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.CREATE, command.table(parts_of(plan.table().identifier())))
 

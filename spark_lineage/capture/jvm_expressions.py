@@ -3,19 +3,25 @@
 Not through `toJSON`: it repeats operands at each level of `nullif` or CASE, so it grows exponentially.
 """
 
+import json
+import re
 from collections.abc import Callable, Container
 from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.capture import jvm
-from spark_lineage.plan.tree import Expression, Node
+from spark_lineage.plan.expressions import SUBQUERIES, is_plain
+from spark_lineage.plan.formulas import NUMBER_CAST
+from spark_lineage.plan.tree import Expression, Node, bottom_up
 
-_SUBQUERIES = {"ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"}
-_SUBQUERIES |= {"FunctionTableSubqueryArgumentExpression"}
 _GIVES_FIELDS = {"CreateNamedStruct", "UpdateFields", "ArraysZip"}
 _CHAR_CHECKS = {"readSidePadding", "charTypeWriteSideCheck", "varcharTypeWriteSideCheck"}
 _PACKAGE = "org.apache.spark.sql.catalyst.expressions."
 
+_PLAIN_ALIAS = re.compile(r"(.*) AS (\w+)#\d+L?", re.DOTALL)
+_WORD = re.compile(r"'(?:[^'\\]|\\.)*'|\w+\.|\d\w*|(\w+\(?)", re.DOTALL)
+
+_plain_words: set[str] = set()  # learnt from the formulas that have been walked
 _operands_of: dict[str, Callable[[Any], list[Any]]] = {}
 
 
@@ -26,7 +32,7 @@ class ExpressionReader:
     def each(self, sequence: Any, columns: Container[str] = ()) -> list[Expression]:
         """Formulas. One whose text is among `columns` is that column, and costs no round trip."""
         return [
-            _reference(text) if text in columns else self.formula(sequence.apply(at))
+            _reference(text) if text in columns else self.formula(sequence.apply(at), text)
             for at, text in enumerate(jvm.texts(sequence))
         ]
 
@@ -34,15 +40,26 @@ class ExpressionReader:
         """The new columns among named expressions, the rest of which are attributes."""
         found = []
         for at, text in enumerate(jvm.texts(sequence)):
-            if " AS " in text and (alias := sequence.apply(at)).productPrefix() == "Alias":
-                child = self.formula(alias.child())
-                found.append(
-                    Expression("Alias", [child], alias.name(), jvm.attribute(text).id, child.sql)
-                )
+            if " AS " not in text:
+                continue
+            alias, named = sequence.apply(at), _PLAIN_ALIAS.fullmatch(text)
+            sql, _, name = alias.sql().rpartition(" AS ")
+            if not (named and name == named[2] and (child := _from_text(sql, named[1]))):
+                if alias.productPrefix() != "Alias":
+                    continue
+                name, child = alias.name(), self.formula(alias.child())
+            metadata = alias.explicitMetadata().toString()
+            tags = tuple(jvm.tags(json.loads(metadata[5:-1]))) if metadata != "None" else ()
+            found.append(
+                Expression("Alias", [child], name, jvm.attribute(text).id, child.sql, tags=tags)
+            )
         return found
 
-    def formula(self, handle: Any) -> Expression:
-        root = Expression("", sql=handle.sql())
+    def formula(self, handle: Any, text: str = "") -> Expression:
+        sql = handle.sql()
+        if text and (plain := _from_text(sql, text)):
+            return plain
+        root = Expression("", sql=sql)
         stack = [(handle, root)]
         while stack:
             handle, part = stack.pop()
@@ -51,6 +68,10 @@ class ExpressionReader:
             if part.kind == "Cast" and part.fields:
                 part.children[0].fields = jvm.schema(operands[0].dataType())
             stack += zip(operands, part.children, strict=True)
+        if "`" not in sql and all(
+            is_plain(part.kind) for part in bottom_up([root], lambda part: part.children)
+        ):
+            _plain_words.update(_words(sql, root) - {"CAST("})
         return root
 
     def _fill(self, handle: Any, part: Expression) -> list[Any]:
@@ -60,7 +81,7 @@ class ExpressionReader:
             text = (handle.e() if kind == "OuterReference" else handle).toString()
             part.id, part.name, _ = jvm.attribute(text.removeprefix("lambda " * (kind[0] == "N")))
             return []
-        if kind in _SUBQUERIES:  # Its children are the outer columns that it is correlated by.
+        if kind in SUBQUERIES:  # Its children are the outer columns that it is correlated by.
             part.plan = self.subquery(handle.plan())
             return []
         if kind == "Literal":
@@ -93,6 +114,33 @@ class ExpressionReader:
             part.fields = jvm.schema(new)
         users = jvm.static(handle, _PACKAGE + "Cast", "USER_SPECIFIED_CAST")
         part.name = "" if handle.getTagValue(users).isDefined() else "implicit"
+
+
+def _words(sql: str, formula: Expression) -> set[str]:
+    """The functions and keywords of a formula."""
+    columns = {
+        part.name
+        for part in bottom_up([formula], lambda part: part.children)
+        if part.kind == "AttributeReference"
+    }
+    words = _WORD.findall(NUMBER_CAST.sub("0", sql))
+    return {word for word in words if word and (word[-1] == "(" or word not in columns)}
+
+
+def _from_text(sql: str, text: str) -> Expression | None:
+    """A formula that only passes columns through functions without a rule needs no round trips.
+
+    Its text gives the ids. That is unambiguous if its SQL has no quoted name and no `#` in a string.
+    """
+    if re.search(r"[`#\[]", sql) or "more fields" in text:
+        return None
+    columns = [_reference(found) for found in dict.fromkeys(re.findall(r"\w+#\d+L?", text))]
+    if re.fullmatch(r"\w+#\d+L?", text):
+        return columns[0]
+    if re.fullmatch(r"[\w.]+", sql) and columns:  # Spark leaves a struct's cast out of its SQL.
+        return None
+    formula = Expression("Function", columns, sql=sql)
+    return formula if _words(sql, formula) <= _plain_words else None
 
 
 def _reference(text: str) -> Expression:

@@ -29,7 +29,8 @@ _MODULES = (
     *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
     *("readwriter", "merge", "streaming", "streaming.readwriter"),
 )
-_MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD")
+# Spark 3's aliases, such as `where`, state no result.
+_MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD|unstated")
 _TAKES_ROWS = {
     "collect",
     "tail",
@@ -130,7 +131,7 @@ def members(owner: type) -> Iterator[tuple[str, str]]:
         member = inspect.getattr_static(owner, name)
         function = getattr(member, "fget", None) or getattr(member, "func", member)
         if inspect.isfunction(function) and (name[0] != "_" or name in ("__getitem__", "__init__")):
-            yield name, str(function.__annotations__.get("return"))
+            yield name, str(function.__annotations__.get("return", "unstated"))
 
 
 def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
@@ -138,7 +139,11 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     operation = _PREFIXES.get(owner, "") + name
     noting = functools.partial(writers.noting_settings, name=name)
     if owner.endswith("Reader"):
-        makes = [_hooked(operation, transformations.read)] if _MAKES_FRAMES.search(returns) else []
+        makes = (
+            [_hooked(operation, transformations.read)]
+            if "DataFrame" in returns.replace("DataFrameReader", "")
+            else []
+        )
         return [noting] * (name in _SETTERS or name == "load") + makes
     if owner in ("DataFrameWriter", "DataFrameWriterV2", "DataStreamWriter"):
         if name == "foreachBatch":
@@ -151,7 +156,7 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
         return [_hooked(operation, hook)] + [table_function.answering] * (name == "sql")
     if (owner, name) == ("DataFrame", "__init__"):
         return [_noticing]
-    if owner == "Catalog" or name in _LEFT_ALONE:
+    if owner == "Catalog" or name in _LEFT_ALONE or name == "__init__":
         return []
     if owner in ("DataFrame", "DataFrameStatFunctions") and name in _TAKES_ROWS:
         return [_hooked(name, hops.take)]

@@ -47,13 +47,11 @@ class Recording:
             worker.submit(partial(self._tell_failure, error, time.time()))
 
     def _prepare(self, spark: Any, changes: Callable[[], list[Change]], started: float) -> list[Event]:
-        with worker.guarded("work out the lineage of a write"):
-            fresh = [change for change in changes() if not self._repeats(change)]
-            built = [events.event(change, self.call, self.run, engine(spark)) for change in fresh]
-            for event in built:
-                self._tell("started", event._replace(time=started))
-            return built
-        return []
+        fresh = [change for change in changes() if not self._repeats(change)]
+        built = [events.event(change, self.call, self.run, engine(spark)) for change in fresh]
+        for event in built:
+            self._tell("started", event._replace(time=started))
+        return built
 
     def _repeats(self, change: Change) -> bool:
         """A loop's `count` and a stream's batch are stored the first time only."""
@@ -68,7 +66,11 @@ class Recording:
         return pattern in self.run.recorded
 
     def _store(self, settle: Callable[[Event], Event], now: float) -> None:
-        for order, event in enumerate(self._events.result()):
+        built: list[Event] = []
+        # Only now is it our fault: a write that names no table fails for us as it does for Spark.
+        with worker.guarded("work out the lineage of a write"):
+            built = self._events.result()
+        for order, event in enumerate(built):
             event = event._replace(time=now + order * 1e-6)
             with worker.guarded("look up a table that was written"):
                 event = settle(event)

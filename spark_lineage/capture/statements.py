@@ -38,7 +38,9 @@ def sql(call: Invocation) -> Generator[None, None, None]:
         return
     given = [calls.frame_of(df) for df in dataframes(call.kwargs.values())]
     values = named.get("args") or ()
-    identifiers = [v for v in (values.values() if isinstance(values, dict) else values) if isinstance(v, str)]
+    identifiers = [
+        v for v in (values.values() if isinstance(values, dict) else values) if isinstance(v, str)
+    ]
     parents = (*views.named_in(" ".join([text, *identifiers])), *filter(None, given))
     run = active_run()
     is_tracked = bool(run or parents)

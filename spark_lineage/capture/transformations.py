@@ -41,7 +41,7 @@ def tracked_inputs(call: Invocation) -> tuple[Frame, ...] | None:
 
 def transform(call: Invocation) -> Generator[None, None, None]:
     yield
-    if call.error or (parents := tracked_inputs(call)) is None:
+    if call.error or type(call.result).__name__ == "Column" or (parents := tracked_inputs(call)) is None:
         return
     before, args = call.owner.__dict__.get(_GROUPING, ("", ()))
     call.operation = before + call.operation
@@ -56,7 +56,7 @@ def transform(call: Invocation) -> Generator[None, None, None]:
                 worker.submit(frame.cut)
         elif hops.is_rdd(made):
             hops.leave_as_rdd(made, parents[0])
-        else:
+        elif "group" in type(made).__name__.lower():
             made.__dict__[_GROUPING] = f"{call.operation}.", user_call.args
 
 

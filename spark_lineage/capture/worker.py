@@ -24,7 +24,7 @@ inside: ContextVar[bool] = ContextVar("spark_lineage.inside", default=False)
 _tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] | None" = None
 _starting = threading.Lock()
 _overdue: Future[Any] | None = None
-_warned: set[tuple[str, str]] = set()
+_warned: set[str] = set()
 
 
 def cause(error: BaseException) -> str:
@@ -37,13 +37,11 @@ def cause(error: BaseException) -> str:
 def failed(what: str, error: Exception) -> None:
     if os.environ.get("SPARK_LINEAGE_STRICT"):
         raise error
-    if (what, cause(error)) not in _warned:
-        _warned.add((what, cause(error)))
-        place = traceback.extract_tb(error.__traceback__)[-1:]
-        where = "".join(f" at {os.path.basename(frame.filename)}:{frame.lineno}" for frame in place)
-        log.warning(
-            "spark-lineage could not %s (%s%s). The job is not affected.", what, cause(error), where
-        )
+    place = traceback.extract_tb(error.__traceback__)[-1:]
+    fault = cause(error) + "".join(f" at {os.path.basename(f.filename)}:{f.lineno}" for f in place)
+    if fault not in _warned:
+        _warned.add(fault)
+        log.warning("spark-lineage could not %s (%s). The job is not affected.", what, fault)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from spark_lineage import connectors, naming
-from spark_lineage.capture import calls, frames, hops, jvm, jvm_datasets, views, worker
+from spark_lineage.capture import calls, frames, hops, jvm_datasets, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -61,6 +61,8 @@ class Write:
     def table(self) -> list[str] | None:
         name = self.settings.get("name") or self.settings.get("tableName")
         name = name if self.method in _TO_TABLE else self.settings.get("writeTo")
+        if self.settings.get("format") == "iceberg" and "/" not in self.settings.get("path", "/"):
+            name = name or self.settings["path"]
         return naming.split(name) if name else None
 
     def changes(self) -> list[Change]:
@@ -90,7 +92,7 @@ class Write:
                     return jvm_datasets.table(session, parts)
                 name = naming.table_name(jvm_datasets.full_name(session, parts))
             return Dataset(name, Domain.TABLE, self.frame.columns)
-        if path := settings.get("path"):
+        if connectors.is_files(settings.get("format", ""), path := settings.get("path")):
             name = naming.path_name(jvm_datasets.qualified(session, str(path)), globs=False)
             return Dataset(name, Domain.STAGE, self.frame.columns)
         found = connectors.datasets(settings, "write")
@@ -108,6 +110,7 @@ class Write:
             mode = "overwrite" if settings["overwrite"] else "append"
         if mode not in ("overwrite", "complete"):
             adds = mode == "append" or self.method in ("insertInto", "start", "toTable")
+            adds |= settings.get("format") == "kafka"
             return Action.APPEND if adds else Action.CREATE if self.table else self.overwrite()
         return self.overwrite()
 

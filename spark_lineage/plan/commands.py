@@ -9,7 +9,7 @@ from spark_lineage.plan import formulas
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
-from spark_lineage.plan.values import Relation, Value, combine, merge
+from spark_lineage.plan.values import Relation, Value, combine, merge, with_tags
 
 
 def write(
@@ -38,6 +38,10 @@ def retargeted(event: Event, table: Dataset) -> Event:
     known = [column.name for column in table.columns if column.name.lower() in written]
     exact = {made.column: made for made in event.columns}
     columns = tuple((exact.get(name) or written[name.lower()])._replace(column=name) for name in known)
+    tags = {column.name.lower(): column.tags for column in event.target.columns}
+    table = table._replace(
+        columns=tuple(with_tags(c, tags.get(c.name.lower(), ())) for c in table.columns)
+    )
     return event._replace(target=table, columns=columns)
 
 
@@ -98,7 +102,7 @@ def rewritten(run: Evaluation, target: Dataset, rows: Node) -> Change:
     for name in (column.name for column in target.columns if column.name.lower() in made):
         value = made[name.lower()]
         own = {link for link in value.inputs if _is_itself(link, name, target, relation)}
-        if value.inputs - own or not own:
+        if value.inputs - own or not own or value.formulas:
             columns.append((name, replace(value, inputs=value.inputs - own)))
     return Change(Action.APPEND, target, Kind.DML, relation, columns)
 

@@ -24,7 +24,7 @@ from spark_lineage.model import (
     Step,
 )
 from spark_lineage.plan.tree import bottom_up
-from spark_lineage.plan.values import Formula, Read, Relation, UserCall, Value, merge
+from spark_lineage.plan.values import Read, Relation, UserCall, Value, merge, with_tags
 from spark_lineage.run import Run
 
 MAX_INPUTS = 2_000_000
@@ -62,11 +62,15 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
     call_at = {call: at for at, call in enumerate(calls)}
     step_at = {formula: at for at, formula in enumerate(formulas)}
     generated = {redact.unmarked(f.column): f.column for f in formulas if redact.marked_in(f.column)}
+    by_length = sorted((name for name in generated if "(" in name), key=len, reverse=True)
     sources, source_at = _sources(relation.reads, call_at)
     inputs_left = MAX_INPUTS
 
     def safe(text: str) -> str:
-        return redact.reveal(generated.get(text, text), run.keep_literals)
+        text = generated.get(text, text)
+        for name in (name for name in by_length if name in text):
+            text = text.replace(name, generated[name])
+        return redact.reveal(text, run.keep_literals)
 
     def inputs(value: Value) -> tuple[Input, ...]:
         # An input counts as masked only if every way from it is: the unmasked one is put in last.
@@ -82,9 +86,15 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
             return Derivation(safe(name), Origin.UNKNOWN, (), steps, note)
         return Derivation(safe(name), value.origin, inputs(value), steps, value.note)
 
-    target = change.target
+    target, tags = change.target, {name: value.tags for name, value in change.columns if value.tags}
+    if tags:
+        target = target._replace(
+            columns=tuple(with_tags(c, tags.get(c.name, ())) for c in target.columns)
+        )
     target = target._replace(columns=tuple(c._replace(name=safe(c.name)) for c in target.columns))
-    names = _names([target, *(source.dataset for source in sources)], formulas, calls)
+    names = _names(
+        [target, *(source.dataset for source in sources)], [safe(f.column) for f in formulas], calls
+    )
     made: dict[UserCall, list[str]] = {}
     for formula in formulas:
         made.setdefault(formula.call, []).append(_CLAUSE.sub("", safe(formula.text)))
@@ -139,6 +149,9 @@ def _sources(
     """One source for all the reads of a dataset under one label, and where each read went."""
     sources: dict[tuple[str, str | None], Source] = {}
     names: dict[int, tuple[str, str | None]] = {}
+    read_by: dict[UserCall, set[str]] = {}
+    for read in reads.values():
+        read_by.setdefault(read.call, set()).add(read.dataset.name)
     for key, read in reads.items():
         dataset, call = read.dataset, read.call
         if dataset.domain is Domain.MEMORY:
@@ -147,7 +160,7 @@ def _sources(
             while (dataset.name, dataset.label) in sources:  # Two lists are two sources.
                 copy += 1
                 dataset = in_memory(call, named.columns, f"{named.label}#{copy}")
-        elif call.datasets_read == 1 and not call.parents:
+        elif len(read_by[call]) == 1 and not call.parents:
             dataset = dataset._replace(label=call.label)
         names[key] = dataset.name, dataset.label
         first = sources.setdefault(names[key], Source(dataset, call_at[call]))
@@ -158,10 +171,10 @@ def _sources(
     return tuple(sources.values()), {key: position[name] for key, name in names.items()}
 
 
-def _names(datasets: list[Dataset], formulas: list[Formula], calls: list[UserCall]) -> frozenset[str]:
+def _names(datasets: list[Dataset], made: list[str], calls: list[UserCall]) -> frozenset[str]:
     """The strings that may stay readable in the user's code, because the event holds them as names."""
-    names = {redact.reveal(formula.column, False) for formula in formulas}
-    names.update(call.label or "" for call in calls)
+    names = {*made, *(call.label or "" for call in calls)}
+    names.update(str(name) for call in calls if call.operation == "alias" for name in call.args)
     for dataset in datasets:
         names.update(_field_names(dataset.columns), [dataset.location or ""])
         names.add(dataset.name)

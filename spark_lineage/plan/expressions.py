@@ -13,6 +13,8 @@ MASKING = {
     *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Mask"),
     *("Count", "CountIf", "RegrCount", "HyperLogLogPlusPlus"),
 }
+SUBQUERIES = {"ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"}
+SUBQUERIES |= {"FunctionTableSubqueryArgumentExpression"}
 _ALL, _FIRST = slice(None), slice(1)
 # The operands whose struct fields come out as they went in. Not `max` or `array_distinct`, for
 # example: they compare whole structs, so each field of the result depends on them all.
@@ -42,6 +44,12 @@ def evaluate(root: Expression, scope: Relation, plans: dict[Node, Relation]) -> 
             operands = [values[child] for child in part.children]
             values[part] = _RULES.get(part.kind, _function)(part, operands)
     return values[root]
+
+
+def is_plain(kind: str) -> bool:
+    """Whether an expression of this kind just transforms all its operands, whatever they are."""
+    special = kind in _RULES or kind in MASKING or kind in _KEEPS_FIELDS or kind in _ONLY_SHELL
+    return kind == "Cast" or not (special or kind in SUBQUERIES)
 
 
 def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) -> Value:

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_PART}(?:\.{_PART})*)(?P<call>\()?|.",
     re.DOTALL,
 )
+NUMBER_CAST = re.compile(r"CAST\((-?[\d.]+)[A-Z]* AS (?:\w*INT|DOUBLE|FLOAT|DECIMAL\([\d,]+\))\)")
 # A seed that nobody chose would make the same job differ from run to run.
 _SEED = re.compile(r"(?<=\brand)(n?)\(-?\d{7,}L?\)")
 _DEFAULTS = re.compile(
@@ -55,6 +56,8 @@ def formula(expression: Expression, scope: Relation) -> str:
 
 
 def _call(opening: str, arguments: list[str], is_implicit_cast: bool) -> str:
+    if number := NUMBER_CAST.fullmatch(f"{opening}{','.join(arguments)})"):
+        return number[1]
     if is_implicit_cast:
         return re.sub(r" AS (?!.* AS ).*", "", ",".join(arguments), flags=re.DOTALL)
     if opening == "lambdafunction(":

@@ -32,9 +32,7 @@ def folded(relation: Relation, output: list[Attribute], call: UserCall) -> Relat
     renumbered = {}
     for key, read in relation.reads.items():
         site = read.call.site and read.call.site.place
-        alone = replace(
-            read.call, parents=(), datasets_read=read.call.datasets_read + bool(read.call.parents)
-        )
+        alone = replace(read.call, parents=(), label=None if read.call.parents else read.call.label)
         renumbered[key], _ = reads.setdefault((read.dataset, site), (key, Read(read.dataset, alone)))
 
     def shortened(value: Value, name: str) -> Value:

@@ -141,7 +141,7 @@ class _Translation:
         for item in select.expressions:
             if item.is_star:
                 result.open_ended += (
-                    [scope[item.table]] if getattr(item, "table", "") in scope else scope.values()
+                    [scope[item.table]] if isinstance(item, exp.Column) else scope.values()
                 )
                 continue
             made = self._formula(item.unalias(), scope)

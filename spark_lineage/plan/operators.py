@@ -55,6 +55,7 @@ class Evaluation:
 
     def run(self, root: Node) -> Relation:
         for node in bottom_up([root], Node.inputs):
+            self.call = node.call or self.call
             inputs = [self.plans[child] for child in node.children]
             rule = _RULES.get(node.kind, _opaque if OPAQUE.fullmatch(node.kind) else _unknown)
             self.plans[node] = node.relation or rule(self, node, inputs)
@@ -71,13 +72,14 @@ class Evaluation:
         call = self.earlier.get((marked, text), self.call)
         formula = Formula(call, marked, text, value.formulas)
         shown = None if marked == name else f"`{marked}`"
-        return Value(value.inputs, (formula,), value.gap, value.note, shown, value.keys)
+        return Value(value.inputs, (formula,), value.gap, value.note, shown, value.tags, value.keys)
 
     def define(self, scope: Relation, aliases: Iterable[Expression]) -> None:
         new = {}
         for alias in aliases:
             if alias.kind == "Alias":
                 value, text = self.value(alias, scope), formulas.formula(alias, scope)
+                value = scope.tagged(value, alias.tags) if alias.tags else value
                 new[alias.id] = value if _only_copies(alias) else self.made(value, alias.name, text)
         scope.values |= new
 
@@ -145,7 +147,6 @@ def _read(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     assert node.dataset
     source, names = serial(), {column.name for column in node.dataset.columns}
     call = run.earlier_reads.get(node.dataset.name, run.call)
-    call.datasets_read += call is run.call
     values = {
         column.id: Value(frozenset([Input(source, column.name)] if column.name in names else []))
         for column in node.output

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from spark_lineage.model import Column, Dataset
-from spark_lineage.plan.values import Relation
+from spark_lineage.plan.values import Relation, UserCall
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ class Expression:
     id: int = 0  # Catalyst's ExprId
     sql: str = ""  # of a whole formula, not of its parts
     fields: tuple[Column, ...] = ()  # of the struct that it gives, where a rule needs them
+    tags: tuple[str, ...] = ()  # in an alias's metadata
     plan: "Node | None" = None  # of a subquery
 
 
@@ -37,6 +38,7 @@ class Node:
     id: int = 0  # pairs a recursive CTE with its references
     dataset: Dataset | None = None  # what a leaf reads
     relation: Relation | None = None  # its lineage, if that is known already
+    call: UserCall | None = None  # the call that added it, where one tree spans several
     note: str = ""  # why it is opaque or unknown
 
     def inputs(self) -> list["Node"]:

@@ -39,7 +39,6 @@ class UserCall:
     site: Site | None = None
     parents: Sequence["UserCall"] = ()
     label: str | None = None
-    datasets_read: int = 0
     depth: int = 0
     writes: dict[str, tuple[Event, Run]] = field(default_factory=dict)  # the newest from it, by target
     serial: int = field(default_factory=serial)
@@ -73,6 +72,7 @@ class Value:
     gap: Origin = Origin.CONSTANT  # what the inputs do not tell
     note: str | None = None
     shown: str | None = None  # what stands for its name in a formula: marked, or Spark's own inlined
+    tags: frozenset[str] = frozenset()  # from the metadata of a column that the job computed
     keys: tuple["Value", ...] = ()  # of a grouping id, lowest bit first
 
     @property
@@ -80,7 +80,12 @@ class Value:
         return Origin.of([self.gap, Origin.COLUMNS]) if self.inputs else self.gap
 
     def through(self, link: Input) -> "Value":
-        return Value(frozenset(link.through(self.inputs)), self.formulas, self.gap, self.note)
+        tags = (
+            self.tags
+            if self.tags and link.subtype.type == "DIRECT" and not link.masking
+            else frozenset()
+        )
+        return Value(frozenset(link.through(self.inputs)), self.formulas, self.gap, self.note, tags=tags)
 
     def used(self, subtype: Subtype, shape: Shape = Shape.MIXED, masking: bool = False) -> "Value":
         return self.through(Input(0, "", (), subtype, masking, (), shape))
@@ -110,6 +115,10 @@ class Value:
         return merge([rest, *(values[~link.source].through(link) for link in sorted(free))])
 
 
+def with_tags(column: Column, tags: Iterable[str]) -> Column:
+    return column._replace(tags=tuple(dict.fromkeys((*column.tags, *sorted(tags)))))
+
+
 def variable(id: int) -> Value:
     return Value(frozenset([Input(~id, "")]))
 
@@ -129,6 +138,7 @@ def merge(values: Iterable[Value]) -> Value:
         tuple(dict.fromkeys(formula for value in values for formula in value.formulas)),
         gap,
         next((value.note for value in gaps if value.gap is gap), None),
+        tags=frozenset().union(*(value.tags for value in values)),
     )
 
 
@@ -153,6 +163,19 @@ class Relation:
         self.rows |= other.rows
         self.keys |= other.keys
         self.reads |= other.reads
+
+    def tagged(self, value: Value, tags: Sequence[str]) -> Value:
+        """A tag on a plain copy of a source's column is a tag on that column."""
+        copies = [i for i in value.inputs if i.source >= 0 and i[2:] == Input(0, "")[2:]]
+        for source, name, *_ in copies:
+            read = self.reads[source]
+            columns = (with_tags(c, tags) if c.name == name else c for c in read.dataset.columns)
+            self.reads[source] = Read(read.dataset._replace(columns=tuple(columns)), read.call)
+        return (
+            value
+            if len(copies) == len(value.inputs) > 0
+            else replace(value, tags=value.tags.union(tags))
+        )
 
     def bound(self, values: dict[int, Value]) -> "Relation":
         return Relation(

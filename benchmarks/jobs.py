@@ -1,0 +1,58 @@
+"""The jobs that are timed. Each works on ten rows, where a fixed cost shows the most."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from pyspark.sql import functions as F
+
+from tests import sparks
+
+
+def start(folder, extra=None):
+    spark = sparks.start(
+        folder, {"spark.driver.extraJavaOptions": "", "spark.driver.memory": "4g", **(extra or {})}
+    )
+    for width in (20, 200, 1000):
+        columns = [f"id + {number} AS c{number}" for number in range(width)]
+        spark.range(10).selectExpr(*columns).write.parquet(f"{folder}/in{width}")
+    spark.sql("CREATE TABLE sums (a BIGINT, b BIGINT) USING parquet")
+    return spark
+
+
+def chain(width, steps, spark, folder):
+    df = spark.read.parquet(f"{folder}/in{width}")
+    for step in range(steps):
+        df = df.withColumn(f"n{step}", F.col(f"c{step % width}") * 2 + F.col(f"c{(step + 7) % width}"))
+    df.write.mode("overwrite").parquet(f"{folder}/out")
+
+
+def small_writes(count, spark, folder):
+    df = spark.read.parquet(f"{folder}/in20")
+    for number in range(count):
+        small = df.filter(F.col("c0") > number % 5).select("c1", (F.col("c2") + number).alias("v"))
+        small.write.mode("overwrite").parquet(f"{folder}/small{number % 10}")
+
+
+def sql_inserts(count, spark, folder):
+    spark.read.parquet(f"{folder}/in20").createOrReplaceTempView("numbers")
+    for number in range(count):
+        spark.sql(
+            f"INSERT OVERWRITE sums SELECT c1, sum(c2 + {number}) FROM numbers WHERE c0 > 1 GROUP BY c1"
+        )
+
+
+class Job(NamedTuple):
+    name: str
+    run: Callable
+    warm_up: int
+    rounds: int
+
+
+JOBS = [
+    Job("20x30", partial(chain, 20, 30), 15, 40),
+    Job("200x100", partial(chain, 200, 100), 3, 12),
+    Job("1000x100", partial(chain, 1000, 100), 1, 5),
+    Job("200-writes", partial(small_writes, 200), 1, 4),
+    Job("20-sql-inserts", partial(sql_inserts, 20), 3, 10),
+]

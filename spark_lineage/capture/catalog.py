@@ -1,0 +1,73 @@
+"""A store and a live Spark, side by side."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from spark_lineage import naming
+from spark_lineage.capture import calls, jvm, jvm_datasets, recording, worker
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.jvm_commands import Command
+from spark_lineage.model import Action, Dataset, Event, Kind
+from spark_lineage.plan import events
+from spark_lineage.plan.values import UserCall
+from spark_lineage.query.edges import Edge
+from spark_lineage.run import Run, default_store
+from spark_lineage.store.base import LineageStore
+
+
+def edges_df(spark: Any, store: LineageStore | None = None) -> Any:
+    """The store's current column edges, as a DataFrame."""
+    schema = ", ".join(f"{name} {'boolean' if name == 'masking' else 'string'}" for name in Edge._fields)
+    # PySpark picks a converter by the exact type of a value, so no enum or named tuple will do.
+    rows = [
+        tuple(str(v) if isinstance(v, str) else v for v in edge)
+        for edge in (store or default_store()).edges()
+    ]
+    return spark.createDataFrame(rows, schema)
+
+
+def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[str], list[str]]:
+    """Hide the tables that this Spark's catalogs no longer have, and add the views that the store lacks.
+
+    Returns the names that were hidden and the names that were added.
+    """
+    catalogs = spark._jsparkSession.sessionState().catalogManager()
+
+    def exists(dataset: Dataset) -> bool:
+        is_ours = not naming.is_path(dataset.name) and catalogs.isCatalogRegistered(
+            naming.split(dataset.name)[0]
+        )
+        # Spark 3.3 takes no catalog here.
+        return not is_ours or bool(
+            spark.catalog.tableExists(
+                dataset.name.removeprefix("spark_catalog." * (spark.version < "3.4"))
+            )
+        )
+
+    token = worker.inside.set(True)
+    try:
+        return (store or default_store()).sync(exists, list(_views(spark)))
+    finally:
+        worker.inside.reset(token)
+
+
+def _views(spark: Any) -> Iterator[Event]:
+    catalog, run = spark._jsparkSession.sessionState().catalog(), calls.current_run()
+    for schema in jvm.texts(catalog.listDatabases()):
+        for row in spark.sql(f"SHOW VIEWS IN {naming.join([naming.DEFAULT_CATALOG, schema])}").collect():
+            if not row.isTemporary:
+                name = naming.join([naming.DEFAULT_CATALOG, schema, row.viewName])
+                with worker.guarded(f"read the view {name}"):  # Its tables may be gone.
+                    yield worker.submit(
+                        partial(_definition, spark, name, calls.user_call("sync_catalog"), run)
+                    ).result()
+
+
+def _definition(spark: Any, name: str, call: UserCall, run: Run) -> Event:
+    view = spark.table(name)._jdf.logicalPlan().child()
+    target = jvm_datasets.catalog_table(view.desc())
+    change = Command(spark, Frame(call, None)).written(
+        Action.CREATE, Kind.CREATE_VIEW, target, view.child()
+    )
+    return events.event(change, call, run, recording.engine(spark))

@@ -1,0 +1,255 @@
+"""Delta and Iceberg, on their real jars, in a Spark of their own."""
+
+import importlib
+
+import pytest
+from pyspark.sql import functions as F
+
+import spark_lineage as spl
+from tests import sparks
+from tests.cases import wanted
+from tests.jars import jars
+from tests.reports import changes, edges, short, summary, writes
+from tests.sparks import VERSION
+
+DELTA, ICEBERG = {
+    (3, 5): ("delta-spark_2.12:3.3.2", "iceberg-spark-runtime-3.5_2.12:1.12.0"),
+    (4, 1): ("delta-spark_4.1_2.13:4.4.1", "iceberg-spark-runtime-4.1_2.13:1.12.0"),
+}[VERSION]
+ON = "t.id:JOIN s.id:JOIN"
+FORMATS = {
+    "delta": ("default", "delta"),
+    "iceberg": ("ice.db", "iceberg"),
+    "iceberg_merge_on_read": (
+        "ice.db",
+        "iceberg TBLPROPERTIES ('format-version' = 2, 'write.merge.mode' = 'merge-on-read', "
+        "'write.update.mode' = 'merge-on-read', 'write.delete.mode' = 'merge-on-read')",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lakehouse")
+    session = sparks.start(
+        folder,
+        {
+            "spark.jars": ",".join(
+                map(str, [*jars(f"io.delta:{DELTA}"), *jars(f"org.apache.iceberg:{ICEBERG}")])
+            ),
+            "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
+            "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+            "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+            "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+            "spark.sql.catalog.ice.type": "hadoop",
+            "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
+            "spark.databricks.delta.snapshotPartitions": "1",
+        },
+    )
+    session.sql("CREATE TABLE s USING parquet AS SELECT 1L id, 2.0D amt, 'x' op, 7 extra")
+    yield session
+    session.stop()
+
+
+class Table:
+    """A table `t` in one format."""
+
+    def __init__(self, spark, kind):
+        self.spark, (schema, self.using) = spark, FORMATS[kind]
+        self.name = f"{schema}.t"
+        self.sql("DROP TABLE IF EXISTS {t}")
+        self.sql("CREATE TABLE {t} USING {using} AS SELECT 1L id, 1.0D a, 1.0D b")
+
+    def sql(self, text):
+        return self.spark.sql(text.format(t=self.name, using=self.using))
+
+
+@pytest.fixture(params=FORMATS)
+def any_table(spark, request):
+    return Table(spark, request.param)
+
+
+@pytest.fixture(params=["delta", "iceberg"])
+def table(spark, request):
+    return Table(spark, request.param)
+
+
+@pytest.fixture
+def delta(spark):
+    return Table(spark, "delta")
+
+
+def delta_table(spark):
+    return importlib.import_module("delta.tables").DeltaTable.forName(spark, "t")
+
+
+def test_merge_update_and_delete(any_table, store):
+    any_table.sql("""
+        MERGE INTO {t} t USING (SELECT id, abs(amt) v, op FROM s) s ON t.id = s.id
+        WHEN MATCHED AND s.op = 'd' THEN DELETE
+        WHEN MATCHED THEN UPDATE SET a = s.v
+        WHEN NOT MATCHED THEN INSERT (id, a, b) VALUES (s.id, s.v, 0)""")
+    any_table.sql("UPDATE {t} SET a = b * 2 WHERE id > 0")
+    any_table.sql("DELETE FROM {t} WHERE abs(b) > 5")
+    assert summary(store) == ["append DML t"] * 3
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"id": "s.id", "a": "s.amt:T", "b": "@constant"}, f"{ON} s.op:FILTER"),
+        wanted({"a": "t.b:T"}, "t.id:FILTER"),
+        wanted({}, "t.b:FILTER"),
+    ]
+    rows = spl.get_lineage("t.a", "COLUMN", "UPSTREAM", 1)
+    assert ("s", "amt") in [(short(row.source_object_name), row.source_column_name) for row in rows]
+
+
+def test_merge_that_updates_one_column(any_table, store):
+    any_table.sql("MERGE INTO {t} t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET a = a + amt")
+    assert [edges(event) for event in writes(store)] == [wanted({"a": "t.a:T s.amt:T"}, ON)]
+
+
+def test_writes_by_every_route(table, store):
+    df = table.spark.table("s").selectExpr("amt b", "id", "-amt a")
+    df.writeTo(table.name).append()
+    df.writeTo(table.name).overwrite(F.col("id") == 5 if table.using == "iceberg" else F.col("id") == 1)
+    df.writeTo(table.name).overwrite(F.lit(True))
+    df.writeTo(table.name).overwritePartitions()
+    df.write.format(table.using).mode("append").saveAsTable(table.name)
+    table.sql("INSERT INTO {t} SELECT id, -amt, amt FROM s")
+    table.sql("INSERT OVERWRITE {t} SELECT id, -amt, amt FROM s")
+    table.sql("CREATE OR REPLACE TABLE {t} USING {using} AS SELECT id, -amt a, amt b FROM s")
+    df.writeTo(table.name).using(table.using).createOrReplace()
+    assert [line.split()[0] for line in summary(store)] == [
+        *(
+            "append",
+            "append",
+            "overwrite",
+            "overwrite",
+            "append",
+            "append",
+            "overwrite",
+            "create",
+            "create",
+        ),
+    ]
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"id": "s.id", "a": "s.amt:T", "b": "s.amt"})
+    ] * 9
+    assert len({(event.target.name, event.target.location) for event in writes(store)}) == 1
+
+
+def test_column_changes(table, store):
+    if table.using == "delta":
+        table.sql("ALTER TABLE {t} SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
+    table.sql("INSERT INTO {t} SELECT id, amt, amt FROM s")
+    table.sql("ALTER TABLE {t} RENAME COLUMN a TO c")
+    table.sql("ALTER TABLE {t} DROP COLUMN b")
+    table.sql("ALTER TABLE {t} ADD COLUMN b DOUBLE")
+    assert [row.source_column_name for row in spl.get_lineage("t.c", "COLUMN", "UPSTREAM")] == ["amt"]
+    assert spl.get_lineage("t.b", "COLUMN", "UPSTREAM") == []
+    table.sql("DROP TABLE {t}")
+    assert spl.get_lineage("s", "TABLE", "DOWNSTREAM") == []
+
+
+def test_time_travel_and_the_change_feed_read_the_table(table, store, tmp_path):
+    spark = table.spark
+    if table.using == "delta":
+        table.sql("ALTER TABLE {t} SET TBLPROPERTIES ('delta.enableChangeDataFeed' = true)")
+        version, feed = (
+            0,
+            spark.read.option("readChangeFeed", True).option("startingVersion", 1).table("t"),
+        )
+    else:
+        version, feed = (
+            table.sql("SELECT snapshot_id FROM {t}.snapshots").first()[0],
+            spark.table("ice.db.t.changes"),
+        )
+    table.sql("INSERT INTO {t} VALUES (2, 2, 2)")
+    table.sql(f"SELECT a FROM {{t}} VERSION AS OF {version}").write.json(str(tmp_path / "old"))
+    feed.select("a", "_change_type").write.json(str(tmp_path / "feed"))
+    assert [edges(event) for event in writes(store)[1:]] == [
+        wanted({"a": "t.a"}),
+        wanted({"a": "t.a", "_change_type": "@constant"}),
+    ]
+    rows = spl.get_lineage(f"{table.name}.a", "COLUMN", "DOWNSTREAM")
+    assert [short(row.target_object_name) for row in rows] == ["feed", "old"]
+
+
+def test_streams_from_a_table_into_a_merge(table, store, tmp_path):
+    spark, copy = table.spark, f"{table.name}_copy"
+    spark.sql(f"CREATE OR REPLACE TABLE {copy} (id BIGINT, v DOUBLE) USING {table.using}")
+
+    def upsert(batch, number):
+        batch.createOrReplaceTempView("news")
+        batch.sparkSession.sql(
+            f"MERGE INTO {copy} c USING news n ON c.id = n.id WHEN MATCHED THEN UPDATE SET v = a"
+        )
+
+    stream = spark.readStream.table(table.name).writeStream.option("checkpointLocation", str(tmp_path))
+    stream.trigger(availableNow=True).foreachBatch(upsert).start().awaitTermination()
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"v": "t.a"}, "t_copy.id:JOIN t.id:JOIN")
+    ]
+
+
+def test_delta_python_api(delta, store):
+    spark = delta.spark
+    source = spark.table("s").withColumn("v", F.abs("amt"))
+    merge = delta_table(spark).alias("t").merge(source.alias("s"), "t.id = s.id")
+    merge.whenMatchedUpdate(F.col("s.op") == "u", {"a": "s.v"}).whenNotMatchedBySourceDelete(
+        "t.b < 0"
+    ).execute()
+    delta_table(spark).update("id > 0", {"b": F.col("a") + 1})
+    delta_table(spark).delete(F.col("a") > 9)
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"a": "s.amt:T"}, f"{ON} s.op:FILTER t.b:FILTER"),
+        wanted({"b": "t.a:T"}, "t.id:FILTER"),
+        wanted({}, "t.a:FILTER"),
+    ]
+    assert [step.expression for step in writes(store)[0].steps][:2] == ["abs(amt)", "v"]
+    assert {event.target.name for event in writes(store)} == {"spark_catalog.default.t"}
+
+
+def test_delta_schema_evolution(delta, store):
+    source = delta.spark.table("s").selectExpr("id", "amt a", "amt b", "extra")
+    merge = delta_table(delta.spark).alias("t").merge(source.alias("s"), "t.id = s.id")
+    merge.withSchemaEvolution().whenMatchedUpdateAll().execute()
+    more = source.withColumn("more", F.col("extra") + 1)
+    more.write.format("delta").mode("append").option("mergeSchema", True).saveAsTable("t")
+    same = {"id": "s.id", "a": "s.amt", "b": "s.amt", "extra": "s.extra"}
+    assert [edges(event) for event in writes(store)] == [
+        wanted(same, ON),
+        wanted(same | {"more": "s.extra:T"}),
+    ]
+
+
+def test_delta_by_path(spark, store, tmp_path):
+    path, df = str(tmp_path / "p"), spark.table("s").select("id", "amt")
+    df.write.format("delta").save(path)
+    df.write.format("delta").mode("overwrite").option("replaceWhere", "id = 1").save(path)
+    spark.sql(f"INSERT INTO delta.`{path}` SELECT id, amt FROM s")
+    spark.sql(f"UPDATE delta.`{path}` SET amt = id")
+    spark.read.format("delta").option("versionAsOf", 0).load(path).write.json(f"{path}2")
+    assert summary(store) == ["overwrite DML p", *["append DML p"] * 3, "overwrite DML p2"]
+    assert edges(writes(store)[-1]) == wanted({"id": "p.id", "amt": "p.amt"})
+
+
+def test_delta_clone(delta, store):
+    delta.sql("CREATE OR REPLACE TABLE twin SHALLOW CLONE t")
+    assert summary(store) == ["create CTAS twin"]
+    assert edges(changes(store)[0]) == wanted({"id": "t.id", "a": "t.a", "b": "t.b"})
+
+
+def test_iceberg_by_save_and_branch(spark, store):
+    Table(spark, "iceberg").sql("ALTER TABLE {t} CREATE BRANCH audit")
+    spark.table("s").selectExpr("id", "amt a", "amt b").write.format("iceberg").mode("append").save(
+        "ice.db.t"
+    )
+    assert {event.target.name for event in changes(store)} == {"ice.db.t"}
+    assert spl.lineage(spark.table("ice.db.t.branch_audit"))["a"].steps[-1].dataset == "ice.db.t"
+
+
+if VERSION >= (4, 0):
+
+    def test_merge_into(table, store):
+        merge = table.spark.table("s").mergeInto(table.name, F.expr("t.id = s.id"))
+        merge.whenMatched().update({"a": F.col("amt") * 2}).merge()
+        assert [edges(event) for event in writes(store)] == [wanted({"a": "s.amt:T"}, ON)]

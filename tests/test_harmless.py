@@ -1,0 +1,220 @@
+"""The job is never harmed: same results, same exceptions, nothing kept alive."""
+
+import errno
+import gc
+import os
+import threading
+import weakref
+
+import pytest
+from chispa import assert_df_equality
+from pyspark.sql import Window
+from pyspark.sql import functions as F
+
+import spark_lineage as spl
+from spark_lineage.capture import calls, jvm_datasets, jvm_plans, recording, sites, worker
+from spark_lineage.plan import events, history
+from tests.cases import wanted
+from tests.reports import edges, targets, writes
+
+
+@pytest.fixture
+def lenient(monkeypatch):
+    """As users run it."""
+    monkeypatch.delenv("SPARK_LINEAGE_STRICT")
+    monkeypatch.setattr(worker, "_warned", set())
+
+
+def job(spark, path):
+    joined = spark.table("o").join(spark.table("r").withColumnRenamed("amt", "back"), "id", "left")
+    ranked = joined.withColumn("n", F.rank().over(Window.partitionBy("status").orderBy("id")))
+    ranked.groupBy("n").agg(F.sum(F.col("amt") - F.col("back")).alias("net")).write.parquet(str(path))
+    return spark.read.parquet(str(path)).localCheckpoint()
+
+
+def test_tracked_and_untracked_jobs_give_the_same_data(shop, tmp_path):
+    with spl.session(store=spl.MemoryStore()):
+        tracked = job(shop, tmp_path / "a")
+    spl.uninstall()
+    try:
+        assert_df_equality(tracked, job(shop, tmp_path / "b"))
+    finally:
+        spl.install()
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda spark: spark.table("o").select("nope"),
+        lambda spark: spark.table("o").withColumn("a"),
+        lambda spark: spark.table("o").write.saveAsTable("a..`b"),
+        lambda spark: spark.table("o").write.insertInto("nope"),
+        lambda spark: spark.table("o").write.save(),
+        lambda spark: spark.table("o").write.parquet(),
+        lambda spark: spark.table("o").write.mode("sideways").parquet("x"),
+        lambda spark: spark.sql("CREATE TABLE IF NOT EXISTS a.b.c.d AS SELEC"),
+        lambda spark: spark.sql(None),
+        lambda spark: spark.createDataFrame(),
+    ],
+)
+def test_mistakes_raise_the_same_error_and_no_warning(shop, mistake, lenient, caplog):
+    def outcome():
+        with pytest.raises(Exception) as raised:  # noqa: PT011
+            mistake(shop)
+        return (
+            type(raised.value),
+            str(raised.value).split("\n")[0].split(" o")[0],
+            type(raised.value.__context__),
+        )
+
+    plain = outcome()
+    with spl.session(store=spl.MemoryStore()):
+        assert outcome() == plain
+    assert not caplog.records
+
+
+def broken(*args, **kwargs):
+    raise RuntimeError("CANARY")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (calls, "attach"),
+        (sites, "here"),
+        (sites.UserSite, "statement"),
+        (jvm_datasets, "qualified"),
+        (events, "event"),
+        (recording, "engine"),
+    ],
+)
+def test_a_fault_of_ours_is_only_logged(shop, tmp_path, lenient, monkeypatch, caplog, owner, name):
+    monkeypatch.setattr(owner, name, broken)
+    with spl.session(store=spl.MemoryStore()):
+        for path in "ab":
+            assert job(shop, tmp_path / path).collect() == [(1, 2.0)]
+    assert len(caplog.records) == 1
+    assert "RuntimeError" in caplog.text
+    assert "CANARY" not in caplog.text
+
+
+def test_a_plan_that_cannot_be_read_is_a_visible_gap(
+    shop, store, tmp_path, lenient, monkeypatch, caplog
+):
+    source = shop.table("r")
+    spl.lineage(source)
+    monkeypatch.setattr(jvm_plans.PlanReader, "_fill", broken)
+    source.selectExpr("amt + 1 x").write.json(str(tmp_path / "out"))
+    (event,) = writes(store)
+    assert edges(event) == wanted({"x": "@unknown"})
+    assert event.columns[0].note == "Spark's plan could not be read (RuntimeError)"
+    assert [source.dataset.name for source in event.sources] == ["spark_catalog.shop.r"]
+    assert len(caplog.records) == 1
+
+
+def test_an_operator_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
+    from spark_lineage.plan import operators
+
+    monkeypatch.delitem(operators._RULES, "Generate")
+    monkeypatch.setattr(jvm_plans.PlanReader, "_fill_reshaping", lambda reader, plan, node: (
+        setattr(node, "output", jvm_plans.jvm.output(plan)), reader._fill_by_position(plan, node)
+    ))  # fmt: skip
+    found = spl.lineage(shop.table("r").select("id", F.explode(F.array("amt")).alias("x")))
+    assert (found["id"].origin, found["x"].origin) == ("columns", "unknown")
+    assert found["x"].note == "Spark's Generate operator has no lineage rule"
+
+
+class FullStore(spl.MemoryStore):
+    is_full = True
+
+    def append(self, event):
+        if self.is_full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        super().append(event)
+
+
+def test_a_full_store_fails_no_write_and_loses_nothing_once_it_has_room(shop, tmp_path, lenient, caplog):
+    store = FullStore()
+    with spl.session(store=store):
+        for path in "ab":
+            (df := shop.table("r")).write.json(str(tmp_path / path))
+        assert len(targets(df, tmp_path)) == 2
+        store.is_full = False
+    assert len(writes(store)) == 2
+    assert [record.getMessage().partition(" at ")[0] for record in caplog.records] == [
+        "spark-lineage could not write to its store (OSError: No space left on device"
+    ]
+
+
+def test_a_store_that_is_gone_fails_no_write(shop, tmp_path, lenient, caplog):
+    (tmp_path / "file").touch()
+    with spl.session(store=spl.FileStore(tmp_path / "file" / "store")):
+        assert job(shop, tmp_path / "out").count() == 1
+    assert len(caplog.records) == 1
+
+
+def test_a_store_that_hangs_delays_the_job_once(shop, tmp_path, lenient, monkeypatch, caplog):
+    released, store = threading.Event(), spl.MemoryStore()
+    monkeypatch.setattr(
+        store, "append", lambda event, append=store.append: released.wait() and append(event)
+    )
+    monkeypatch.setattr(worker, "PATIENCE", 0.2)
+    with spl.session(store=store):
+        for path in "abc":
+            shop.table("r").write.json(str(tmp_path / path))
+    assert (writes(store), len(caplog.records)) == ([], 1)
+    released.set()
+    worker.submit(lambda: None).result()
+    assert len(writes(store)) == 3
+
+
+def test_no_dataframe_or_argument_is_kept_alive(shop, store, tmp_path):
+    first = shop.table("o")
+    column = F.col("amt") + 1
+    last = first.withColumn("x", column).select("x")
+    last.write.json(str(tmp_path / "out"))
+    worker.flush()
+    gone = [weakref.ref(thing) for thing in (first, first._jdf, column, column._jc)]
+    del first, column
+    gc.collect()
+    assert [ref() for ref in gone] == [None] * 4
+    assert spl.lineage(last)["x"].sources[0].column == "amt"
+
+
+def test_a_checkpoint_and_a_dropped_view_let_go_of_their_plans(shop, store):
+    df = shop.table("o").select("id")
+    df.createOrReplaceTempView("v")
+    plan = weakref.ref(calls.frame_of(df).plan)
+    df = df.localCheckpoint()
+    shop.catalog.dropTempView("v")
+    worker.flush()
+    gc.collect()
+    assert plan() is None
+
+
+def test_a_long_loop_keeps_its_sources_but_not_every_step(shop, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "MAX_DEPTH", 6)
+    df = shop.table("o").select("id", "amt")
+    for _ in range(9):
+        df = df.join(shop.table("r").select("id"), "id").withColumn("amt", F.col("amt") + 1)
+        df = df.localCheckpoint(eager=False)
+    df.write.json(str(tmp_path / "out"))
+    (event,) = writes(store)
+    assert edges(event) == wanted({"id": "o.id", "amt": "o.amt:T"}, "o.id:JOIN r.id:JOIN")
+    assert len(event.calls) <= 16
+    assert any("not listed" in step.expression for step in event.steps)
+
+
+def test_spark_names_a_job_after_the_users_line(shop, store):
+    from pyspark.traceback_utils import first_spark_call
+
+    seen = []
+    context = shop.sparkContext
+    original = context._jsc.setCallSite
+    context._jsc._methods["setCallSite"] = lambda site: seen.append(site) or original(site)
+    try:
+        shop.table("o").collect()
+    finally:
+        del context._jsc._methods["setCallSite"]
+    assert seen[0].startswith(f"collect at {__file__}:")
+    assert first_spark_call() is not None

@@ -1,0 +1,198 @@
+"""SQL that writes, and DDL."""
+
+import json
+
+import pytest
+
+import spark_lineage as spl
+from tests.cases import wanted
+from tests.reports import changes, edges, short, summary, writes
+from tests.sparks import VERSION
+
+
+def run(spark, script):
+    for statement in script.split(";"):
+        spark.sql(statement)
+
+
+def upstream(name, domain="COLUMN"):
+    rows = spl.get_lineage(name, domain, "UPSTREAM")
+    return [
+        ".".join(filter(None, (short(row.source_object_name), row.source_column_name))) for row in rows
+    ]
+
+
+def test_create_table_as(shop, store):
+    shop.sql(
+        "CREATE TABLE t USING parquet PARTITIONED BY (s) AS SELECT status s, amt * qty v FROM o WHERE id > 0"
+    )
+    (event,) = writes(store)
+    assert summary(store) == ["create CTAS t"]
+    assert edges(event) == wanted({"v": "o.amt:T o.qty:T", "s": "o.status"}, "o.id:FILTER")
+
+
+def test_if_not_exists_counts_only_when_it_creates(shop, store):
+    for source in "or":
+        shop.sql(f"/* again */ create table if not exists `t` USING parquet AS SELECT amt FROM {source}")
+        shop.sql(f"CREATE VIEW IF NOT EXISTS shop.v AS SELECT amt FROM {source}")
+        shop.sql("CREATE TABLE IF NOT EXISTS t (amt DOUBLE) USING parquet")
+    assert summary(store) == ["create CTAS t", "create CREATE_VIEW v"]
+
+
+def test_inserts(shop, store):
+    run(
+        shop,
+        """CREATE TABLE t (a DOUBLE, b INT, day STRING) USING parquet PARTITIONED BY (day);
+        INSERT INTO t (b, day, a) SELECT qty, status, amt FROM o;
+        INSERT INTO t PARTITION (day = 'x') SELECT amt, id FROM r;
+        INSERT OVERWRITE t PARTITION (day = 'x') VALUES (1, 2);
+        WITH x AS (SELECT * FROM o) INSERT OVERWRITE t PARTITION (day) SELECT amt, qty, status FROM x""",
+    )
+    assert summary(store) == ["create t", *["append DML t"] * 3, "overwrite DML t"]
+    from_orders = wanted({"a": "o.amt", "b": "o.qty", "day": "o.status"})
+    assert [edges(event) for event in writes(store)] == [
+        from_orders,
+        wanted({"a": "r.amt", "b": "r.id:T", "day": "@constant"}),
+        wanted(dict.fromkeys(("a", "b", "day"), "@constant")),
+        from_orders,
+    ]
+
+
+def test_dynamic_partition_overwrite_is_an_append(shop, store):
+    shop.sql("CREATE TABLE t (a DOUBLE, id BIGINT) USING parquet PARTITIONED BY (id)")
+    shop.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+    try:
+        shop.sql("INSERT OVERWRITE t SELECT amt, id FROM r")
+        shop.table("r").select("amt", "id").write.insertInto("t", overwrite=True)
+        shop.table("o").select("id", "amt").write.insertInto("r", overwrite=True)
+    finally:
+        shop.conf.unset("spark.sql.sources.partitionOverwriteMode")
+    assert summary(store) == ["create t", "append DML t", "append DML t", "overwrite DML r"]
+
+
+def test_multi_insert_and_directory(shop, store, tmp_path):
+    run(
+        shop,
+        f"""CREATE TABLE t (a INT) USING parquet;
+        FROM o INSERT INTO t SELECT qty WHERE amt > 1 INSERT INTO r SELECT id, amt;
+        INSERT OVERWRITE DIRECTORY '{tmp_path}/p/' USING json SELECT amt v FROM r""",
+    )
+    assert summary(store)[1:] == ["append DML t", "append DML r", "overwrite DML p"]
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"a": "o.qty"}, "o.amt:FILTER"),
+        wanted({"id": "o.id", "amt": "o.amt"}),
+        wanted({"v": "r.amt"}),
+    ]
+
+
+def test_a_permanent_view_is_a_dataset(shop, store):
+    run(
+        shop,
+        "CREATE VIEW v (d) AS SELECT amt * 2 x FROM o; CREATE TABLE t USING parquet AS SELECT d FROM v",
+    )
+    assert [edges(event) for event in writes(store)] == [wanted({"d": "o.amt:T"}), wanted({"d": "v.d"})]
+    assert upstream("t.d") == ["v.d", "o.amt"]
+    shop.sql("ALTER VIEW v AS SELECT amt d FROM r")
+    assert upstream("v.d") == ["r.amt"]
+    run(shop, "ALTER VIEW v RENAME TO w; DROP VIEW w")
+    assert summary(store)[2:] == ["overwrite CREATE_VIEW v", "rename v", "drop w"]
+
+
+def test_edges_follow_a_rename_and_a_new_table_inherits_nothing(shop, store):
+    run(shop, "CREATE TABLE stage USING parquet AS SELECT amt FROM o; ALTER TABLE stage RENAME TO Live")
+    assert upstream("live.amt") == ["o.amt"]
+    run(shop, "DROP TABLE live; CREATE TABLE live (amt DOUBLE) USING parquet")
+    assert upstream("live.amt") == []
+
+
+def test_other_ddl(shop, store):
+    run(
+        shop,
+        """CREATE TABLE t LIKE r; ALTER TABLE t ADD COLUMNS (x INT); TRUNCATE TABLE t; SHOW TABLES;
+        EXPLAIN INSERT INTO r SELECT * FROM r; CREATE TEMP VIEW gone AS SELECT 1; DROP VIEW gone;
+        DROP DATABASE shop CASCADE""",
+    )
+    assert summary(store) == ["create t", "add_column t", "overwrite t", "drop o", "drop r", "drop t"]
+
+
+def test_a_table_made_by_the_catalog_is_its_files(shop, store, tmp_path):
+    shop.table("r").write.parquet(str(tmp_path / "p"))
+    shop.catalog.createTable("t", str(tmp_path / "p"))
+    assert upstream("t.amt") == ["r.amt"]
+
+
+def test_sql_over_a_tracked_view_is_recorded_without_a_session(shop):
+    spl.track_df(shop.table("o")).selectExpr("id", "-amt v").createOrReplaceTempView("negated")
+    shop.sql("INSERT INTO r SELECT * FROM negated")
+    shop.catalog.dropTempView("negated")
+    assert upstream("shop.r.amt") == ["o.amt"]
+    shop.sql("DROP TABLE r")
+    assert spl.get_lineage("shop.o.amt", "COLUMN", "DOWNSTREAM") == []
+
+
+def test_get_lineage_is_a_table(shop, store):
+    run(shop, "CREATE TABLE t USING parquet AS SELECT amt * qty `v'{x}` FROM o")
+    rows = shop.sql(
+        """SELECT l.*, 'FROM get_lineage(' note -- FROM GET_LINEAGE(
+        FROM (SELECT 1) one, get_lineage("t.`v'{x}`", 'column', 'Upstream', 3) AS l
+        WHERE distance = 1 ORDER BY source_column_name"""
+    ).collect()
+    assert [row[:8] for row in rows] == [
+        (1, "TABLE", "spark_catalog.shop.o", name, "TABLE", "spark_catalog.shop.t", "v'{x}", "ACTIVE")
+        for name in ("amt", "qty")
+    ]
+    assert (json.loads(rows[0].process)["lineage_kind"], rows[0].note) == ("CTAS", "FROM get_lineage(")
+    assert shop.sql("SELECT count(*) FROM GET_LINEAGE('t', 'TABLE', 'DOWNSTREAM')").first()[0] == 0
+    assert shop.sql("SELECT get_lineage FROM (SELECT 1 get_lineage) get_lineage").first()[0] == 1
+    with pytest.raises(LookupError, match="nope"):
+        shop.sql("SELECT * FROM GET_LINEAGE('nope', 'TABLE', 'UPSTREAM')")
+    with pytest.raises(ValueError, match="GET_LINEAGE takes"):
+        shop.sql("SELECT * FROM GET_LINEAGE('t')")
+
+
+def test_sync_hides_what_was_dropped_and_adds_older_views(shop):
+    store = spl.MemoryStore()
+    shop.sql("CREATE VIEW v (d) AS SELECT amt * 2 x FROM o")
+    with spl.session(store=store):
+        run(
+            shop,
+            "CREATE TABLE t USING parquet AS SELECT d FROM v; CREATE TABLE u USING parquet AS SELECT d FROM v",
+        )
+    shop.sql("DROP TABLE u")
+    spl.sync_catalog(shop, store)
+    rows = spl.get_lineage("shop.o.amt", "COLUMN", "DOWNSTREAM", store=store)
+    assert [(short(row.target_object_name), row.target_column_name) for row in rows] == [
+        ("v", "d"),
+        ("t", "d"),
+    ]
+
+
+if VERSION >= (3, 5):
+
+    def test_edges_load_as_a_dataframe(shop, store):
+        shop.sql("CREATE TABLE t USING parquet AS SELECT amt v FROM o")
+        rows = spl.edges_df(shop).select("source", "source_column", "target", "target_column").collect()
+        assert rows == [("spark_catalog.shop.o", "amt", "spark_catalog.shop.t", "v")]
+
+    def test_insert_by_name_and_identifier(shop, store):
+        shop.sql("INSERT INTO IDENTIFIER(:t) BY NAME SELECT amt, qty id FROM o", args={"t": "r"})
+        shop.sql(
+            "CREATE TABLE IF NOT EXISTS IDENTIFIER(:t) USING parquet AS SELECT 1 a", args={"t": "r"}
+        )
+        assert [edges(event) for event in changes(store)] == [wanted({"id": "o.qty:T", "amt": "o.amt"})]
+
+
+if VERSION >= (4, 1):
+
+    def test_execute_immediate_runs_once(shop, store):
+        shop.sql("EXECUTE IMMEDIATE 'INSERT INTO r SELECT id, amt FROM o'")
+        assert [edges(event) for event in changes(store)] == [wanted({"id": "o.id", "amt": "o.amt"})]
+        assert shop.table("r").count() == 2
+
+    def test_a_script_is_a_gap(shop, store):
+        result = shop.sql("BEGIN INSERT INTO r SELECT id, amt FROM o; SELECT amt FROM r; END")
+        (event,) = changes(store)
+        assert edges(event) == wanted({"id": "@unknown", "amt": "@unknown"})
+        assert "BEGIN ... END" in event.columns[0].note
+        assert spl.lineage(result)["amt"].origin == "unknown"
+        assert shop.table("r").count() == 2

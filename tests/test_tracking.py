@@ -1,0 +1,213 @@
+"""Sessions, labels, call sites and the patches themselves."""
+
+import inspect
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from pyspark.sql import functions as F
+
+import spark_lineage as spl
+from spark_lineage.capture import calls
+from tests.reports import short, targets, writes
+
+
+def line():
+    return inspect.currentframe().f_back.f_lineno
+
+
+def steps(df, column):
+    return [(s.operation, s.column, s.expression, s.site.line) for s in spl.lineage(df)[column].steps]
+
+
+def python(code):
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)], check=True, capture_output=True, text=True
+    )
+
+
+def test_each_step_has_its_operation_formula_and_line(shop, tmp_path):
+    top = line()
+    result = (
+        spl.track_df(shop.table("o"), "orders")
+        .withColumn("v", F.col("amt") * F.col("qty"))
+        .filter("id > 0")
+        .groupBy("status")
+        .agg(F.sum("v").alias("total"))
+    )
+    assert steps(result, "total") == [
+        ("withColumn", "v", "(amt * qty)", top + 3),
+        ("groupBy.agg", "total", "sum(v)", top + 6),
+    ]
+    (target,) = targets(result, tmp_path)
+    assert target["traces"]["total"]["steps"][1]["args"] == ["status", "sum(v)"]
+    assert target["traces"]["total"]["steps"][1]["caller"] == {
+        "fqn": f"{__name__}.test_each_step_has_its_operation_formula_and_line:{top + 6}",
+        "file_short": "test_tracking.py",
+        "line": top + 6,
+    }
+
+
+def test_steps_are_found_on_the_second_side_of_a_self_join(shop, store):
+    one, made = shop.table("o").withColumn("v", F.abs("amt")), line()
+    joined = one.alias("a").join(one.alias("b"), "id").select("b.v")
+    assert steps(joined, "v") == [("withColumn", "v", "abs(amt)", made)]
+
+
+def test_steps_stay_with_their_call_when_spark_rewrites_it(shop, store):
+    narrow, made = shop.table("o").select(F.abs("amt").alias("v")), line()
+    assert steps(narrow.orderBy("qty"), "v") == [("select", "v", "abs(amt)", made)]
+
+
+def test_formulas_read_as_they_were_written(shop, store):
+    df = shop.table("o").selectExpr(
+        "sum(amt * 2) OVER (PARTITION BY status ORDER BY id) - qty a",
+        "transform(array(qty), x -> x + id) b",
+        "CAST(qty AS STRING) c",
+    )
+    assert [steps(df, column)[-1][2] for column in "abc"] == [
+        "(sum((amt * 2)) OVER (PARTITION BY status ORDER BY id) - qty)",
+        "transform(array(qty), x -> (x + id))",
+        "CAST(qty AS STRING)",
+    ]
+
+
+def test_an_unwritten_frame_is_named_after_its_variable_or_label(shop, store):
+    priced = shop.table("o").select("amt")
+    assert spl.lineage(priced).name == "priced"
+    assert spl.lineage(spl.track_df(priced, "Prices")).name == "Prices"
+    assert [source.name for source in spl.lineage(priced)["amt"].sources] == ["spark_catalog.shop.o"]
+
+
+def test_a_label_is_not_the_stored_identity(shop, store, tmp_path):
+    spl.track_df(shop.table("o"), "orders").write.json(str(tmp_path / "out"))
+    assert [source.dataset[::4] for source in writes(store)[0].sources] == [
+        ("spark_catalog.shop.o", "orders")
+    ]
+
+
+def test_tracked_task_names_roots_after_parameters(shop):
+    @spl.tracked_task
+    def net(orders, *, refunds, factor=1):
+        return orders.join(refunds, "id").select((orders.amt - refunds.amt * factor).alias("net"))
+
+    result = net(spl.track_df(shop.table("o"), "sales"), refunds=shop.table("r"))
+    assert sorted(map(str, spl.lineage(result)["net"].sources)) == ["refunds.amt", "sales.amt"]
+    with pytest.raises(TypeError, match="missing 1 required"):
+        net(shop.table("o"))
+
+
+def test_an_untracked_frame_says_how_to_track_it(shop, tmp_path):
+    with spl.session(store=spl.MemoryStore()):
+        pass
+    with pytest.raises(ValueError, match=r"not tracked.*track_df.*session"):
+        spl.save_report(shop.table("o").select("id"), tmp_path / "report")
+    with pytest.raises(TypeError, match="track_df needs a PySpark DataFrame, not str"):
+        spl.track_df("orders")
+
+
+def test_a_wrong_declaration_names_the_columns_that_exist(shop, store):
+    df = shop.table("r").select("amt")
+    with pytest.raises(LookupError, match=r"no column 'ant'.*Nearest: amt"):
+        spl.declare(df, {"amt": "ant"})
+    assert spl.lineage(df)["amt"].sources[0].subtype == "IDENTITY"
+
+
+def test_targets_outside_a_session_share_a_source_with_the_frame(shop, tmp_path):
+    shop.table("r").write.parquet(str(tmp_path / "in"))
+    source = spl.track_df(shop.read.parquet(str(tmp_path / "in")), "in")
+    written, unwritten = source.select("id"), source.select("amt")
+    written.write.json(str(tmp_path / "a"))
+    spl.track_df(shop.table("o")).write.json(str(tmp_path / "unrelated"))
+    assert [short(target["name"]) for target in targets(source, tmp_path)] == ["a"]
+    assert [short(target["name"]) for target in targets(unwritten, tmp_path)] == ["df", "a"]
+
+
+def test_a_frame_reports_on_its_session_after_it_has_ended(shop, tmp_path):
+    with spl.session("any / string\n", spl.MemoryStore()) as run_id:
+        (df := shop.table("o")).write.json(str(tmp_path / "a"))
+    assert run_id == "any / string\n"
+    assert [short(target["name"]) for target in targets(df, tmp_path)] == ["a"]
+
+
+def test_nested_sessions_threads_and_pools(shop, tmp_path):
+    store, inside = spl.MemoryStore(), threading.Barrier(2)
+
+    def write(name):
+        shop.table("shop.o").write.json(str(tmp_path / name))
+
+    def in_own_session(name):
+        with spl.session(name, store):
+            inside.wait()
+            write(name)
+            inside.wait()
+
+    with spl.session("outer", store), ThreadPoolExecutor(2) as pool:
+        with spl.session("inner"):
+            write("nested")
+        list(pool.map(in_own_session, "ab"))
+        list(pool.map(write, "cd"))
+    write("after")
+    assert {short(event.target.name): event.run_id for event in writes(store)} == {
+        **{"nested": "inner", "a": "a", "b": "b"},
+        **{"c": "outer", "d": "outer"},
+    }
+
+
+def test_the_same_job_twice_gives_the_same_report(shop, tmp_path):
+    def report():
+        with spl.session(store=spl.MemoryStore()):
+            df = shop.table("o").select(
+                F.rand().alias("x"), F.filter(F.array("id"), lambda i: i > 0).alias("y")
+            )
+            return targets(df, tmp_path)
+
+    assert report() == report()
+
+
+def test_a_notebook_cell_is_a_call_site(shop, store):
+    from IPython.core.interactiveshell import InteractiveShell
+
+    shell = InteractiveShell.instance(user_ns={"spark": shop, "spl": spl})
+    try:
+        shell.run_cell("x = 1\ndoubled = spark.table('o').selectExpr('amt * 2 v')", store_history=True)
+        found = shell.run_cell("spl.lineage(doubled)", store_history=True).result
+    finally:
+        InteractiveShell.clear_instance()
+    (step,) = found["v"].steps
+    assert (found.name, step.site.file, step.site.line) == ("doubled", "Cell In[1]", 2)
+    assert "selectExpr" in found._repr_html_()
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("order", ["spark_lineage, pyspark.sql", "pyspark.sql, spark_lineage"])
+def test_patches_go_on_in_either_import_order_once_and_come_off(order):
+    python(f"""
+        import {order}
+        writer = pyspark.sql.DataFrameWriter
+        ours = writer.parquet
+        spark_lineage.install()
+        assert writer.parquet is ours and not hasattr(ours.__wrapped__, "__wrapped__")
+        writer.csv = theirs = lambda *args, ours=writer.csv: ours(*args)
+        spark_lineage.uninstall()
+        assert writer.parquet is ours.__wrapped__ and writer.csv is theirs
+        spark_lineage.install()
+        assert writer.parquet.__wrapped__ is ours.__wrapped__ and writer.csv is theirs
+    """)
+
+
+def test_importing_loads_no_pyspark_and_a_job_loads_no_heavy_library():
+    python("""
+        import sys, spark_lineage
+        assert "pyspark" not in sys.modules
+        with spark_lineage.session():
+            assert not {"jinja2", "sqlglot", "requests", "fsspec", "grpc"} & set(sys.modules)
+    """)
+
+
+def test_nothing_is_noted_until_something_is_tracked(shop):
+    calls.sleep()
+    assert calls.frame_of(shop.table("o").select("id")) is None
