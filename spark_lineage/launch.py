@@ -28,17 +28,15 @@ def start(
     run_id: str | None = None,
     job: str | None = None,
     report: str | None = None,
-    openlineage: bool | str = False,
+    openlineage: str | None = None,
     keep_literals: bool = False,
 ) -> None:
     """Track until `stop` or the end of the process. What is not given comes from SPARK_LINEAGE_*."""
     # Spark's Python workers import the job's modules to unpickle its functions.
     if _tracking or patches.is_disabled() or "PYTHON_WORKER_FACTORY_SECRET" in os.environ:
         return
-    collector = openlineage or setting("openlineage") or "false"
-    collector = {"true": True, "1": True, "false": False, "0": False}.get(
-        str(collector).lower(), collector
-    )
+    url = openlineage or setting("openlineage") or "false"
+    collector = {"true": True, "1": True, "false": False, "0": False}.get(url.lower(), url)
     run_id, job = run_id or setting("run_id"), job or setting("job")
     ending = ExitStack()
     ending.enter_context(

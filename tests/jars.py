@@ -19,10 +19,9 @@ _EVERYTHING = "<exclusion><groupId>*</groupId><artifactId>*</artifactId></exclus
 
 
 def jars(*coordinates: str, alone: bool = False) -> list[Path]:
-    """The jars of each `group:artifact:version[:classifier]`, and unless `alone` those that they need."""
-    folder = (
-        CACHE / hashlib.sha256(" ".join([*coordinates, *["alone"] * alone]).encode()).hexdigest()[:16]
-    )
+    """The jars of `group:artifact:version[:classifier]`, with their dependencies unless `alone`."""
+    key = " ".join(coordinates) + (" alone" if alone else "")
+    folder = CACHE / hashlib.sha256(key.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     done = folder / "done"
     if not done.exists():

@@ -91,3 +91,11 @@ def test_nothing_is_sent_unless_asked_for(spark, tmp_path, monkeypatch):
             with spl.session(store=spl.MemoryStore(), **options):
                 spark.range(1).write.mode("append").parquet(f"{tmp_path}/out")
     assert collector.states() == ["START", "COMPLETE"]
+
+
+def test_with_tracking_off_a_job_that_asks_for_events_still_runs(spark, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_DISABLED", "1")
+    frame, sent = spark.range(1), []
+    assert spl.emit_openlineage(frame, sent.append) == sent == []
+    event = spl.build_ol_event(frame)
+    assert (event["inputs"], event["outputs"]) == ([], [])

@@ -18,4 +18,6 @@ def test_every_template_is_shipped():
     templates = ROOT / "templates"
     patterns = SETUP["options.package_data"]["spark_lineage.templates"].replace(",", " ").split()
     shipped = {file for pattern in patterns for file in templates.glob(pattern) if file.is_file()}
-    assert shipped == {f for f in templates.rglob("*") if f.is_file() and f.suffix not in (".py", ".pyc")}
+    assert shipped == {
+        f for f in templates.rglob("*") if f.is_file() and f.suffix not in (".py", ".pyc")
+    }

@@ -26,7 +26,12 @@ def folder(postgres, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ours(folder):
-    return json.loads((folder / "ours.json").read_text())
+    """What the session sent, then what only a replay of its store sends."""
+    sent, replayed = json.loads((folder / "ours.json").read_text()), []
+    spl.replay_openlineage(folder / "store", replayed.append)
+    runs = {event["run"]["runId"] for event in sent}
+    assert len(runs) >= 7
+    return sent + [event for event in replayed if event["run"]["runId"] not in runs]
 
 
 def test_each_run_starts_and_ends_once(ours, postgres):

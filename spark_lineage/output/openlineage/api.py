@@ -1,9 +1,11 @@
 """OpenLineage on request: for one frame, or for a whole store. Failures are raised."""
 
+import time
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from spark_lineage.model import Event
+from spark_lineage.model import Action, Dataset, Domain, Event
 from spark_lineage.output.openlineage.facets import Json, by_target
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE, REPORTED, run_event
 from spark_lineage.output.openlineage.transport import Rejected, disabled, sender
@@ -17,7 +19,11 @@ def build_ol_event(
     job_namespace: str = DEFAULT_NAMESPACE,
 ) -> Json:
     """A COMPLETE RunEvent whose outputs are the frame's writes or, if it has none, the frame itself."""
-    return run_event(_describe(df), "COMPLETE", **_naming(run_id, job_name, job_namespace))
+    naming = _naming(run_id, job_name, job_namespace)
+    if writes := _describe(df):
+        return run_event(writes, "COMPLETE", **naming)
+    nothing = Event(uuid.uuid4().hex, time.time(), Action.READ, Dataset("untracked", Domain.MEMORY))
+    return run_event([nothing], "COMPLETE", **naming) | {"outputs": []}
 
 
 def emit_openlineage(
@@ -86,9 +92,11 @@ def replay_openlineage(
 
 
 def _describe(df: Any) -> list[Event]:
+    """Nothing if SPARK_LINEAGE_DISABLED is set, which must not break a job that asks for events."""
+    from spark_lineage.capture.patches import is_disabled
     from spark_lineage.tracking import describe
 
-    return describe(df)
+    return [] if is_disabled() else describe(df)
 
 
 def _naming(run_id: str | None, job_name: str | None, namespace: str) -> dict[str, Any]:
