@@ -187,6 +187,12 @@ def test_a_newer_format_is_refused(store, folder, name):
     assert len([path for path in folder.rglob("*") if path.is_file()]) == 3
 
 
+def test_the_documented_event_file_is_valid():
+    page = (Path(__file__).parents[1] / "docs/stores.md").read_text()
+    event = codec.decode(page.split("```json")[1].split("```")[0].encode())
+    assert (event.action, event.run_id, event.target.domain) == ("rename", "nightly", "TABLE")
+
+
 def test_other_files_are_ignored(store, folder, caplog):
     for name in (".DS_Store", "._a.json", "unfinished.json.tmp"):
         (folder / "events" / name).write_text("?")
@@ -323,4 +329,4 @@ def test_threads_may_ask_while_others_append_and_compact(store):
 
 
 def test_killed_writers_and_compactions_lose_nothing(folder, tmp_path):
-    stress(str(folder), {}, tmp_path, kills=12)
+    stress(str(folder), {}, tmp_path, kills=24)

@@ -16,6 +16,7 @@ from tests.integration.servers import HOST, QUICK_JVM, free_port, listening, ser
 from tests.jars import jars
 from tests.stress import stress
 
+HADOOP = ["common:3.4.2", "common:3.4.2:tests", "hdfs:3.4.2", "hdfs:3.4.2:tests", "hdfs-client:3.4.2"]
 MINI_CLUSTER = """
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -61,12 +62,13 @@ def s3(tmp_path_factory):
 def hdfs(tmp_path_factory):
     port, folder = free_port(), tmp_path_factory.mktemp("hdfs")
     (folder / "Cluster.java").write_text(MINI_CLUSTER)
-    found = jars("org.apache.hadoop:hadoop-client-minicluster:3.4.2") + jars(
-        "org.mockito:mockito-core:4.11.0"
+    found = jars(
+        *(f"org.apache.hadoop:hadoop-{name}" for name in HADOOP), "org.mockito:mockito-core:4.11.0"
     )
     command = [
         "java",
         *QUICK_JVM,
+        "--add-opens=java.base/java.lang=ALL-UNNAMED",
         "-cp",
         os.pathsep.join(map(str, found)),
         "Cluster.java",
