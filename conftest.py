@@ -9,19 +9,37 @@ os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ.pop("SPARK_LINEAGE_STORE", None)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--connect", action="store_true", help="run the tests that can on Spark Connect")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker("spark")
+    if config.getoption("connect"):
+        items[:] = [
+            i for i in items if i.get_closest_marker("both") and not i.get_closest_marker("classic")
+        ]
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    from tests.sparks import start
+def spark(request, tmp_path_factory):
+    from tests import sparks
 
-    session = start(tmp_path_factory.mktemp("spark"))
-    yield session
-    session.stop()
+    folder = tmp_path_factory.mktemp("spark")
+    if request.config.getoption("connect"):
+        from pyspark.sql import SparkSession
+
+        with sparks.connect_server(folder) as url:
+            session = SparkSession.builder.remote(url).getOrCreate()
+            yield session
+            session.stop()
+    else:
+        session = sparks.start(folder)
+        yield session
+        session.stop()
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,14 @@ from pyspark.sql import functions as F
 from tests import sparks
 
 
+FULL_SPEED = {"spark.driver.extraJavaOptions": "", "spark.driver.memory": "4g"}
+
+
 def start(folder, extra=None):
-    spark = sparks.start(
-        folder, {"spark.driver.extraJavaOptions": "", "spark.driver.memory": "4g", **(extra or {})}
-    )
+    return with_inputs(sparks.start(folder, FULL_SPEED | (extra or {})), folder)
+
+
+def with_inputs(spark, folder):
     for width in (20, 200, 1000):
         columns = [f"id + {number} AS c{number}" for number in range(width)]
         spark.range(10).selectExpr(*columns).write.parquet(f"{folder}/in{width}")

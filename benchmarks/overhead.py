@@ -1,19 +1,23 @@
 """What tracking adds to a job's wall time, as a ratio within one run.
 
-python -m benchmarks.overhead [JOB ...]
+python -m benchmarks.overhead [--connect] [JOB ...]
 
 Rounds of each job alternate between no patches at all and a session with a FileStore, on ten rows, in
 one warm Spark. The figure is the median of the ratios of neighbouring rounds.
 """
 
+import argparse
 import statistics
-import sys
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+
+from pyspark.sql import SparkSession
 
 import spark_lineage as spl
 from benchmarks import jobs
+from tests import sparks
 
 
 def timed(job, spark, folder, mode):
@@ -40,17 +44,25 @@ def compare(job, spark, folder, mode):
     )
 
 
-def main(names):
-    with tempfile.TemporaryDirectory() as folder:
-        spark = jobs.start(folder)
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("jobs", nargs="*", help="all by default")
+    parser.add_argument("--connect", action="store_true", help="through a Spark Connect server")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        if options.connect:
+            url = stack.enter_context(sparks.connect_server(Path(folder), jobs.FULL_SPEED))
+            spark = jobs.with_inputs(SparkSession.builder.remote(url).getOrCreate(), folder)
+        else:
+            spark = jobs.start(folder)
         print(f"Spark {spark.version}: job, mode, untracked time, ratio")
         for job in jobs.JOBS:
-            if not names or job.name in names:
+            if not options.jobs or job.name in options.jobs:
                 compare(job, spark, folder, "tracked")
-        if not names or "idle" in names:
+        if not options.jobs or "idle" in options.jobs:
             compare(jobs.JOBS[0], spark, folder, "idle")
         spark.stop()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

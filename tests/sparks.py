@@ -1,7 +1,12 @@
 """A small, quiet Spark on loopback."""
 
+from contextlib import contextmanager
+from pathlib import Path
+
 import pyspark
 from pyspark.sql import SparkSession
+
+from tests.integration.servers import free_port, listening, serving
 
 VERSION = tuple(int(part) for part in pyspark.__version__.split(".")[:2])
 
@@ -27,3 +32,21 @@ def start(folder, extra=None):
     spark = builder.getOrCreate()
     spark.sparkContext.setLogLevel("OFF")
     return spark
+
+
+@contextmanager
+def connect_server(folder, extra=None):
+    """A Spark Connect server in a process of its own. Gives its URL."""
+    port = free_port()
+    binding = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+    }
+    options = [
+        f"--conf={key}={value}" for key, value in (settings(folder) | binding | (extra or {})).items()
+    ]
+    home = Path(pyspark.__file__).parent
+    server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    command = ["env", f"SPARK_HOME={home}", home / "bin" / "spark-submit", *options, *server]
+    with serving(command, folder / "server.log", lambda: listening(port)):
+        yield f"sc://127.0.0.1:{port}"

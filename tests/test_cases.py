@@ -3,6 +3,8 @@ import pytest
 from tests import cases
 from tests.reports import targets
 
+pytestmark = pytest.mark.both
+
 
 @pytest.fixture(autouse=True)
 def _drop_views(spark):

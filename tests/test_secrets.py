@@ -12,6 +12,8 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from spark_lineage import naming, redact
 
+pytestmark = pytest.mark.both
+
 
 @pytest.fixture
 def recorded(tmp_path, caplog):
@@ -40,7 +42,9 @@ def test_literals_in_dataframe_code(shop, recorded):
             shop.read.option("password", "CANARY")  # CANARY
             .options(token=f"CANARY{secret}", pin="CANARY")
             .table("o")
-            .filter(F.col("status").isin("CANARY", "it's CANARY\\") | (F.col("status") != b"CANARY"))
+            .filter(
+                F.col("status").isin("CANARY", "it's CANARY\\") | (F.col("status") != F.lit(b"CANARY"))
+            )
             .filter(
                 "status <> 'CANARY' /* CANARY /* nested */ CANARY */ AND status <> \"CANARY\" -- CANARY"
             )

@@ -9,6 +9,8 @@ from tests.cases import wanted
 from tests.reports import changes, edges, short, summary, writes
 from tests.sparks import VERSION
 
+pytestmark = pytest.mark.both
+
 
 def run(spark, script):
     for statement in script.split(";"):
@@ -150,6 +152,7 @@ def test_get_lineage_is_a_table(shop, store):
         shop.sql("SELECT * FROM GET_LINEAGE('t')")
 
 
+@pytest.mark.classic
 def test_sync_hides_what_was_dropped_and_adds_older_views(shop):
     store = spl.MemoryStore()
     shop.sql("CREATE VIEW v (d) AS SELECT amt * 2 x FROM o")

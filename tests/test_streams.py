@@ -7,6 +7,8 @@ import spark_lineage as spl
 from tests.cases import wanted
 from tests.reports import edges, summary, writes
 
+pytestmark = pytest.mark.both
+
 NEGATED = wanted({"v": "in.amt:T"}, "in.id:FILTER")
 
 
@@ -40,6 +42,7 @@ def test_table_to_table(shop, store, tmp_path):
     assert event.sources[0].dataset.name == "spark_catalog.shop.o"
 
 
+@pytest.mark.classic
 def test_batches_are_stored_once_even_after_the_session(spark, stream, tmp_path):
     store, batches = spl.MemoryStore(), []
 
@@ -54,6 +57,7 @@ def test_batches_are_stored_once_even_after_the_session(spark, stream, tmp_path)
     assert (summary(store), edges(writes(store)[0])) == (["append DML out"], NEGATED)
 
 
+@pytest.mark.classic
 def test_sql_inside_a_batch(shop, stream, store, tmp_path):
     def save(batch, number):
         batch.createOrReplaceTempView("news")

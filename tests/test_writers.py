@@ -10,6 +10,8 @@ from tests.cases import wanted
 from tests.reports import changes, edges, short, summary, targets, writes
 from tests.sparks import VERSION
 
+pytestmark = pytest.mark.both
+
 DOUBLED = wanted({"id": "o.id", "v": "o.amt:T"})
 
 
@@ -26,10 +28,16 @@ def test_every_route_to_files(shop, store, tmp_path):
     df.write.format("parquet").save(f"{path}/x/../e")
     df.write.option("PATH", f"{path}/f").save()
     df.write.options(path=f"{path}/g").format("json").save()
-    df.write.save(os.path.relpath(f"{path}/h"), "csv", "overwrite")
+    df.write.save(f"{path}/h", "csv", "overwrite")
     assert [event.target.name for event in writes(store)] == [f"{path}/{name}" for name in "abcdefgh"]
     assert [edges(event) for event in writes(store)] == [DOUBLED] * 8
     assert writes(store)[0].calls[-1].operation == "write.parquet"
+
+
+@pytest.mark.classic
+def test_a_relative_path_is_made_absolute(shop, store, tmp_path):
+    doubled(shop).write.json(os.path.relpath(tmp_path / "p"))
+    assert writes(store)[0].target.name == str(tmp_path / "p")
 
 
 def test_save_as_table_names_the_table_and_its_location(shop, store, tmp_path):
@@ -49,8 +57,8 @@ def test_insert_into_goes_by_position_and_append_by_name(shop, store):
     shop.table("o").select("id", "amt").write.insertInto("t")
     shop.table("o").select("ID", "AMT").write.mode("append").saveAsTable("shop.t")
     by_position, by_name = writes(store)
-    assert edges(by_position) == wanted({"amt": "o.id", "id": "o.amt"})
-    assert edges(by_name) == wanted({"amt": "o.amt", "id": "o.id"})
+    assert edges(by_position) == wanted({"amt": "o.id:T", "id": "o.amt"})
+    assert edges(by_name) == wanted({"amt": "o.amt", "id": "o.id:T"})
     assert [made.column for made in by_name.columns] == ["amt", "id"]
 
 

@@ -6,15 +6,18 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from spark_lineage.capture import sites, worker
+from spark_lineage.capture import catalogs, sites, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.plan.events import ColumnArgument
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import Run, active_run, process_run
 
-FRAME = "_spark_lineage_frame"
-"""The attribute of a DataFrame that holds its Frame."""
+# Attributes that we put on PySpark's objects.
+FRAME = "_spark_lineage_frame"  # of a DataFrame
+SETTINGS = "_spark_lineage_settings"  # of a reader or writer: its format, mode and options
+DATAFRAME, TABLE = "_spark_lineage_dataframe", "_spark_lineage_table"  # of a writer
+
 MAX_ARGUMENTS = 21
 
 _anything_tracked = False
@@ -130,7 +133,13 @@ def attach(
     df: Any, call: UserCall, parents: tuple[Frame, ...] = (), link: Callable[[Frame], Node] | None = None
 ) -> Frame:
     run = active_run() or next((parent.run for parent in parents), None)
-    frame = df.__dict__[FRAME] = Frame(call, df._jdf.logicalPlan(), parents, run, link)
+    if catalogs.is_remote(df):
+        from spark_lineage.capture.connect.frames import RemoteFrame
+
+        frame: Frame = RemoteFrame(call, df._plan, parents, run, link, spark=df.sparkSession)
+    else:
+        frame = Frame(call, df._jdf.logicalPlan(), parents, run, link)
+    df.__dict__[FRAME] = frame
     return frame
 
 
@@ -143,8 +152,8 @@ def adopted(df: Any, operation: str = "DataFrame") -> Frame:
     return frame
 
 
-SETTINGS = "_spark_lineage_settings"
-"""The attribute of a reader or writer that holds its format, mode and naming options."""
+def dataframe_behind(writer: Any) -> Any:
+    return writer.__dict__[DATAFRAME] if DATAFRAME in writer.__dict__ else writer._df
 
 
 def current_run() -> Run:

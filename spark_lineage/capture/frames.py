@@ -59,12 +59,21 @@ class Frame:
     def node(self) -> Node:
         return Node("Known", relation=self.resolve(), output=self.output)
 
+    def pinned(self) -> "Frame":
+        """The frame as it is now, whatever becomes of the views that it reads."""
+        return self
+
+    def starts_jobs(self) -> bool:
+        """Whether reading its plan before Spark has would make Spark scan the data twice."""
+        return False
+
     def detached(self) -> "Frame":
         """A frame with the same lineage that will hold nothing of the JVM."""
         copy = Frame(self.call, None, (self,), self.run)
 
         def detach() -> None:
             copy.relation, copy.output, copy.parents = self.resolve(), self.output, ()
+            copy.columns = self.columns
 
         worker.submit(detach)
         return copy

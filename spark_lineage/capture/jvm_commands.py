@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from spark_lineage import naming
-from spark_lineage.capture import jvm, jvm_datasets, views
+from spark_lineage.capture import catalogs, jvm, jvm_datasets, views
 from spark_lineage.capture.frames import Frame, Reading
 from spark_lineage.model import Action, Column, Dataset, Domain, Kind
 from spark_lineage.plan import commands
@@ -67,7 +67,7 @@ class Command:
         return self.spark._jsparkSession
 
     def table(self, parts: Sequence[str]) -> Dataset:
-        return jvm_datasets.table(self.session, parts)
+        return catalogs.of(self.spark).table(parts)
 
     def written(
         self, action: Action, kind: Kind, target: Dataset, query: Any, names: Sequence[str] | None = None
@@ -80,7 +80,7 @@ class Command:
         parents = self.frame.call.parents
         relation = replace(self.frame, plan=query, relation=None).resolve()
         self.frame.call.parents = list(dict.fromkeys([*parents, *self.frame.call.parents]))
-        return commands.write(action, kind, target, relation, output, into)
+        return commands.write(action, kind, target, relation, output, columns, into)
 
     def modified(
         self, target: Any, source: Any, on: Any, clauses: Callable[[Reading], list[Clause]]
@@ -122,11 +122,6 @@ def v2_parts(resolved: Any) -> list[str]:
     return [resolved.catalog().name(), *identifier.namespace(), identifier.name()]
 
 
-def _files(command: Command, path: str) -> Dataset:
-    name = naming.path_name(jvm_datasets.qualified(command.session, path), globs=False)
-    return Dataset(name, Domain.STAGE)
-
-
 def _own_names(query: Any) -> list[str]:
     return [column.name for column in jvm.output(query)]
 
@@ -153,7 +148,7 @@ def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
     target = (
         command.table(parts_of(table.identifier()))
         if table
-        else _files(command, plan.outputPath().toString())
+        else catalogs.of(command.spark).files(plan.outputPath().toString())
     )
     if plan.mode().name() != "Ignore":
         whole = plan.mode().name() == "Overwrite" and plan.staticPartitions().isEmpty()
@@ -181,7 +176,7 @@ def _insert_source(command: Command, plan: Any) -> Iterator[Change]:
 def _insert_directory(command: Command, plan: Any) -> Iterator[Change]:
     path = unquote(plan.storage().locationUri().get().toString())
     action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
-    yield command.written(action, Kind.DML, _files(command, path), plan.query())
+    yield command.written(action, Kind.DML, catalogs.of(command.spark).files(path), plan.query())
 
 
 @rule(WRITES, "AppendData", "OverwriteByExpression")
@@ -237,7 +232,9 @@ def _clone(command: Command, plan: Any) -> Iterator[Change]:
     output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
     read = Node("Read", output=output, dataset=original._replace(columns=target.columns))
     relation = Evaluation(command.frame.call).run(read)
-    yield commands.write(Action.CREATE, Kind.CTAS, target, relation, output, target.columns)
+    yield commands.write(
+        Action.CREATE, Kind.CTAS, target, relation, output, target.columns, target.columns
+    )
 
 
 @rule(WRITES, "ReplaceData", "WriteDelta")

@@ -65,11 +65,11 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         roots = jvm.texts(relation.location().rootPaths())
         if options["basePath"] or naming.ends_in_glob(options["path"] or ""):
             typed = options["basePath"] or options["path"]
-            return _files([naming.path_name(qualified(relation.sparkSession(), typed))])
-        return _files(map(naming.files_name, roots))
+            return files([naming.path_name(qualified(relation.sparkSession(), typed))])
+        return files(map(naming.files_name, roots))
     if kind == "DeltaCDFRelation":
         log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
-        return _files([naming.files_name(log.dataPath().toString())])
+        return files([naming.files_name(log.dataPath().toString())])
     return connectors.datasets(reader or {"format": kind.removesuffix("Relation")}, "read")
 
 
@@ -85,7 +85,7 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
         return [_v2_table([catalog.name(), *identifier.namespace(), identifier.name()], table)]
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
-        return _files(map(naming.path_name, paths))
+        return files(map(naming.path_name, paths))
     streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
@@ -107,7 +107,7 @@ def _connector(
     given = {key: value for key, value in options.items() if value}
     if connectors.is_files(source, given.get("path")):
         session = jvm.java_class(plan, "org.apache.spark.sql.SparkSession").active()
-        return _files([naming.path_name(qualified(session, given["path"]))])
+        return files([naming.path_name(qualified(session, given["path"]))])
     return connectors.datasets({"format": source, **given}, "read")
 
 
@@ -116,7 +116,7 @@ def _jdbc(options: Any) -> list[Dataset] | connectors.Query:
     return connectors.datasets({"format": "jdbc", "url": options.url(), "dbtable": query}, "read")
 
 
-def _files(names: Iterable[str]) -> list[Dataset]:
+def files(names: Iterable[str]) -> list[Dataset]:
     distinct = list(dict.fromkeys(names))
     while len(distinct) > MAX_PATHS and (folders := _folders(distinct)) != distinct:
         distinct = folders
@@ -189,38 +189,48 @@ def _on_file_system(session: Any, path: str) -> tuple[Any, Any]:
 def active(session: Any) -> Iterator[None]:
     """Catalogs take their settings from the session that is active on the calling thread."""
     sessions = jvm.java_class(session, "org.apache.spark.sql.SparkSession")
+    before = jvm.optional(sessions.getActiveSession())
     sessions.setActiveSession(session)
     try:
         yield
     finally:
-        sessions.clearActiveSession()
+        sessions.setActiveSession(before) if before else sessions.clearActiveSession()
 
 
-def full_name(session: Any, parts: Sequence[str]) -> list[str]:
-    """A table's name as typed, completed by the current catalog and schema."""
-    catalogs = session.sessionState().catalogManager()
-    if len(parts) > 1 and catalogs.isCatalogRegistered(parts[0]):
-        return list(parts)
-    namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
-    return [catalogs.currentCatalog().name(), *namespace, *parts]
+class JvmCatalog:
+    def __init__(self, session: Any) -> None:
+        self._session = session
 
+    def session_id(self) -> str:
+        return str(self._session.sessionUUID())
 
-def load(session: Any, parts: Sequence[str]) -> tuple[list[str], Any]:
-    """A table as its catalog knows it. `spark.table` would list its files, and cache the list."""
-    name, *namespace, last = parts = full_name(session, parts)
-    catalog = session.sessionState().catalogManager().catalog(name)
-    array = jvm.string_array(session, namespace)
-    identifier = jvm.java_class(session, "org.apache.spark.sql.connector.catalog.Identifier").of(
-        array, last
-    )
-    return parts, catalog.loadTable(identifier)
+    def files(self, path: str) -> Dataset:
+        return Dataset(naming.path_name(qualified(self._session, path), globs=False), Domain.STAGE)
 
+    def exists(self, path: str) -> bool:
+        hadoop_path, file_system = _on_file_system(self._session, path)
+        return bool(file_system.exists(hadoop_path))
 
-def table(session: Any, parts: Sequence[str]) -> Dataset:
-    parts, loaded = load(session, parts)
-    return _v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
+    def full_name(self, parts: Sequence[str]) -> list[str]:
+        catalogs = self._session.sessionState().catalogManager()
+        with active(self._session):
+            if len(parts) > 1 and catalogs.isCatalogRegistered(parts[0]):
+                return list(parts)
+            namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
+            return [catalogs.currentCatalog().name(), *namespace, *parts]
 
+    def table(self, parts: Sequence[str]) -> Dataset:
+        with active(self._session):
+            loaded = self._load(parts := self.full_name(parts))
+            return _v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
 
-def exists(session: Any, path: str) -> bool:
-    hadoop_path, file_system = _on_file_system(session, path)
-    return bool(file_system.exists(hadoop_path))
+    def is_partitioned(self, parts: Sequence[str]) -> bool:
+        with active(self._session):
+            return len(self._load(self.full_name(parts)).partitioning()) > 0
+
+    def _load(self, full_name: list[str]) -> Any:
+        """Not `spark.table`, which would list the table's files and cache the list."""
+        name, *namespace, last = full_name
+        identifiers = jvm.java_class(self._session, "org.apache.spark.sql.connector.catalog.Identifier")
+        identifier = identifiers.of(jvm.string_array(self._session, namespace), last)
+        return self._session.sessionState().catalogManager().catalog(name).loadTable(identifier)

@@ -4,22 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import jvm, jvm_datasets, views
+from spark_lineage.capture import catalogs, jvm, views
 from spark_lineage.capture.jvm_commands import DDL, Command, parts_of, rule, v2_parts
 from spark_lineage.model import Action, Dataset, Domain
 from spark_lineage.plan.events import Change
-
-
-def _by_name(command: Command, parts: list[str], domain: Domain = Domain.TABLE) -> Dataset:
-    """An object that is gone, and so cannot be looked up."""
-    if naming.is_path(parts[-1]):
-        return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
-    catalog, *rest = jvm_datasets.full_name(command.session, parts)
-    if command.spark.conf.get(f"spark.sql.catalog.{catalog}", "").endswith("JDBCTableCatalog"):
-        return Dataset(
-            naming.jdbc_name(command.spark.conf.get(f"spark.sql.catalog.{catalog}.url"), rest), domain
-        )
-    return Dataset(naming.table_name([catalog, *rest]), domain)
 
 
 @rule(DDL, "CreateDataSourceTableCommand", "CreateTableCommand")
@@ -44,7 +32,8 @@ def _drop(command: Command, plan: Any) -> Iterator[Change]:
         views.define(command.spark, parts[-1], None, len(parts) > 1)
     else:
         yield Change(
-            Action.DROP, _by_name(command, parts, Domain.VIEW if plan.isView() else Domain.TABLE)
+            Action.DROP,
+            catalogs.by_name(command.spark, parts, Domain.VIEW if plan.isView() else Domain.TABLE),
         )
 
 
@@ -57,7 +46,7 @@ def _drop_temporary(command: Command, plan: Any) -> Iterator[Change]:
 @rule(DDL, "DropTable", "DropView")
 def _drop_v2(command: Command, plan: Any) -> Iterator[Change]:
     domain = Domain.VIEW if plan.productPrefix() == "DropView" else Domain.TABLE
-    yield Change(Action.DROP, _by_name(command, v2_parts(plan.child()), domain))
+    yield Change(Action.DROP, catalogs.by_name(command.spark, v2_parts(plan.child()), domain))
 
 
 @rule(DDL, "AlterTableRenameCommand", "RenameTable")
@@ -70,8 +59,8 @@ def _rename(command: Command, plan: Any) -> Iterator[Change]:
         views.rename(old[-1], typed[-1])
         return
     new = [*old[: -len(typed)], *typed]
-    was = _by_name(command, old, Domain.VIEW if plan.isView() else Domain.TABLE)
-    now = _by_name(command, new) if plan.isView() else command.table(new)
+    was = catalogs.by_name(command.spark, old, Domain.VIEW if plan.isView() else Domain.TABLE)
+    now = catalogs.by_name(command.spark, new) if plan.isView() else command.table(new)
     yield Change(Action.RENAME, was._replace(location=now.location), value=now.name)
 
 

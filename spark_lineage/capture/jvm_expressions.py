@@ -15,9 +15,11 @@ from spark_lineage.plan.formulas import NUMBER_CAST
 from spark_lineage.plan.tree import Expression, Node, bottom_up
 
 _GIVES_FIELDS = {"CreateNamedStruct", "UpdateFields", "ArraysZip"}
+_GIVES_FIELDS |= {"ArrayTransform", "ZipWith", "TransformValues", "MapZipWith"}
 _CHAR_CHECKS = {"readSidePadding", "charTypeWriteSideCheck", "varcharTypeWriteSideCheck"}
 _PACKAGE = "org.apache.spark.sql.catalyst.expressions."
 
+_COLUMN = r"\w+#\d+L?"
 _PLAIN_ALIAS = re.compile(r"(.*) AS (\w+)#\d+L?", re.DOTALL)
 _WORD = re.compile(r"'(?:[^'\\]|\\.)*'|\w+\.|\d\w*|(\w+\(?)", re.DOTALL)
 
@@ -59,20 +61,49 @@ class ExpressionReader:
         sql = handle.sql()
         if text and (plain := _from_text(sql, text)):
             return plain
+        root = self._walk(handle, sql, self._fill)
+        parts = list(bottom_up([root], lambda part: part.children))
+        if any(_operands_of.get(part.kind) is _as_typed for part in parts):
+            return root if _is_current(parts, handle) else self._rewritten(handle, sql)
+        if "`" not in sql and all(is_plain(part.kind) for part in parts):
+            _plain_words.update(_words(sql, root) - {"CAST("})
+        return root
+
+    def _walk(self, handle: Any, sql: str, fill: Callable[[Any, Expression], list[Any]]) -> Expression:
         root = Expression("", sql=sql)
         stack = [(handle, root)]
         while stack:
             handle, part = stack.pop()
-            operands = self._fill(handle, part)
-            part.children = [Expression("") for _ in operands]
-            if part.kind == "Cast" and part.fields:
-                part.children[0].fields = jvm.schema(operands[0].dataType())
-            stack += zip(operands, part.children, strict=True)
-        if "`" not in sql and all(
-            is_plain(part.kind) for part in bottom_up([root], lambda part: part.children)
-        ):
-            _plain_words.update(_words(sql, root) - {"CAST("})
+            if operands := fill(handle, part):
+                part.children = [Expression("") for _ in operands]
+                if part.kind == "Cast" and part.fields:
+                    part.children[0].fields = jvm.schema(operands[0].dataType())
+                stack += zip(operands, part.children, strict=True)
         return root
+
+    def _rewritten(self, handle: Any, sql: str) -> Expression:
+        """The formula with what Spark runs for `nullif` and its like. Repeated parts are read once."""
+        seen: dict[int, tuple[Any, Expression]] = {}
+        common: dict[str, Any] = {}
+
+        def fill(handle: Any, part: Expression) -> list[Any]:
+            other, first = seen.setdefault(handle.hashCode(), (handle, part))
+            if first is not part and other.equals(handle):
+                part.kind, part.children = "With", [first]
+                return []
+            operands = self._fill(handle, part)
+            if part.kind == "With":
+                common.update((one.id().toString(), one.child()) for one in operands[1:])
+            elif part.kind == "CommonExpressionRef":
+                operands = [common[handle.id().toString()]]
+            elif _operands_of.get(part.kind) is _as_typed:
+                operands = [handle.replacement()]
+            else:
+                return operands
+            part.kind = "With"
+            return operands[:1]
+
+        return self._walk(handle, sql, fill)
 
     def _fill(self, handle: Any, part: Expression) -> list[Any]:
         """Copy one node, and give its operands."""
@@ -116,6 +147,14 @@ class ExpressionReader:
         part.name = "" if handle.getTagValue(users).isDefined() else "implicit"
 
 
+def _is_current(parts: list[Expression], handle: Any) -> bool:
+    """Whether the operands as typed still hold: Spark renumbers columns in the rewrite alone."""
+    if any(part.plan or part.kind == "OuterReference" for part in parts):
+        return False
+    used = {jvm.attribute(text).id for text in jvm.texts(handle.references())}
+    return used == {part.id for part in parts if part.kind == "AttributeReference"}
+
+
 def _words(sql: str, formula: Expression) -> set[str]:
     """The functions and keywords of a formula."""
     columns = {
@@ -134,8 +173,8 @@ def _from_text(sql: str, text: str) -> Expression | None:
     """
     if re.search(r"[`#\[]", sql) or "more fields" in text:
         return None
-    columns = [_reference(found) for found in dict.fromkeys(re.findall(r"\w+#\d+L?", text))]
-    if re.fullmatch(r"\w+#\d+L?", text):
+    columns = [_reference(found) for found in dict.fromkeys(re.findall(_COLUMN, text))]
+    if re.fullmatch(_COLUMN, text):
         return columns[0]
     if re.fullmatch(r"[\w.]+", sql) and columns:  # Spark leaves a struct's cast out of its SQL.
         return None
@@ -154,14 +193,18 @@ def _operands(handle: Any, kind: str) -> list[Any]:
     return _operands_of[kind](handle)
 
 
+def _as_typed(handle: Any) -> list[Any]:
+    """The child of `nullif` and its like is a rewrite that repeats the operands."""
+    return jvm.items(handle.parameters())
+
+
 def _cheapest_way(handle: Any) -> Callable[[Any], list[Any]]:
     def is_a(name: str) -> bool:
         owner = jvm.java_class(handle, _PACKAGE + name)
         return bool(owner._java_lang_class.isInstance(handle))
 
-    # The child of `nullif` and its like is a rewrite that repeats the operands.
     if is_a("InheritAnalysisRules"):
-        return lambda handle: jvm.items(handle.parameters())
+        return _as_typed
     if is_a("BinaryExpression"):
         return lambda handle: [handle.left(), handle.right()]
     if is_a("UnaryExpression"):

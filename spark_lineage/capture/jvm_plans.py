@@ -93,12 +93,30 @@ class PlanReader:
             node.children = [self.node(child, 2, output=True) for child in jvm.items(plan.children())]
             node.keys = read.each(plan.expressions())
         elif kind in _SET_OPERATIONS:
-            node.children = [self.node(child, 2, typed=True) for child in jvm.items(plan.children())]
+            node.children = self._sides(plan)
             node.output = node.output or jvm.output(plan)
             node.id = plan.id() if kind == "UnionLoop" else 0
         else:
             node.output = node.output or jvm.output(plan)
             self._fill_by_position(plan, node)
+
+    def _sides(self, plan: Any) -> list[Node]:
+        """Spark flattens a union of unions. Where the two are known, their sides are not read again."""
+        children = plan.children()
+        count = children.size()
+
+        def part(start: int, end: int) -> Any:
+            if end == start + 1:
+                return children.apply(start)
+            return plan.withNewChildrenInternal(children.slice(start, end).toIndexedSeq())
+
+        for at in dict.fromkeys((count - 1, count // 2, 1)) if count > 2 else ():
+            left, right = part(0, at), part(at, count)
+            longer = right if at == 1 else left
+            if known := self._recognize(longer, True):
+                known.output = jvm.typed_output(longer)[0]
+                return [known if s is longer else self.node(s, 2, typed=True) for s in (left, right)]
+        return [self.node(children.apply(at), 2, typed=True) for at in range(count)]
 
     def _fill_reshaping(self, plan: Any, node: Node) -> None:
         child, read = plan.child(), self.expressions

@@ -29,8 +29,7 @@ _MODULES = (
     *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
     *("readwriter", "merge", "streaming", "streaming.readwriter"),
 )
-# Spark 3's aliases, such as `where`, state no result.
-_MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD|unstated")
+_MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD")
 _TAKES_ROWS = {
     "collect",
     "tail",
@@ -77,7 +76,9 @@ def install() -> None:
     global _installed
     if not _installed and not is_disabled():
         _installed = True
-        hooks = {f"pyspark.sql.{name}": _patch_classes for name in _MODULES}
+        hooks = {
+            f"pyspark.sql.{side}{name}": _patch_classes for name in _MODULES for side in ("", "connect.")
+        }
         hooks |= {"pyspark.traceback_utils": _hide_from_job_names, "delta.tables": _patch_delta}
         for name, hook in hooks.items():
             wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
@@ -109,16 +110,21 @@ def _on_import(hook: Callable[[ModuleType], None], module: ModuleType) -> None:
 def patch(owner: Any, name: str, *wraps: Wrap) -> None:
     if (owner, name) in _patched:
         return
-    original = new = inspect.getattr_static(owner, name)
-    is_property = isinstance(original, property | functools.cached_property)
-    new = getattr(original, "fget", None) or original.func if is_property else original
+    original = inspect.getattr_static(owner, name)
+    new = _getter(original) or original
     for wrap in wraps:
         new = wrap(new)
-    if is_property:
+    if _getter(original):
         new = type(original)(new)
         getattr(new, "__set_name__", lambda *_: None)(owner, name)
     _patched[owner, name] = vars(owner).get(name), new
     setattr(owner, name, new)
+
+
+def _getter(member: Any) -> Any:
+    if type(member) is property:
+        return member.fget
+    return member.func if type(member) is functools.cached_property else None
 
 
 def _hooked(operation: str, hook: Hook) -> Wrap:
@@ -129,8 +135,10 @@ def members(owner: type) -> Iterator[tuple[str, str]]:
     """The public methods and properties of a class, each with the annotation of its result."""
     for name in dir(owner):
         member = inspect.getattr_static(owner, name)
-        function = getattr(member, "fget", None) or getattr(member, "func", member)
-        if inspect.isfunction(function) and (name[0] != "_" or name in ("__getitem__", "__init__")):
+        function = _getter(member) or member
+        if (inspect.isfunction(function) or hasattr(function, "cache_info")) and (
+            name[0] != "_" or name == "__getitem__"
+        ):
             yield name, str(function.__annotations__.get("return", "unstated"))
 
 
@@ -148,21 +156,24 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     if owner in ("DataFrameWriter", "DataFrameWriterV2", "DataStreamWriter"):
         if name == "foreachBatch":
             return [_hooked(name, writers.for_each_batch)]
-        if name in _SETTERS or (name, owner) == ("__init__", "DataFrameWriterV2"):
+        if name in _SETTERS:
             return [noting]
-        writes = name != "__init__" and (returns == "None" or "StreamingQuery" in returns)
+        writes = returns == "None" or "StreamingQuery" in returns
         return [_hooked(operation, writers.write)] * writes
     if hook := _OWN_HOOKS.get((owner, name)):
         return [_hooked(operation, hook)] + [table_function.answering] * (name == "sql")
-    if (owner, name) == ("DataFrame", "__init__"):
-        return [_noticing]
-    if owner == "Catalog" or name in _LEFT_ALONE or name == "__init__":
+    if owner == "DataFrame" and name in ("write", "writeTo", "writeStream", "mergeInto"):
+        return [writers.noting_frame]
+    if owner == "Catalog" or name in _LEFT_ALONE:
         return []
     if owner in ("DataFrame", "DataFrameStatFunctions") and name in _TAKES_ROWS:
         return [_hooked(name, hops.take)]
     if owner == "DataFrame" and re.fullmatch(r"create\w*TempView|registerTempTable", name):
         return [_hooked(name, views.create)]
-    return [_hooked(operation, transformations.transform)] * bool(_MAKES_FRAMES.search(returns))
+    is_alias = (owner, returns) == ("DataFrame", "unstated")  # Spark 3's `where` and `groupby`
+    return [_hooked(operation, transformations.transform)] * bool(
+        is_alias or _MAKES_FRAMES.search(returns)
+    )
 
 
 _OWN_HOOKS: dict[tuple[str, str], Hook] = {
@@ -174,7 +185,6 @@ _OWN_HOOKS: dict[tuple[str, str], Hook] = {
     ("Catalog", "createExternalTable"): statements.create_table,
     ("Catalog", "dropTempView"): views.drop,
     ("Catalog", "dropGlobalTempView"): views.drop,
-    ("DataFrame", "mergeInto"): statements.merge_into,
     ("MergeIntoWriter", "merge"): statements.merge,
 }
 CLASSES = {"DataFrame", "GroupedData", "PandasCogroupedOps", "SparkSession", "Catalog", *_PREFIXES}
@@ -188,6 +198,8 @@ def _patch_classes(module: ModuleType) -> None:
             for name, returns in members(owner):
                 if wraps := wraps_for(owner.__name__, name, returns):
                     patch(owner, name, *wraps)
+            if owner.__name__ == "DataFrame" and ".connect." not in module.__name__:
+                patch(owner, "__init__", _noticing)
 
 
 def _patch_delta(module: ModuleType) -> None:

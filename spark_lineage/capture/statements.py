@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming, redact
-from spark_lineage.capture import calls, jvm_datasets, views, worker
+from spark_lineage.capture import calls, catalogs, jvm_datasets, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm_commands import Command
@@ -48,22 +48,29 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     if (name := _unless_there(bare, text, named.get("args"))) and spark.catalog.tableExists(name):
         return
     doomed = _tables_in(spark, found[1]) if is_tracked and (found := _CASCADE.match(bare)) else []
+    user_call, statement = call.user_call((text,)), None
+    if catalogs.is_remote(spark) and not doomed and not _SCRIPT.match(bare):
+        from spark_lineage.capture.connect.statements import Statement
+
+        statement = Statement(spark, text, named.get("args"), call.kwargs, user_call, parents)
+        statement.prepare(lineage=is_tracked)
     yield
     if call.error:
         return
-    user_call = call.user_call((text,))
     frame = calls.attach(call.result, user_call, parents)
     if not is_tracked:
         del call.result.__dict__[calls.FRAME]
+    # Without a session, DDL still counts once this process has written something that it may concern.
+    ddl = is_tracked or process_run().has_written
     if _SCRIPT.match(bare) and is_tracked:
         frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
-        changes = partial(_script_changes, spark, bare)
+        changes = partial(script_changes, spark, bare)
     elif doomed:
         changes = doomed.copy
-    elif Command.is_in(frame.plan):
-        # Without a session, DDL still counts once this process has written something that it may concern.
-        command = Command(spark, frame, lineage=is_tracked, ddl=is_tracked or process_run().has_written)
-        changes = command.changes
+    elif statement and statement.is_command:
+        changes = partial(statement.changes, is_tracked, ddl)
+    elif not catalogs.is_remote(spark) and Command.is_in(frame.plan):
+        changes = Command(spark, frame, is_tracked, ddl).changes
     else:
         return
     Recording(user_call, run or process_run(), spark, changes).succeeded()
@@ -83,24 +90,20 @@ def _unless_there(bare: str, text: str, parameters: Any) -> str | None:
 def _tables_in(spark: Any, schema: str) -> list[Change]:
     if not spark.catalog.databaseExists(schema):
         return []
-    *catalog, _ = jvm_datasets.full_name(spark._jsparkSession, [*naming.split(schema), "table"])
     tables = [table for table in spark.catalog.listTables(schema) if not table.isTemporary]
     return [
-        Change(Action.DROP, Dataset(naming.table_name([*catalog, t.name]), Domain.TABLE)) for t in tables
+        Change(Action.DROP, catalogs.by_name(spark, [*naming.split(schema), t.name])) for t in tables
     ]
 
 
-def _script_changes(spark: Any, script: str) -> list[Change]:
+def script_changes(spark: Any, script: str) -> list[Change]:
     """Each table that the script names as a target, with a gap for its columns."""
     gap, changes = unknown(f"may have been written by a script: {_IN_SCRIPT}"), []
-    with jvm_datasets.active(spark._jsparkSession):
-        for name in dict.fromkeys(_SCRIPT_TARGET.findall(script)):
-            if spark.catalog.tableExists(name):
-                table = jvm_datasets.table(spark._jsparkSession, naming.split(name))
-                columns = [(column.name, gap) for column in table.columns]
-                changes.append(
-                    Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns)
-                )
+    for name in dict.fromkeys(_SCRIPT_TARGET.findall(script)):
+        if spark.catalog.tableExists(name):
+            table = catalogs.of(spark).table(naming.split(name))
+            columns = [(column.name, gap) for column in table.columns]
+            changes.append(Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns))
     return changes
 
 
@@ -112,26 +115,29 @@ def create_table(call: Invocation) -> Generator[None, None, None]:
     spark, parts = call.owner._sparkSession, naming.split(call.named()["tableName"])
 
     def changes() -> list[Change]:
-        with jvm_datasets.active(spark._jsparkSession):
-            return [Change(Action.CREATE, jvm_datasets.table(spark._jsparkSession, parts))]
+        return [Change(Action.CREATE, catalogs.of(spark).table(parts))]
 
     user_call = call.user_call(tuple(parts[-1:]))
     Recording(user_call, run, spark, changes).succeeded()
     calls.attach(call.result, call.user_call(()))
 
 
-def merge_into(call: Invocation) -> Generator[None, None, None]:
-    yield
-    if not call.error and (active_run() or calls.frame_of(call.owner)):
-        call.result.__dict__[calls.FRAME] = calls.adopted(call.owner)
-
-
 def merge(call: Invocation) -> Generator[None, None, None]:
     """`df.mergeInto(...).merge()` shows no plan, so its command is analyzed, which does not run it."""
-    if source := call.owner.__dict__.get(calls.FRAME):
-        yield from analyzed_command(
-            call, call.owner._spark, call.owner._jwriter.mergeCommand(), (source,)
-        )
+    df = calls.dataframe_behind(call.owner)
+    if not (active_run() or calls.frame_of(df)):
+        return
+    source = calls.adopted(df)
+    if catalogs.is_remote(df):
+        from spark_lineage.capture.connect import merges
+
+        user_call = call.user_call(())
+        yield
+        if not call.error:
+            changes = partial(merges.of_writer, call.owner, df, user_call)
+            Recording(user_call, calls.current_run(), df.sparkSession, changes).succeeded()
+    else:
+        yield from analyzed_command(call, df.sparkSession, call.owner._jwriter.mergeCommand(), (source,))
 
 
 def analyzed_command(

@@ -16,6 +16,7 @@ _LINKS = {
     "localCheckpoint": frames.same_columns,
     "describe": frames.statistics,
     "summary": frames.statistics,
+    "transpose": frames.opaque,
     "range": frames.in_memory,
     "emptyDataFrame": frames.in_memory,
 }

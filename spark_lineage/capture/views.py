@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator
 from typing import Any
 
-from spark_lineage.capture import calls
+from spark_lineage.capture import calls, catalogs
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.run import active_run
@@ -24,7 +24,7 @@ def define(spark: Any, name: str, frame: Frame | None, is_global: bool = False) 
     """With no frame, forget the view: we must not keep alive what Spark has let go."""
     name = name.strip("`").lower()
     if frame or name in _views:
-        scope = "" if is_global else spark._jsparkSession.sessionUUID()
+        scope = "" if is_global else catalogs.of(spark).session_id()
         defined = {key: other for key, other in _views.pop(name, {}).items() if key != scope}
         if defined := defined | ({scope: frame} if frame else {}):
             _views[name] = defined
@@ -35,11 +35,18 @@ def rename(old: str, new: str) -> None:
         _views[new.lower()] = _views.pop(old.lower())
 
 
+def find(spark: Any, name: str, is_global: bool) -> Frame | None:
+    return _views.get(name.lower(), {}).get("" if is_global else catalogs.of(spark).session_id())
+
+
 def create(call: Invocation) -> Generator[None, None, None]:
+    # A server's plan does not say where a view's files are, so there we follow every view.
+    df = call.owner
+    frame = calls.adopted(df) if active_run() or catalogs.is_remote(df) else calls.frame_of(df)
+    frame = frame and frame.pinned()
     yield
     if not call.error:
-        frame = calls.adopted(call.owner) if active_run() else calls.frame_of(call.owner)
-        define(call.owner.sparkSession, call.named()["name"], frame, "Global" in call.operation)
+        define(df.sparkSession, call.named()["name"], frame, "Global" in call.operation)
 
 
 def drop(call: Invocation) -> Generator[None, None, None]:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+NAME = "spark-lineage"
 PATIENCE = 60.0
 """How many seconds a job waits for its lineage. After one such wait it goes on without waiting."""
 
@@ -58,7 +59,7 @@ def submit(task: Callable[[], T]) -> "Future[T]":
     with _starting:
         if _tasks is None:
             _tasks = queue.SimpleQueue()
-            threading.Thread(target=_work, args=(_tasks,), name="spark-lineage", daemon=True).start()
+            threading.Thread(target=_work, args=(_tasks,), name=NAME, daemon=True).start()
     future: Future[T] = Future()
     _tasks.put((future, task))
     return future

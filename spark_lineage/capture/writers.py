@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from spark_lineage import connectors, naming
-from spark_lineage.capture import calls, frames, hops, jvm_datasets, views, worker
+from spark_lineage.capture import calls, catalogs, frames, hops, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -38,13 +38,23 @@ def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., An
             settings |= {str(key).lower(): str(value) for key, value in given.items()}
         elif name == "load":  # so that `track_df` can still name the source
             result.__dict__[SETTINGS] = connectors.naming_options(settings)
-        elif name == "__init__":
-            settings["table"] = kwargs.get("table") or args[1]
         elif name == "foreach":
             settings["format"] = name
         elif values and values[0] is not None:
             settings[name] = values[0]
         return result
+
+    return wrapper
+
+
+def noting_frame(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps `df.write` and its like, whose writers keep no table name, and on Connect no DataFrame."""
+
+    @functools.wraps(function)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        writer = function(self, *args, **kwargs)
+        writer.__dict__ |= {calls.DATAFRAME: self, calls.TABLE: args[0] if args else kwargs.get("table")}
+        return writer
 
     return wrapper
 
@@ -70,10 +80,6 @@ class Write:
         source = self.settings.get("format", "").lower()
         if source in _NOWHERE:
             return hops.taken(self.frame, self.call)
-        output = [
-            a._replace(fields=c.fields)
-            for a, c in zip(self.frame.output, self.frame.columns, strict=True)
-        ]
         target = self.target()
         names = target.columns if self.method == "insertInto" else self.frame.columns
         action = self.action()
@@ -82,19 +88,18 @@ class Write:
             if self.table and action is not Action.APPEND and self.method != "insertInto"
             else Kind.DML
         )
-        return [commands.write(action, kind, target, relation, output, names)]
+        return [
+            commands.write(action, kind, target, relation, self.frame.output, self.frame.columns, names)
+        ]
 
     def target(self) -> Dataset:
-        session, settings = self.spark._jsparkSession, self.settings
+        settings, catalog = self.settings, catalogs.of(self.spark)
         if parts := self.table:
-            with jvm_datasets.active(session):
-                if self.method == "insertInto":
-                    return jvm_datasets.table(session, parts)
-                name = naming.table_name(jvm_datasets.full_name(session, parts))
-            return Dataset(name, Domain.TABLE, self.frame.columns)
+            if self.method == "insertInto":
+                return catalog.table(parts)
+            return catalogs.by_name(self.spark, parts)._replace(columns=self.frame.columns)
         if connectors.is_files(settings.get("format", ""), path := settings.get("path")):
-            name = naming.path_name(jvm_datasets.qualified(session, str(path)), globs=False)
-            return Dataset(name, Domain.STAGE, self.frame.columns)
+            return catalog.files(str(path))._replace(columns=self.frame.columns)
         found = connectors.datasets(settings, "write")
         assert isinstance(found, list)
         return found[0]._replace(columns=self.frame.columns)
@@ -103,7 +108,7 @@ class Write:
         settings = self.settings
         mode = str(settings.get("mode") or settings.get("outputMode") or "").lower()
         if "writeTo" in settings:
-            whole = self.method == "overwrite" and settings["condition"].lower() == "true"
+            whole = self.method == "overwrite" and settings["condition"].lower() == "column<'true'>"
             whole |= self.method == "overwritePartitions" and not self.is_partitioned()
             return _V2_ACTIONS.get(self.method, Action.OVERWRITE if whole else Action.APPEND)
         if self.method == "insertInto" and settings.get("overwrite") is not None:
@@ -132,25 +137,22 @@ class Write:
     def is_partitioned(self) -> bool:
         if self.settings.get("partitionBy") or not self.table:
             return bool(self.settings.get("partitionBy"))
-        with jvm_datasets.active(self.spark._jsparkSession):
-            return len(jvm_datasets.load(self.spark._jsparkSession, self.table)[1].partitioning()) > 0
+        return catalogs.of(self.spark).is_partitioned(self.table)
 
     def settled(self, event: Event) -> Event:
         """A table's location and the spelling of its columns are certain only after the write."""
         if not self.table or self.method == "insertInto" or event.action is Action.READ:
             return event
-        with jvm_datasets.active(self.spark._jsparkSession):
-            return commands.retargeted(event, jvm_datasets.table(self.spark._jsparkSession, self.table))
+        return commands.retargeted(event, catalogs.of(self.spark).table(self.table))
 
     def is_skipped(self) -> bool:
         """Whether mode `ignore` is about to find its target there, and write nothing."""
         if str(self.settings.get("mode")).lower() != "ignore" or self.method == "insertInto":
             return False
-        session = self.spark._jsparkSession
         if self.table:
             return bool(self.spark.catalog.tableExists(naming.join(self.table)))
         if path := self.settings.get("path"):
-            return jvm_datasets.exists(session, str(path))
+            return catalogs.of(self.spark).exists(str(path))
         return self.settings.get("format") == "jdbc" and self._can_be_read()
 
     def _can_be_read(self) -> bool:
@@ -158,22 +160,22 @@ class Write:
         try:
             self.spark.read.format("jdbc").load(
                 **{k: v for k, v in options.items() if isinstance(v, str) and k != "format"}
-            )
+            ).schema  # noqa: B018
         except Exception:  # As Spark itself decides it: any failure to read the schema.
             return False
         return True
 
 
 def write(call: Invocation) -> Generator[None, None, None]:
-    df = call.owner._df
+    df = calls.dataframe_behind(call.owner)
     if not (active_run() or calls.frame_of(df)) or not (named := call.named()):
         return
     method, settings = call.operation.rpartition(".")[2], dict(call.owner.__dict__.get(SETTINGS, {}))
     settings |= {key.lower(): str(value) for key, value in named.pop("options", {}).items()}
     settings |= {key: value for key, value in named.items() if value is not None and key != "self"}
     if call.operation.startswith("writeTo"):
-        settings["writeTo"] = settings.pop("table")
-        settings["condition"] = named["condition"]._jc.toString() if "condition" in named else ""
+        settings["writeTo"] = call.owner.__dict__[calls.TABLE]
+        settings["condition"] = repr(named.get("condition"))
     elif method == "jdbc":
         settings |= {"format": "jdbc", "dbtable": settings["table"]}
     elif method not in (*_TO_TABLE, "save", "start"):
@@ -187,8 +189,10 @@ def write(call: Invocation) -> Generator[None, None, None]:
         return
     if job.is_skipped():
         return
-    recording = Recording(job.call, calls.current_run(), job.spark, job.changes)
+    record = functools.partial(Recording, job.call, calls.current_run(), job.spark, job.changes)
+    recording = None if job.frame.starts_jobs() else record()
     yield
+    recording = recording or record()
     if call.error:
         recording.failed(call.error)
         return
@@ -225,7 +229,10 @@ class BatchFunction:
 
 
 def for_each_batch(call: Invocation) -> Generator[None, None, None]:
-    if "func" in (named := call.named()) and (active_run() or calls.frame_of(call.owner._df)):
+    named, df = call.named(), calls.dataframe_behind(call.owner)
+    if catalogs.is_remote(df):  # The function is sent to the server, where we are not.
+        call.owner.__dict__.setdefault(SETTINGS, {})["format"] = "foreach"
+    elif "func" in named and (active_run() or calls.frame_of(df)):
         function = call.owner.__dict__[_BATCH] = BatchFunction(named["func"], call.user_call(()))
         call.args, call.kwargs = (function,), {}
     yield

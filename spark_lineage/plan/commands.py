@@ -1,10 +1,11 @@
 """What a write, UPDATE, DELETE or MERGE does to the columns of its target."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Origin, Subtype
+from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Origin, Shape, Subtype
 from spark_lineage.plan import formulas
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
@@ -18,31 +19,47 @@ def write(
     target: Dataset,
     relation: Relation,
     output: Sequence[Attribute],
+    given: Sequence[Column],
     into: Sequence[Column],
 ) -> Change:
-    """The columns of `output` go to those of `into`, by position."""
-    columns = [
-        (column.name, relation[made.id].realigned(made.fields, column.fields))
-        for made, column in zip(output, into, strict=False)
-    ]
+    """The columns of `output`, whose types are `given`, go to those of `into` by position."""
+    columns = []
+    for made, old, new in zip(output, given, into, strict=False):
+        value = relation[made.id].realigned(old.fields, new.fields)
+        columns.append(
+            (new.name, value.used(Subtype.TRANSFORMATION, Shape.KEPT) if _is_cast(old, new) else value)
+        )
     position = {column.name.lower(): at for at, column in enumerate(target.columns)}
     columns.sort(key=lambda column: position.get(column[0].lower(), len(position)))
     return Change(action, target, kind, relation, columns)
 
 
+def _is_cast(old: Column, new: Column) -> bool:
+    old_type, new_type = (
+        re.sub(r"(var)?char\(\d+\)", "string", column.type.lower()) for column in (old, new)
+    )
+    return bool(old_type and new_type) and old_type != new_type
+
+
 def retargeted(event: Event, table: Dataset) -> Event:
     """A write by name, in the order and spelling of the table's own columns."""
-    written = {made.column.lower(): made for made in event.columns}
-    if not set(written) <= {column.name.lower() for column in table.columns}:
-        return event._replace(target=table._replace(columns=event.target.columns))  # Names were masked.
-    known = [column.name for column in table.columns if column.name.lower() in written]
-    exact = {made.column: made for made in event.columns}
-    columns = tuple((exact.get(name) or written[name.lower()])._replace(column=name) for name in known)
-    tags = {column.name.lower(): column.tags for column in event.target.columns}
-    table = table._replace(
-        columns=tuple(with_tags(c, tags.get(c.name.lower(), ())) for c in table.columns)
-    )
-    return event._replace(target=table, columns=columns)
+    written = {
+        old.name.lower(): (old, made)
+        for old, made in zip(event.target.columns, event.columns, strict=True)
+    }
+    if len(written) < len(event.columns) or not set(written) <= {
+        column.name.lower() for column in table.columns
+    }:
+        return event._replace(target=table._replace(columns=event.target.columns))  # masked, or by case
+    columns, derivations = [], []
+    for new in table.columns:
+        old, made = written.get(new.name.lower(), (new, None))
+        columns.append(with_tags(new, old.tags))
+        if made:
+            cast = Subtype.TRANSFORMATION if _is_cast(old, new) else Subtype.IDENTITY
+            inputs = tuple(link._replace(subtype=link.subtype.then(cast)) for link in made.inputs)
+            derivations.append(made._replace(column=new.name, inputs=inputs))
+    return event._replace(target=table._replace(columns=tuple(columns)), columns=tuple(derivations))
 
 
 class Clause(NamedTuple):

@@ -1,6 +1,7 @@
 """What each kind of expression does with its operands. A kind without a rule transforms them all."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from spark_lineage.model import Origin, Shape, Subtype
 from spark_lineage.plan.tree import Expression, Node, bottom_up
@@ -85,7 +86,9 @@ def _choice(tests: list[Value], results: list[Value]) -> Value:
 
 
 @_rule("Alias", "NoOpCast", "SortOrder", "WithField", "NamedArgumentExpression", "PipeExpression")
-@_rule("KnownNotNull", "KnownNullable", "AssertNotNull", "CheckOverflowInTableInsert", "CharCheck")
+@_rule(
+    "With", "KnownNotNull", "KnownNullable", "AssertNotNull", "CheckOverflowInTableInsert", "CharCheck"
+)
 def _same(part: Expression, operands: list[Value]) -> Value:
     return operands[0]
 
@@ -110,7 +113,14 @@ def _cast(part: Expression, operands: list[Value]) -> Value:
 
 @_rule("GetStructField", "GetArrayStructFields")
 def _field(part: Expression, operands: list[Value]) -> Value:
-    return operands[0].field(part.name)
+    value = operands[0].field(part.name)
+    # The size of a container is not listed beside a field of it, which implies as much.
+    implied = {
+        link._replace(path=link.path[:depth], shape=Shape.SHELL)
+        for link in value.inputs
+        for depth in range(len(link.path))
+    }
+    return replace(value, inputs=value.inputs - implied)
 
 
 @_rule("CreateNamedStruct")
@@ -120,9 +130,15 @@ def _struct(part: Expression, operands: list[Value]) -> Value:
 
 @_rule("ArraysZip")
 def _zip(part: Expression, operands: list[Value]) -> Value:
-    lengths = merge(operands).used(Subtype.TRANSFORMATION, Shape.SHELL)
     fields = merge(v.packed(f.name) for f, v in zip(part.fields, operands, strict=False))
-    return merge([fields.used(Subtype.TRANSFORMATION, Shape.KEPT), lengths])
+    return fields.used(Subtype.TRANSFORMATION, Shape.KEPT).sized_by(merge(operands), part.fields)
+
+
+@_rule("MapEntries")
+def _entries(part: Expression, operands: list[Value]) -> Value:
+    keys = operands[0].used(Subtype.TRANSFORMATION, Shape.SHELL)
+    values = operands[0].used(Subtype.TRANSFORMATION, Shape.KEPT)
+    return merge([keys.packed("key"), values.packed("value")]).sized_by(operands[0])
 
 
 @_rule("UpdateFields")
@@ -130,12 +146,18 @@ def _with_fields(part: Expression, operands: list[Value]) -> Value:
     changes = zip(part.children[1:], operands[1:], strict=True)
     new = {change.name.lower(): value for change, value in changes}
     names = [field.name for field in part.fields]
-    return merge((new.get(name.lower()) or operands[0].field(name)).packed(name) for name in names)
+    fields = merge((new.get(name.lower()) or operands[0].field(name)).packed(name) for name in names)
+    return fields.sized_by(operands[0])  # A null struct stays null.
 
 
-@_rule("If", "Nvl2")
+@_rule("If")
 def _if(part: Expression, operands: list[Value]) -> Value:
     return _choice(operands[:1], operands[1:])
+
+
+@_rule("Nvl2")
+def _if_not_null(part: Expression, operands: list[Value]) -> Value:
+    return _choice([operands[0].used(Subtype.TRANSFORMATION, Shape.SHELL)], operands[1:])
 
 
 @_rule("CaseWhen")
@@ -205,10 +227,7 @@ def _map_elements(part: Expression, operands: list[Value]) -> Value:
     *collections, body = operands
     value = _applied(part.children[-1], body, *_element_arguments(part, collections))
     # A lambda that ignores its element still gives one result for each.
-    seen = {link[:2] for link in value.inputs}
-    ignored = [one for one in collections if any(link[:2] not in seen for link in one.inputs)]
-    lengths = [one.used(Subtype.TRANSFORMATION, Shape.SHELL) for one in ignored]
-    return merge([value.used(Subtype.TRANSFORMATION, Shape.KEPT), *lengths])
+    return value.used(Subtype.TRANSFORMATION, Shape.KEPT).sized_by(merge(collections), part.fields)
 
 
 @_rule("ArrayFilter", "ArraySort", "MapFilter", "TransformKeys")
@@ -223,6 +242,4 @@ def _keep_elements(part: Expression, operands: list[Value]) -> Value:
 def _reduce(part: Expression, operands: list[Value]) -> Value:
     array, zero, step, finish = operands
     total = merge([zero, _applied(part.children[2], step, zero, array)]).used(Subtype.TRANSFORMATION)
-    if not {link[:2] for link in array.inputs} & {link[:2] for link in total.inputs}:
-        total = merge([total, array.used(Subtype.TRANSFORMATION, Shape.SHELL)])
-    return _applied(part.children[3], finish, total).used(Subtype.TRANSFORMATION)
+    return _applied(part.children[3], finish, total).used(Subtype.TRANSFORMATION).sized_by(array)

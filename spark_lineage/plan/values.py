@@ -12,6 +12,7 @@ from spark_lineage.model import (
     Event,
     Input,
     Origin,
+    Path,
     Shape,
     Statement,
     Subtype,
@@ -99,12 +100,36 @@ class Value:
     def marked(self, gap: Origin, note: str | None = None) -> "Value":
         return merge([self, Value(gap=gap, note=note)])
 
+    def sized_by(self, container: "Value", fields: Sequence[Column] = ()) -> "Value":
+        """This value, which is as long, or as null, as `container`. So is each of its `fields`.
+
+        An input that lies inside the container says so already, and then nothing is added.
+        """
+        shell = container.used(Subtype.TRANSFORMATION, Shape.SHELL)
+        own: dict[tuple[int, str], list[Path]] = {}
+        for link in self.used(Subtype.TRANSFORMATION, Shape.SHELL).inputs:
+            own.setdefault(link[:2], []).append(link.path)
+        missing = frozenset(
+            link
+            for link in shell.inputs
+            if not any(path[: len(link.path)] == link.path for path in own.get(link[:2], ()))
+        )
+        value = merge([self, replace(shell, inputs=missing)]) if missing else self
+        for name, _, below, _ in fields:
+            inner = value.field(name)
+            added = inner.sized_by(container, below).inputs - inner.inputs
+            value = merge([value, replace(shell, inputs=added).packed(name)]) if added else value
+        return value
+
     def realigned(self, old: Sequence[Column], new: Sequence[Column]) -> "Value":
         """This value after its struct fields took new names by position."""
         if not old or len(old) != len(new) or _field_names(old) == _field_names(new):
             return self
-        pairs = zip(old, new, strict=True)
-        return merge(self.field(a.name).realigned(a.fields, b.fields).packed(b.name) for a, b in pairs)
+        # What feeds the struct as a whole, such as the test that chose it, belongs to no one field.
+        whole = frozenset(link for link in self.inputs if not link.into and link.shape is not Shape.KEPT)
+        rest, pairs = replace(self, inputs=self.inputs - whole), zip(old, new, strict=True)
+        fields = (rest.field(a.name).realigned(a.fields, b.fields).packed(b.name) for a, b in pairs)
+        return merge([Value(whole), *fields])
 
     def bound(self, values: dict[int, "Value"]) -> "Value":
         """This value with the variables that `values` defines filled in."""

@@ -28,7 +28,7 @@ def load():
     for file in sorted(Path(__file__).parent.glob("*.toml")):
         for name, case in tomllib.loads(file.read_text(encoding="utf-8")).items():
             if tuple(case.get("since", (3, 3))) <= VERSION < tuple(case.get("before", (99,))):
-                yield pytest.param(case, id=name)
+                yield pytest.param(case, id=name, marks=[pytest.mark.classic] * ("classic" in case))
 
 
 def build(case, spark, folder):

@@ -1,0 +1,1 @@
+"""Spark Connect: the same plain tree, from the text of the server's analyzed plan."""

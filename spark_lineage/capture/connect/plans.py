@@ -1,0 +1,405 @@
+"""Operators, from the text of an analyzed plan. What cannot be read beyond doubt becomes a gap."""
+
+import itertools
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from spark_lineage.capture.connect import expressions
+from spark_lineage.capture.connect.expressions import SLOT, Formulas
+from spark_lineage.capture.connect.requests import MARKER, Request, Unreadable, restored
+from spark_lineage.plan import operators
+from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
+
+CUT = re.compile(r"\.\.\. (\d+) more fields?")
+_CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"
+_LINE = re.compile(r"((?:[ :]  )*)[+:]- (?=[!~]?[A-Z])")
+_ANCHOR = re.compile(r"#(\d+)L?(?:-T\d+ms)?")
+_SUBQUERY = re.compile(r"(scalar-subquery|list|exists|lateral-subquery|table-argument)#\d+ \[[^\]]*\]")
+_SUBQUERY_KINDS = {
+    "scalar-subquery": "ScalarSubquery",
+    "exists": "Exists",
+    "lateral-subquery": "LateralSubquery",
+}
+_KEYED = {"Filter", "Sort", "Deduplicate", "DeduplicateWithinWatermark", *operators.STEERING}
+_hidden_ids = itertools.count(1 << 37)
+
+
+@dataclass(eq=False)
+class Line:
+    kind: str
+    text: str  # after the kind
+    parent: "Line | None" = None
+    children: list["Line"] = field(default_factory=list)
+    subqueries: list["Line"] = field(default_factory=list)
+    marker: int | None = None  # the nearest at or above it
+    node: Node = field(default_factory=lambda: Node(""))
+
+
+def lines(explained: str) -> Line:
+    _, found, text = explained.partition("\n== Analyzed Logical Plan ==\n")
+    analyzed = text.partition("\n== Optimized Logical Plan ==\n")[0]
+    _, root, text = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1).partition(
+        "\nGlobalLimit 0\n"
+    )
+    if not found or not root:
+        raise Unreadable("the server did not show an analyzed plan")
+    top = last = Line("GlobalLimit", " 0")
+    open_lines = {0: top}  # by depth
+    for row in text.rstrip("\n").split("\n"):
+        if not (prefix := _LINE.match(row)):
+            last.text += "\n" + row  # a name with a line break
+            continue
+        depth = len(prefix[1]) // 3 + 1
+        open_lines = {above: line for above, line in open_lines.items() if above < depth}
+        parent = open_lines.get(depth - 1) or open_lines[depth - 2]
+        kind = re.match(r"[!~]?(\w+)(.*)", row[prefix.end() :], re.DOTALL)
+        assert kind
+        last = open_lines[depth] = Line(kind[1], kind[2], parent, marker=parent.marker)
+        (parent.children if depth - 1 in open_lines else parent.subqueries).append(last)
+        if marker := last.kind == "Repartition" and re.fullmatch(r" (2\d{9}), false", last.text):
+            last.kind, last.marker = "Marker", int(marker[1]) - MARKER
+    return top
+
+
+@dataclass
+class TextReader:
+    request: Request
+    leaf: Callable[[Line], Node | None]  # a dataset or a view; None for any other line
+    known: Callable[[Line], Node | None]  # a marked frame whose lineage the plan does not show
+    types: dict[int, str] = field(default_factory=dict)
+    _definitions: dict[str, Node] = field(default_factory=dict)
+    _columns: dict[int, Attribute] = field(default_factory=dict)  # all that have been seen
+
+    def __post_init__(self) -> None:
+        words = sorted(filter(None, self.request.literals), key=len, reverse=True)
+        ending = r"(?=[,)\]]| [^\w ]| (?:as|else|THEN|WHEN|ELSE|END|AND|OR|IN|R?LIKE|ASC|DESC)\b|$)"
+        self._literals = re.compile(f"(?:{'|'.join(map(re.escape, words))}){ending}") if words else None
+        self._odd_names = sorted(
+            (name for name in self.request.names if "#" in name), key=len, reverse=True
+        )
+        if any(_LINE.search(name) or "\n==" in name for name in self.request.names if "\n" in name):
+            raise Unreadable("a column's name looks like a line of the plan")
+
+    def read(self, root: Line) -> Node:
+        ends: dict[Line, Node | None] = {}
+
+        def below(line: Line) -> list[Line]:
+            ends[line] = self.leaf(line)
+            return [] if ends[line] else [*line.children, *line.subqueries]
+
+        for line in bottom_up([root], below):
+            line.node = ends[line] or self._operator(line)
+            if line.kind == "Marker":
+                line.node = self.known(line) or line.node
+            self._columns |= {column.id: column for column in line.node.output}
+        return root.node
+
+    def _operator(self, line: Line) -> Node:
+        kind, children = line.kind, [child.node for child in line.children]
+        first = children[0].output if children else []
+        node = Node(kind, children, output=first)
+        if kind in ("Marker", "CTERelationDef") or kind in operators.TRANSPARENT:
+            if kind == "CTERelationDef":
+                self._definitions[line.text.partition(",")[0]] = children[0]
+            return Node("SubqueryAlias", children[-1:], output=children[-1].output)
+        scope = {column.id: column for child in children for column in child.output}
+        # A cut list hides columns that it passes on, and a subquery may use those of its user.
+        text, formulas = self._recognized(line, ChainMap(scope, self._columns))
+        if kind in ("Project", "Window", "Aggregate"):
+            start = _list_end(text, 1) + 2 if kind == "Aggregate" and _has_keys(text) else 1
+            node.keys = self._formulas(text[2 : start - 3], formulas) if start > 1 else []
+            node.output = self._named(text, start + 1, node, formulas)
+            node.output = first + node.output if kind == "Window" else node.output
+            if kind == "Aggregate":
+                _aggregate_the_rest(node)
+        elif kind in _KEYED:
+            listed = re.search(r"\[", text) if kind not in ("Filter", "EventTimeWatermark") else None
+            inner = text[listed.end() : _list_end(text, listed.start()) - 1] if listed else text.strip()
+            node.keys = self._formulas(
+                inner if listed or kind == "Filter" else "".join(s[0] for s in SLOT.finditer(inner)),
+                formulas,
+            )
+        elif kind in ("Join", "LateralJoin"):
+            self._join(node, text, formulas)
+        elif kind == "UnionLoop":
+            node.id, node.output = int(text.split(",")[0]), mentioned_above(line, first)
+        elif kind == "Generate":
+            outputs = self._named(
+                text, next(_outside_brackets(text, 0, r", \[\S")).end() - 1, Node(""), formulas
+            )
+            self._generate(
+                node,
+                self._formulas(text[1 : next(_outside_brackets(text, 0, ", ")).start()], formulas)[0],
+                outputs,
+            )
+        elif kind == "Expand":
+            self._expand(node, line, text, formulas)
+        elif kind in ("CTERelationRef", "UnionLoopRef"):
+            number = line.text.partition(",")[0]
+            node.output, node.id = self.columns(line.text[line.text.index("[") :], line), int(number)
+            if kind == "CTERelationRef":
+                node.children = [self._definitions[number]]
+                node.output = [
+                    new._replace(fields=old.fields)
+                    for new, old in zip(node.output, node.children[0].output, strict=True)
+                ]
+        elif operators.OPAQUE.fullmatch(kind):
+            self._opaque(node, line, text, formulas)
+        elif kind not in ("Union", "Intersect", "Except", "Distinct", "OneRowRelation"):
+            raise Unreadable(f"the text of Spark's {kind} operator cannot be read")
+        return node
+
+    def _recognized(self, line: Line, scope: Mapping[int, Attribute]) -> tuple[str, Formulas]:
+        """The text with a slot for each column whose id and name both match. Ids end names, so go backwards."""
+        text, slots, pieces = line.text, [], []  # type: str, list[Expression], list[str]
+        end, in_subquery = (
+            len(text),
+            any(up.parent and up in up.parent.subqueries for up in upwards(line)),
+        )
+        for anchor in reversed(list(_ANCHOR.finditer(text))):
+            id, start = int(anchor[1]), anchor.start()
+            column = scope.get(id)
+            if start >= end:
+                continue
+            if (
+                column
+                and restored(text[start - len(column.name) : start]).lower() == column.name.lower()
+            ):
+                start, found = (
+                    start - len(column.name),
+                    expressions.slot("AttributeReference", column.name, id, column.fields),
+                )
+            elif variable := re.search(r"lambda (\w+)$", text[max(start - 200, 0) : start]):
+                start, found = (
+                    start - len(variable[0]),
+                    expressions.slot("NamedLambdaVariable", variable[1], id),
+                )
+            elif in_subquery and (
+                outer := re.search(r"outer\((\w+)$", text[max(start - 200, 0) : start])
+            ):
+                start, found = (
+                    start - len(outer[1]),
+                    expressions.slot("AttributeReference", outer[1], id),
+                )
+            else:
+                continue
+            pieces += [text[anchor.end() : end], f"\ue020{len(slots)}\ue021"]
+            slots.append(found)
+            end = start
+        plans = iter(line.subqueries)
+
+        def subquery(found: re.Match[str]) -> str:
+            slots.append(
+                expressions.slot(
+                    _SUBQUERY_KINDS.get(found[1], "ListQuery"), "", 0, plan=next(plans).node
+                )
+            )
+            return f"\ue020{len(slots) - 1}\ue021"
+
+        if len(_SUBQUERY.findall(text := text[:end] + "".join(reversed(pieces)))) != len(
+            line.subqueries
+        ) and not CUT.search(text):
+            raise Unreadable("its subqueries cannot be matched with their plans")
+        return _SUBQUERY.sub(subquery, text), Formulas(slots, self.types, self._literals)
+
+    def _formula(self, text: str, formulas: Formulas) -> Expression:
+        try:
+            if CUT.search(text):
+                raise Unreadable(_CUT_NOTE)
+            if re.search(r"(?<!\))#\d", text):
+                raise Unreadable("it uses a column that its input does not have")
+            return formulas.parse(text)
+        except Unreadable as cause:
+            note = (
+                f"the text of Spark's plan is ambiguous: {cause}"
+                if str(cause) != _CUT_NOTE
+                else _CUT_NOTE
+            )
+            return Expression("Alias", [Expression("Unreadable", name=note)], sql="?")
+
+    def _formulas(self, text: str, formulas: Formulas) -> list[Expression]:
+        found = [self._formula(part, formulas) for part in _split(text)]
+        for whole in found:
+            whole.children[0].sql = whole.sql
+        return [whole.children[0] for whole in found]
+
+    def _named(self, text: str, at: int, node: Node, formulas: Formulas) -> list[Attribute]:
+        """A list of columns and `formula AS name#id`, up to its closing bracket."""
+        output = []
+        while text[at] != "]":
+            if (slot := SLOT.match(text, at)) and text.startswith((", ", "]"), slot.end()):
+                column, at = formulas.slots[int(slot[1])], slot.end()
+                output.append(Attribute(column.id, column.name, column.fields))
+            elif cut := CUT.match(text, at):
+                hidden = [Attribute(next(_hidden_ids), "") for _ in range(int(cut[1]))]
+                node.expressions += [
+                    Expression("Alias", [Expression("Unreadable", name=_CUT_NOTE)], "", c.id, "?")
+                    for c in hidden
+                ]
+                output, at = output + hidden, cut.end()
+            else:
+                middle = next((found for found in _outside_brackets(text, at, " AS |, |\\]")), None)
+                is_alias = middle is not None and middle[0] == " AS "
+                name, id, end = self._name_at(text, middle.end() if middle and is_alias else at)
+                alias = self._formula(
+                    text[at : middle.start()] if middle and is_alias else "#0", formulas
+                )
+                alias.name, alias.id, at = name, id, end
+                node.expressions.append(alias)
+                output.append(Attribute(id, name, alias.fields))
+                self._note_type(alias)
+            at += 2 * text.startswith(", ", at)
+        return output
+
+    def _note_type(self, alias: Expression) -> None:
+        made = alias.children[0]
+        if made.kind in ("Cast", "NoOpCast"):
+            self.types[alias.id] = made.name
+        elif made.kind == "AttributeReference" and made.id in self.types:
+            self.types[alias.id] = self.types[made.id]
+
+    def _name_at(
+        self, text: str, at: int, separators: tuple[str, ...] = (", ", "]")
+    ) -> tuple[str, int, int]:
+        known = next((name for name in self._odd_names if text.startswith(f"{name}#", at)), "")
+        for anchor in _ANCHOR.finditer(text, at + len(known)):
+            name = text[at : anchor.start()]
+            if text.startswith(separators, anchor.end()) and not SLOT.search(name):
+                return restored(name), int(anchor[1]), anchor.end()
+        raise Unreadable("a column's name cannot be told from the text around it")
+
+    def columns(self, text: str, line: Line, names: list[str] | None = None) -> list[Attribute]:
+        """The list of attributes that `text` starts with. `names` are those that it should have."""
+        self._odd_names += sorted((name for name in names or () if "#" in name), key=len, reverse=True)
+        output, at = [], 1
+        while text[at] != "]":
+            if cut := CUT.match(text, at):
+                rest = (names or [])[len(output) :] + [""] * int(cut[1])
+                return output + [Attribute(next(_hidden_ids), name) for name in rest[: int(cut[1])]]
+            name, id, at = self._name_at(text, at, (",", "]"))
+            output.append(Attribute(id, name))
+            at += (
+                2
+                if text.startswith(", ", at) and not line.kind.startswith("Relation")
+                else text[at] == ","
+            )
+            at += line.kind == "RelationV2" and text[at] == " "
+        return output
+
+    def _join(self, node: Node, text: str, formulas: Formulas) -> None:
+        parts = self._formulas(text[1:], formulas)
+        node.keys = [part for part in parts if part.kind != "Literal"]
+        sides = [
+            *(child.output for child in node.children),
+            *(key.plan.output for key in node.keys if key.plan and key.kind == "LateralSubquery"),
+        ]
+        only_left = re.match(r" Left(Semi|Anti)", text)
+        node.output = [column for side in sides[: 1 if only_left else None] for column in side]
+
+    def _generate(self, node: Node, generator: Expression, outputs: list[Attribute]) -> None:
+        if generator.kind == "Inline":
+            if len(generator.fields) != len(outputs):
+                raise Unreadable("the server does not say which fields a struct has")
+            outputs = [
+                c._replace(fields=f.fields) for c, f in zip(outputs, generator.fields, strict=True)
+            ]
+        elif generator.kind in ("Explode", "PosExplode"):
+            outputs[-1] = outputs[-1]._replace(fields=generator.fields)
+        elif generator.kind == "Unreadable":
+            raise Unreadable(generator.name)
+        node.expressions = [generator, *(Expression("Output", name=c.name, id=c.id) for c in outputs)]
+        node.output = node.output + outputs
+
+    def _expand(self, node: Node, line: Line, text: str, formulas: Formulas) -> None:
+        if CUT.search(text):
+            raise Unreadable(_CUT_NOTE)
+        end = _list_end(text, 1)
+        rows = [self._formulas(row[1:-1], formulas) for row in _split(text[2 : end - 1])]
+        node.expressions = [cell for row in rows for cell in row]
+        for cell in node.expressions:
+            cell.sql = "NULL" if cell.sql == "null" else cell.sql
+        listed = self._named(text, end + 3, Node(""), formulas)
+        if any(len(row) != len(listed) for row in rows):
+            raise Unreadable("a row of Expand is not as long as its output")
+        fields = [
+            next((cell.fields for cell in cells if cell.fields), ()) for cells in zip(*rows, strict=True)
+        ]
+        node.output = [
+            column._replace(fields=found) for column, found in zip(listed, fields, strict=True)
+        ]
+
+    def _opaque(self, node: Node, line: Line, text: str, formulas: Formulas) -> None:
+        function = re.search(r"\)#\d+L?, \[", text)
+        if not function or "State" in node.kind:
+            raise Unreadable(f"the text of Spark's {node.kind} operator cannot be read")
+        node.output = self._named(text, function.end(), Node(""), formulas)
+        if text.startswith(" ["):
+            node.keys = self._formulas(text[2 : _list_end(text, 1) - 1], formulas)
+        elif counts := re.match(r" (\d+), (\d+), ", text):  # cogroup: each side starts with its keys
+            keys = (
+                side.output[: int(count)]
+                for side, count in zip(node.children, counts.groups(), strict=True)
+            )
+            node.keys = [
+                expressions.slot("AttributeReference", c.name, c.id) for side in keys for c in side
+            ]
+
+
+def upwards(line: Line | None) -> Iterator[Line]:
+    while line:
+        yield line
+        line = line.parent
+
+
+def mentioned_above(line: Line, columns: list[Attribute]) -> list[Attribute]:
+    """The ids of an operator whose text does not show its columns, from the operator that uses them."""
+    above = next((up for up in upwards(line.parent) if up.kind not in ("SubqueryAlias", "Marker")), line)
+    text, names, found = above.text * (len(above.children) == 1), [column.name for column in columns], []
+    for column in columns:
+        ids = set(re.findall(rf"(?<=[ (\[])(?<! AS )(?<!outer\(){re.escape(column.name)}#(\d+)", text))
+        is_certain = len(ids) == 1 == names.count(column.name)
+        found.append(column._replace(id=int(ids.pop()) if is_certain else next(_hidden_ids)))
+    return found
+
+
+def _outside_brackets(text: str, at: int, wanted: str) -> Iterator[re.Match[str]]:
+    depth = 0
+    for found in re.compile(rf"({wanted})|[][()]").finditer(text, at):
+        if found[1] and not depth:
+            yield found
+        depth += len(re.findall(r"[(\[]", found[0])) - len(re.findall(r"[)\]]", found[0]))
+
+
+def _list_end(text: str, opening: int) -> int:
+    for found in _outside_brackets(text, opening + 1, r"\]"):
+        return found.end()
+    raise Unreadable("its text has brackets that do not match")
+
+
+def _split(text: str) -> list[str]:
+    commas = [found.start() for found in _outside_brackets(text, 0, ", ")]
+    return [text[a + 2 : b] for a, b in itertools.pairwise([-2, *commas, len(text)]) if text]
+
+
+def _has_keys(text: str) -> bool:
+    """`Aggregate [keys], [columns]`, or `Aggregate [columns]`, each of which ends in an id."""
+    end = next(_outside_brackets(text, 2, r"\]| AS "), None)
+    return bool(end and text.startswith("], [", end.start()))
+
+
+def _aggregate_the_rest(node: Node) -> None:
+    """A column that is no key can only be inside an aggregate function, even one that we do not know."""
+    keys = {part.id for part in bottom_up(node.keys, lambda part: part.children)}
+    outside = bottom_up(
+        node.expressions, lambda part: () if part.kind == "AggregateExpression" else part.children
+    )
+    for part in list(outside):
+        if part.kind != "AggregateExpression":
+            part.children = [
+                Expression("AggregateExpression", [child])
+                if child.kind == "AttributeReference" and child.id not in keys
+                else child
+                for child in part.children
+            ]

@@ -1,0 +1,168 @@
+"""The copy of a client's plan that we have the server explain.
+
+Its text quotes nothing, and names neither files nor the call behind an operator. So in the copy each
+string is made harmless to a parser, and a marker stands above each relation that we care about.
+"""
+
+import json
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from spark_lineage import redact
+from spark_lineage.capture import jvm
+
+MARKER = 2_000_000_000
+"""`coalesce(MARKER + n)` changes no column, no qualifier and no row, and shows in the text."""
+MAX_MARKERS = 200  # Each one nests the request deeper, and servers limit that.
+
+_HOSTILE = re.compile(
+    r"[][(),#\n\r]|\\(?![\\'\"])|\.(?=\.\. )"
+    r"|\b(?:[Aa](?=[Ss]\b)|C(?=ASE\b)|W(?=HEN\b)|T(?=HEN\b)|E(?=LSE\b|ND\b)|e(?=lse\b)|i(?=f\b))"
+)
+_SHIFT = 0xE100
+_RESTORE = {_SHIFT + code: code for code in range(128)}
+# Spark parses these functions' strings while it analyzes them.
+_READ_STRINGS = re.compile(
+    r"(?i)from_\w+|(try_)?(to_(number|char|varchar)|variant_get)|identifier|options"
+)
+_QUERY = re.compile(r"(?i)\s*(\(|(select|with|from|values|table)\b)")
+
+
+class Unreadable(Exception):
+    """Its message is shown to the user, so it quotes nothing of the plan."""
+
+
+def restored(text: str) -> str:
+    return text.translate(_RESTORE)
+
+
+@dataclass
+class Request:
+    plan: Any
+    marked: list[Any] = field(default_factory=list)  # the relation under each marker, as it was
+    literals: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
+    starts_jobs: bool = False
+
+    @classmethod
+    def of(cls, relation: Any, tracked: Container[int], must_mark: Container[int]) -> "Request":
+        from pyspark.sql.connect import proto
+
+        request = cls(proto.Plan())
+        limit = request.plan.root.limit  # With no row to give, there is little to optimize.
+        limit.input.CopyFrom(relation)
+        relations = list(request._visit(limit.input))
+        wanted = tracked if len(relations) <= MAX_MARKERS else must_mark
+        for relation, parent in reversed(relations):
+            kind, id = relation.WhichOneof("rel_type"), relation.common.plan_id
+            request.starts_jobs |= _scans_data(relation)
+            if kind == "range":
+                request._project(relation)
+            # Spark resolves `filter(sum(x) > 1)` only right above its aggregate.
+            is_having = kind == "aggregate" and parent in ("filter", "sort")
+            is_fixed = kind in ("sql", "subquery_alias") and parent == "with_relations"
+            is_source = kind in ("read", "sql", "with_relations") or (
+                is_local_data(relation) and parent != "to_df"
+            )
+            if (is_source or id in wanted) and not (is_having or is_fixed):
+                request._mark(relation, keeps_id=parent == "with_relations")
+        return request
+
+    def _project(self, relation: Any) -> None:
+        below = type(relation)(range=relation.range)
+        relation.project.input.CopyFrom(below)
+        relation.project.expressions.add().unresolved_attribute.unparsed_identifier = "id"
+
+    def _mark(self, relation: Any, keeps_id: bool) -> None:
+        below = type(relation)()
+        below.CopyFrom(relation)
+        relation.Clear()
+        relation.repartition.input.CopyFrom(below)
+        relation.repartition.num_partitions, relation.repartition.shuffle = (
+            MARKER + len(self.marked),
+            False,
+        )
+        if keeps_id:
+            relation.common.plan_id = below.common.plan_id
+        self.marked.append(below)
+
+    def _visit(self, root: Any) -> Iterator[tuple[Any, str]]:
+        """Each relation with its parent's kind, parents first. Strings are dealt with on the way."""
+        stack = [(root, root, False)]
+        while stack:
+            message, parent, as_is = stack.pop()
+            kind = message.DESCRIPTOR.name
+            if kind == "Relation":
+                yield message, "" if message is root else parent.WhichOneof("rel_type")
+                parent, as_is = message, False
+            elif kind == "Alias" and message.metadata:
+                self.tags[parent.common.plan_id, message.name[0]] = tuple(
+                    jvm.tags(json.loads(message.metadata))
+                )
+            elif kind == "Literal" and message.HasField("string"):
+                message.string = self._literal(message.string, as_is)
+            elif kind == "ExpressionString":
+                message.expression = self._sql(message.expression)
+            elif kind == "SQL":
+                if not is_query(message.query):
+                    raise Unreadable("explaining this statement could run it again")
+                message.query = self._sql(message.query)
+            elif kind == "UnresolvedFunction":
+                as_is = bool(_READ_STRINGS.fullmatch(message.function_name))
+            elif kind == "Pivot":  # Its values become column names.
+                as_is = True
+            for descriptor, value in message.ListFields():
+                values = [value] if hasattr(value, "ListFields") or isinstance(value, str) else value
+                if descriptor.message_type:
+                    values = values.values() if hasattr(values, "values") else values
+                    stack += [(item, parent, as_is) for item in values if hasattr(item, "ListFields")]
+                elif descriptor.type == descriptor.TYPE_STRING and "name" in descriptor.name:
+                    self.names.update(values)
+
+    def _literal(self, text: str, as_is: bool = False) -> str:
+        safe = text if as_is else _HOSTILE.sub(lambda found: chr(_SHIFT + ord(found[0])), text)
+        self.literals.add(safe)
+        return safe
+
+    def _sql(self, text: str) -> str:
+        pieces, at, functions, previous = [], 0, [""], ""
+        for kind, typed, start in redact.sql_tokens(text):
+            if kind == "string" and typed[0] != "$" and previous.lower() not in ("escape", "x"):
+                opening = 1 + (typed[0] in "rR")
+                as_is = any(map(_READ_STRINGS.fullmatch, functions[-1:])) or "pivot" in map(
+                    str.lower, functions
+                )
+                pieces += [text[at : start + opening], self._literal(typed[opening:-1], as_is)]
+                self.literals.add(re.sub(r"\\(.)", r"\1", pieces[-1]))
+                at = start + len(typed) - 1
+            elif kind == "name":
+                self.names.add(typed[1:-1].replace("``", "`"))
+            elif typed == "(":
+                functions.append(previous)
+            elif typed == ")":
+                functions = functions[:-1]
+            previous = typed
+        return "".join(pieces) + text[at:]
+
+
+def is_query(text: str) -> bool:
+    bare = redact.sql(text)
+    words = {token.text.lower() for token in redact.sql_tokens(bare)}
+    writes = "insert" in words and bool(words & {"into", "overwrite"})
+    return bool(_QUERY.match(bare)) and not writes and not {"merge", "into"} <= words
+
+
+def is_local_data(relation: Any) -> bool:
+    """What `createDataFrame` sends: rows, perhaps with other names for their columns."""
+    rows = relation.to_df.input if relation.HasField("to_df") else relation
+    return rows.WhichOneof("rel_type").endswith("local_relation")
+
+
+def _scans_data(relation: Any) -> bool:
+    """Whether Spark reads rows to analyze it: to infer a schema, or a pivot's values."""
+    source, aggregate = relation.read.data_source, relation.aggregate
+    infers = source.format in ("csv", "json", "xml") and not source.schema
+    return infers or (aggregate.HasField("pivot") and not aggregate.pivot.values)

@@ -1,0 +1,189 @@
+"""SQL commands on Spark Connect.
+
+A command leaves no plan behind there, and explaining some commands runs them. So we take a statement
+apart by its keywords, and have the server explain only the query in it.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from spark_lineage import naming, redact
+from spark_lineage.capture import calls, catalogs, statements, views, worker
+from spark_lineage.capture.connect import merges, requests
+from spark_lineage.capture.connect.tokens import Tokens
+from spark_lineage.capture.frames import Frame
+from spark_lineage.model import Action, Column, Domain, Kind
+from spark_lineage.plan import commands
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.values import UserCall
+
+_COMMANDS = {
+    "insert",
+    "create",
+    "replace",
+    "cache",
+    "alter",
+    "drop",
+    "truncate",
+    "merge",
+    "update",
+    "delete",
+}
+_COMMANDS |= {"execute", "with", "from"}
+
+
+@dataclass
+class Statement:
+    spark: Any
+    text: str
+    parameters: Any
+    named: dict[str, Any]  # the call's keyword arguments, which may fill `{placeholders}`
+    call: UserCall
+    parents: tuple[Frame, ...]
+    _queries: list[tuple[Tokens, Frame]] = field(default_factory=list)  # each with the words before it
+
+    def __post_init__(self) -> None:
+        if quoted := re.fullmatch(
+            r"(?is)\s*execute\s+immediate\s+(?:'([^'\\]*)'|\"([^\"\\]*)\")\s*", self.text
+        ):
+            self.text = quoted[1] or quoted[2]
+        self._tokens = Tokens.of(self.text, self.parameters)
+        self.is_command = self._tokens.word(0) in _COMMANDS and not requests.is_query(self.text)
+
+    def prepare(self, lineage: bool) -> None:
+        """Before the statement runs, as it may replace what it reads."""
+        tokens = self._tokens
+        if not self.is_command or not (lineage or _is_temporary(tokens)):
+            return
+        inserts = tokens.find_all("insert") if tokens.word(0) in ("insert", "with", "from") else []
+        if inserts or tokens.word(0) in ("create", "replace", "alter", "cache"):
+            for start, end in itertools.pairwise([*(inserts or [0]), len(tokens)]):
+                part = tokens[start:end]
+                if (at := part.query_start()) is not None:
+                    self._queries.append(
+                        (
+                            part[:at],
+                            self._query(f"{tokens[: (inserts or [0])[0]]} {part[at:]}", part[:at]),
+                        )
+                    )
+        if tokens.find("replace") is not None or tokens.word(0) == "alter":
+            worker.flush()
+
+    def _query(self, text: str, head: Tokens) -> Frame:
+        named = {key: value for key, value in self.named.items() if key not in ("sqlQuery", "args")}
+        if not requests.is_query(text):
+            raise requests.Unreadable("not a query")
+        df = self.spark.sql(text, self.parameters, **named)
+        if _is_temporary(head) and (names := _listed_names(head[head.name_after("view", "table")[1] :])):
+            df = df.toDF(*names)
+        return calls.attach(df, self.call, self.parents).detached()
+
+    def changes(self, lineage: bool, ddl: bool) -> list[Change]:
+        tokens, first = self._tokens, self._tokens.word(0)
+        if self._queries:
+            return [change for head, query in self._queries for change in self._written(head, query)]
+        if first == "execute":  # What it runs is a string, or a variable that we cannot see.
+            inner = " ".join(
+                token.text[1:-1] for token in redact.sql_tokens(self.text) if token.kind == "string"
+            )
+            return statements.script_changes(self.spark, redact.sql(inner)) if lineage else []
+        if first in ("merge", "update", "delete", "with"):
+            return merges.of_statement(self.spark, tokens, self.call) if lineage else []
+        return [change for change in self._definitions(tokens) if ddl]
+
+    def _written(self, head: Tokens, query: Frame) -> Iterator[Change]:
+        catalog, words = catalogs.of(self.spark), head.words()
+        into, action, kind = query.columns, Action.CREATE, Kind.CTAS
+        if _is_temporary(head):
+            views.define(
+                self.spark, head.name_after("view", "table")[0][-1], query, "global" in words[:4]
+            )
+            return
+        if "directory" in words[:4]:
+            path = head.string_after("directory") or head.string_after("path")
+            target, kind = catalog.files(path)._replace(columns=into), Kind.DML
+            action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
+        elif words[0] == "insert":
+            parts, at = head.name_after("into", "overwrite")
+            target, kind, rest = catalog.table(parts), Kind.DML, head[at:]
+            fixed = [
+                item.name(0)[0][0].lower()
+                for item in rest.group_after("partition")
+                if item.find("=") is not None
+            ]
+            by_name = {column.name.lower(): column for column in target.columns}
+            names = [c.name for c in into] if rest.find("name") is not None else _listed_names(rest)
+            names = names or [name for name in by_name if name not in fixed]
+            into = tuple(by_name.get(name.lower(), Column(name)) for name in names)
+            mode = self.spark.conf.get("spark.sql.sources.partitionOverwriteMode").lower()
+            whole = (
+                words[1] == "overwrite"
+                and not fixed
+                and not (mode == "dynamic" and catalog.is_partitioned(parts))
+            )
+            action = Action.OVERWRITE if whole else Action.APPEND
+        else:
+            target = catalog.table(head.name_after("view", "table")[0])
+            if target.domain is Domain.VIEW:
+                into, kind = target.columns, Kind.CREATE_VIEW
+                action = Action.OVERWRITE if words[0] == "alter" else Action.CREATE
+        yield commands.with_constants(
+            commands.write(action, kind, target, query.resolve(), query.output, query.columns, into)
+        )
+
+    def _definitions(self, tokens: Tokens) -> Iterator[Change]:
+        first, catalog = tokens.word(0), catalogs.of(self.spark)
+        noun = next((word for word in tokens.words()[1:5] if word in ("table", "view")), None)
+        if noun is None or first == "cache":
+            return
+        parts, at = tokens.name_after(noun)
+        domain, rest = Domain(noun.upper()), tokens[at:]
+        is_global = parts[0].lower() == "global_temp" or tokens.find("global") is not None
+        if first in ("create", "replace") and _is_temporary(tokens):
+            views.define(self.spark, parts[-1], None, is_global)
+        elif (
+            (len(parts) == 1 or is_global)
+            and views.find(self.spark, parts[-1], is_global)
+            and first in ("drop", "alter")
+        ):
+            views.define(self.spark, parts[-1], None, is_global) if first == "drop" else views.rename(
+                parts[-1], rest.name_after("to")[0][-1]
+            )
+        elif first == "drop":
+            yield Change(Action.DROP, catalogs.by_name(self.spark, parts, domain))
+        elif first in ("create", "replace") or (first == "truncate" and not rest):
+            yield Change(
+                Action.OVERWRITE if first == "truncate" else Action.CREATE, catalog.table(parts)
+            )
+        elif rest.words()[:2] == ["rename", "to"]:
+            old, typed = catalog.full_name(parts), rest.name(2)[0]
+            new = catalog.table([*old[: -len(typed)], *typed])
+            yield Change(
+                Action.RENAME,
+                catalogs.by_name(self.spark, old, domain)._replace(location=new.location),
+                value=new.name,
+            )
+        elif rest.words()[:2] == ["rename", "column"]:
+            path, new_name = tuple(rest.name(2)[0]), rest.name_after("to")[0][-1]
+            yield Change(Action.RENAME_COLUMN, catalog.table(parts), path=path, value=new_name)
+        elif re.fullmatch(r"(add|drop) columns?", " ".join(rest.words()[:2])):
+            listed, table = rest[2 + 2 * (rest.word(2) == "if") :], catalog.table(parts)
+            for item in listed.inner().split() if listed.word(0) == "(" else listed.split():
+                yield Change(Action(f"{rest.word(0)}_column"), table, path=tuple(item.name(0)[0]))
+
+
+def _is_temporary(head: Tokens) -> bool:
+    return head.word(0) == "cache" or (
+        head.word(0) == "create" and bool({"temp", "temporary"} & set(head.words()[:5]))
+    )
+
+
+def _listed_names(tokens: Tokens) -> list[str]:
+    """The column list of a head, which is no PARTITION (...) and no other clause's."""
+    for at in tokens.find_all("("):
+        if at == 0 or tokens.word(at - 1) == ")":
+            return [item.name(0)[0][0] for item in tokens[at:].inner().split()]
+    return []

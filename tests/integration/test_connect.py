@@ -1,0 +1,226 @@
+"""What is particular to Spark Connect. `pytest --connect` runs the rest of the suite on it."""
+
+import json
+import random
+import subprocess
+import textwrap
+
+import pyspark
+import pytest
+from pyspark.sql import functions as classic_functions
+from pyspark.sql.connect import functions as F
+from pyspark.sql.connect.session import SparkSession
+
+import spark_lineage as spl
+from tests import sparks
+from tests.cases import wanted
+from tests.integration import venvs
+from tests.reports import edges, writes
+
+MAX_FIELDS = "spark.sql.debug.maxToStringFields"
+ODD = [
+    "a b",
+    "x#1",
+    "n#7, m",
+    "f(",
+    "]",
+    "a AS b",
+    "a,b",
+    "größe",
+    "it's",
+    "1",
+    "END",
+    "if (",
+    "a\nb",
+    "+- Y",
+]
+ODD += [
+    "a#0",
+    "lambda x",
+    ":)",
+    "... 3 more fields",
+    "x, y",
+    "sum(a)",
+    "\n+- Project [a#1]",
+    "[",
+    "A else B",
+]
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    with sparks.connect_server(tmp_path_factory.mktemp("server")) as url:
+        yield url
+
+
+@pytest.fixture
+def remote(url):
+    session = SparkSession.builder.remote(url).create()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def requests(remote, monkeypatch):
+    """The names of the RPCs that the client makes."""
+    made, stub = [], remote.client._stub
+    for name in ("AnalyzePlan", "ExecutePlan", "Config"):
+        call = getattr(stub, name)
+        monkeypatch.setattr(
+            stub, name, lambda *a, name=name, call=call, **k: made.append(name) or call(*a, **k)
+        )
+    return made
+
+
+def wide(remote, tmp_path):
+    schema = ", ".join(f"c{at} int" for at in range(40))
+    source = spl.track_df(remote.read.schema(schema).parquet(str(tmp_path)), "w")
+    return source.withColumn("c1", F.col("c2") + 1).withColumn("last", F.col("c3") + F.col("c39"))
+
+
+def answer(df):
+    found = spl.lineage(df)
+    columns = [
+        (c.origin, {(s.column, s.path, s.subtype, s.masking) for s in c.sources}) for c in found.values()
+    ]
+    rows = {(source.column, source.subtype) for source in found.row_sources}
+    return columns, rows, "unknown" in repr(found)
+
+
+def test_a_transformation_makes_no_request(remote, store, requests, tmp_path):
+    df = remote.read.schema("a int, b int").parquet(str(tmp_path))
+    df = df.withColumn("c", F.col("a") + 1).filter("b > 0").join(df.alias("x"), "a").groupBy("c").count()
+    assert requests == []
+    assert [source.column for source in spl.lineage(df)["c"].sources] == ["a"]
+
+
+def test_steps_have_their_call_sites(remote, store, tmp_path):
+    df = remote.read.schema("a int, b int").parquet(str(tmp_path))
+    df = df.withColumn("c", F.col("a") + 1)
+    df = df.groupBy("b").agg(F.sum("c").alias("s"))
+    df = df.filter(F.col("s") > 0)
+    first, second = spl.lineage(df)["s"].steps
+    assert [(step.operation, step.expression) for step in (first, second)] == [
+        ("withColumn", "(a + 1)"),
+        ("groupBy.agg", "sum(c)"),
+    ]
+    assert second.site.line == first.site.line + 1
+
+
+@pytest.mark.parametrize("before", [None, "30"])
+def test_wide_plans_are_exact_and_settings_are_left_as_they_were(remote, store, tmp_path, before):
+    if before:
+        remote.conf.set(MAX_FIELDS, before)
+    settings = remote.conf.getAll
+    found = spl.lineage(wide(remote, tmp_path))
+    assert [source.column for source in found["last"].sources] == ["c3", "c39"]
+    assert {column.origin for column in found.values()} == {"columns"}
+    assert remote.conf.getAll == settings
+
+
+def test_where_the_server_refuses_the_setting_what_is_cut_is_unknown(
+    remote, store, tmp_path, monkeypatch
+):
+    def refuse(*setting):
+        raise pyspark.errors.AnalysisException("CONFIG_NOT_AVAILABLE")
+
+    monkeypatch.setattr(type(remote.conf), "set", refuse)
+    found = spl.lineage(wide(remote, tmp_path))
+    shown = {
+        name: [source.column for source in found[name].sources]
+        for name in found
+        if found[name].origin == "columns"
+    }
+    assert shown == {f"c{at}": [f"c{at + (at == 1)}"] for at in range(len(shown))}
+    assert len(shown) >= 24
+    assert found["last"].origin == "unknown"
+    assert MAX_FIELDS in found["last"].note
+
+
+def test_a_write_is_captured_with_the_view_that_it_saw(remote, store, tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+    remote.read.schema("a int").parquet(str(tmp_path / "old")).createOrReplaceTempView("v")
+    remote.table("v").selectExpr("a + 1 a").createOrReplaceTempView("v")
+    df = remote.table("v")
+    df.write.json(str(tmp_path / "first"))
+    remote.read.schema("a int").parquet(str(tmp_path / "new")).createOrReplaceTempView("v")
+    df.select("a").write.json(str(tmp_path / "second"))
+    assert edges(writes(store)[0]) == wanted({"a": "old.a:T"})
+
+
+def pipeline(spark, functions, folder, seed):
+    """Odd names in the files and in aliases, and odd literals in each kind of formula."""
+    pick = random.Random(seed)
+    names = [pick.choice(ODD) + str(at) * pick.choice([0, 1]) for at in range(7)]
+    names = list({name.lower(): name for name in [*names, "p", "q", "r", "s"]}.values())
+
+    def column(among):
+        return functions.col("`" + pick.choice(among).replace("`", "``") + "`")
+
+    def text():
+        return functions.lit(pick.choice(ODD))
+
+    schema = pyspark.sql.types.StructType(
+        [pyspark.sql.types.StructField(n, pyspark.sql.types.StringType()) for n in names[:3]]
+    )
+    df, live = spl.track_df(spark.read.schema(schema).json(str(folder)), "t"), names[:3]
+    for name in names[3:7]:
+        made = pick.choice(
+            [
+                lambda: functions.concat(column(live), text(), column(live)),
+                lambda: functions.when(column(live) == text(), column(live)).otherwise(text()),
+                lambda: functions.md5(functions.coalesce(column(live), text())),
+                lambda: functions.nvl2(column(live), text(), column(live)),
+                lambda: functions.struct(column(live).alias("k"), text().alias("v"))["k"],
+                lambda: functions.transform(
+                    functions.array(column(live)), lambda x: functions.concat(x, text())
+                )[0],
+                lambda: column(live),
+                text,
+            ]
+        )()
+        df, live = df.withColumn(name, made), [*live, name]
+    df = df.filter(column(live) != text())
+    return (
+        df.groupBy(column(live)).agg(functions.max(column(live)).alias("top"))
+        if pick.random() < 0.3
+        else df
+    )
+
+
+def test_with_odd_names_and_literals_the_answer_is_the_classic_one_or_unknown(
+    spark, remote, store, tmp_path
+):
+    columns = unknown = 0
+    for seed in range(120):
+        expected, expected_rows, _ = answer(pipeline(spark, classic_functions, tmp_path, seed))
+        found, rows, has_gap = answer(pipeline(remote, F, tmp_path, seed))
+        for (origin, sources), (right_origin, right_sources) in zip(found, expected, strict=True):
+            columns, unknown = columns + 1, unknown + (origin == "unknown")
+            assert (origin, sources) == (right_origin, right_sources) or (
+                origin == "unknown" and sources <= right_sources
+            ), seed
+        assert rows == expected_rows or (has_gap and rows <= expected_rows), seed
+    print(f"{unknown} of {columns} columns are unknown")
+    assert unknown < columns / 3
+
+
+def test_the_client_without_a_jvm(url, wheel, tmp_path):
+    active = venvs.venv(tmp_path / "venv", wheel, f"pyspark-client=={pyspark.__version__}", "pandas<3")
+    job = f"""
+        import sys, spark_lineage as spl
+        assert "grpc" not in sys.modules
+        from pyspark.sql import SparkSession
+        spark = SparkSession.builder.remote("{url}").getOrCreate()
+        with spl.session():
+            df = spl.track_df(spark.range(3), "n").selectExpr("id * 2 twice")
+            df.write.json("{tmp_path}/out")
+            spl.save_report(df, "{tmp_path}/report")
+    """
+    (tmp_path / "job.py").write_text(textwrap.dedent(job))
+    subprocess.run(["python", "job.py"], env=venvs.environment(active), cwd=tmp_path, check=True)
+    (target,) = json.loads((tmp_path / "report.json").read_text())["targets"]
+    assert [(source["src_name"], source["col"]) for source in target["traces"]["twice"]["sources"]] == [
+        ("n", "id")
+    ]
