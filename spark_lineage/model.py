@@ -164,7 +164,7 @@ class Input(NamedTuple):
             if found and found.into and self.shape is Shape.SHELL:
                 # A field says nothing of the length around it, but the struct that it came from may.
                 outer = found.path[: -len(found.into)]
-                found = found._replace(path=outer, into=()) if found.path else None
+                found = found._replace(path=outer, into=(), shape=Shape.SHELL) if found.path else None
             if found is None:
                 continue
             shape = self.shape if found.shape is Shape.KEPT else found.shape
