@@ -8,7 +8,6 @@ from pyspark.sql import functions as F
 
 from tests import sparks
 
-
 FULL_SPEED = {"spark.driver.extraJavaOptions": "", "spark.driver.memory": "4g"}
 
 

@@ -20,7 +20,8 @@ _PARTITION = re.compile(rf"(?!{_FILE.pattern}$)[^=]+=.*", re.DOTALL)
 
 def split(name: str) -> list[str]:
     """The parts of a dotted name, with backticks as in Spark SQL."""
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     while at < len(name) or not parts:
         part = _PART.match(name, at)
         if part is None:

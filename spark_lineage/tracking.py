@@ -1,6 +1,7 @@
 """Saying what to track, and asking about a tracked frame."""
 
 import functools
+import importlib
 import inspect
 import os
 import uuid
@@ -126,7 +127,7 @@ def _store(store: Any) -> LineageStore:
 def declare(
     df: DataFrame, columns: Mapping[str, str | Iterable[str]], source: str | None = None
 ) -> DataFrame:
-    """State the true inputs of columns that an opaque step made, or that came from outside. Returns `df`.
+    """State the inputs of columns that an opaque step made, or that came from outside. Returns `df`.
 
     `columns` maps a column of `df` to the columns that it is computed from: those of the step's
     input or, if `source` names a table, path or URL, those of that dataset.
@@ -150,6 +151,7 @@ def lineage(df: Any) -> "Lineage":
 
 def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:
     """Write `path`.html and `path`.json, and return the two paths."""
+    importlib.invalidate_caches()  # `spark.stop()` deletes its copy of a zip given with --py-files.
     from spark_lineage.output.report import frame_report
 
     if patches.is_disabled():
@@ -201,7 +203,7 @@ def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
     call, argument = frame.call, sites.here()[0].argument()
 
     def build() -> Event:
-        label = call.label or argument or (call.site and call.site.variable())
+        label = call.label or argument or (call.site.variable() if call.site else None)
         change: Change = hops.whole(frame, events.in_memory(call, frame.columns, label))
         return events.event(change, call, run, recording.engine(df.sparkSession))
 

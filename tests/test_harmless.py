@@ -3,6 +3,9 @@
 import errno
 import gc
 import os
+import subprocess
+import sys
+import textwrap
 import threading
 import weakref
 
@@ -12,7 +15,7 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture import calls, jvm_datasets, jvm_plans, recording, sites, worker
+from spark_lineage.capture import calls, jvm_commands, jvm_datasets, jvm_plans, recording, sites, worker
 from spark_lineage.plan import events, history
 from tests.cases import wanted
 from tests.reports import edges, targets, writes
@@ -59,7 +62,7 @@ def test_tracked_and_untracked_jobs_give_the_same_data(shop, tmp_path):
 )
 def test_mistakes_raise_the_same_error_and_no_warning(shop, mistake, lenient, caplog):
     def outcome():
-        with pytest.raises(Exception) as raised:  # noqa: PT011
+        with pytest.raises(Exception) as raised:
             mistake(shop)
         return (
             type(raised.value),
@@ -122,6 +125,13 @@ def test_an_operator_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
     found = spl.lineage(shop.table("r").select("id", F.explode(F.array("amt")).alias("x")))
     assert (found["id"].origin, found["x"].origin) == ("columns", "unknown")
     assert found["x"].note == "Spark's Generate operator has no lineage rule"
+    assert found.row_gaps == [("unknown", found["x"].note)]
+
+
+def test_a_command_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
+    monkeypatch.delitem(jvm_commands.WRITES, "InsertIntoHadoopFsRelationCommand")
+    shop.sql("INSERT INTO r SELECT id, amt FROM o")
+    assert [edges(event) for event in writes(store)] == [wanted({"id": "@unknown", "amt": "@unknown"})]
 
 
 class FullStore(spl.MemoryStore):
@@ -218,3 +228,43 @@ def test_spark_names_a_job_after_the_users_line(shop, store):
         del context._jsc._methods["setCallSite"]
     assert seen[0].startswith(f"collect at {__file__}:")
     assert first_spark_call() is not None
+
+
+@pytest.mark.spark
+def test_ctrl_c_fork_and_a_report_after_stop(tmp_path):
+    script = f"""
+        import os, signal, sys, pathlib
+        import spark_lineage as spl
+        from tests import sparks
+
+        class Interrupting(spl.MemoryStore):
+            def append(self, event):
+                os.kill(os.getpid(), signal.SIGINT)
+                super().append(event)
+
+        folder = pathlib.Path({str(tmp_path)!r})
+        spark = sparks.start(folder)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        store = Interrupting()
+        try:
+            with spl.session(store=store):
+                spark.range(1).write.json(str(folder / "a"))
+            sys.exit("Ctrl-C was swallowed")
+        except KeyboardInterrupt:
+            assert len(store.events()) == 1
+
+        df = spl.track_df(spark.range(1), "n").selectExpr("id + 1 x")
+        if (child := os.fork()) == 0:
+            with spl.session(store=spl.MemoryStore()):
+                pass
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+
+        spark.stop()
+        print(spl.lineage(df)["x"].sources[0], spl.save_report(df, folder / "report")[0].name)
+        sys.exit(7)
+    """
+    ran = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, timeout=120
+    )
+    assert (ran.returncode, ran.stdout) == (7, "n.id report.html\n"), ran.stderr

@@ -26,7 +26,8 @@ def upstream(name, domain="COLUMN"):
 
 def test_create_table_as(shop, store):
     shop.sql(
-        "CREATE TABLE t USING parquet PARTITIONED BY (s) AS SELECT status s, amt * qty v FROM o WHERE id > 0"
+        "CREATE TABLE t USING parquet PARTITIONED BY (s) AS "
+        "SELECT status s, amt * qty v FROM o WHERE id > 0"
     )
     (event,) = writes(store)
     assert summary(store) == ["create CTAS t"]
@@ -159,7 +160,8 @@ def test_sync_hides_what_was_dropped_and_adds_older_views(shop):
     with spl.session(store=store):
         run(
             shop,
-            "CREATE TABLE t USING parquet AS SELECT d FROM v; CREATE TABLE u USING parquet AS SELECT d FROM v",
+            "CREATE TABLE t USING parquet AS SELECT d FROM v; "
+            "CREATE TABLE u USING parquet AS SELECT d FROM v",
         )
     shop.sql("DROP TABLE u")
     spl.sync_catalog(shop, store)

@@ -82,6 +82,27 @@ def test_modes(shop, store, tmp_path):
     ]
 
 
+def test_the_current_sources_follow_the_modes(shop, store, tmp_path):
+    path = str(tmp_path / "p")
+
+    def sources_after(table, mode):
+        shop.table(table).select("amt").write.mode(mode).parquet(path)
+        return [
+            short(row.source_object_name)
+            for row in spl.get_lineage(f"`{path}/`.AMT", "COLUMN", "UPSTREAM")
+        ]
+
+    steps = [("o", "error"), ("r", "ignore"), ("r", "append"), ("r", "overwrite")]
+    assert [sources_after(*step) for step in steps] == [["o"], ["o"], ["o", "r"], ["r"]]
+
+
+@pytest.mark.classic
+def test_a_reliable_checkpoint_is_transparent(shop, store, tmp_path):
+    shop.sparkContext.setCheckpointDir(str(tmp_path / "checkpoints"))
+    doubled(shop).checkpoint().write.json(str(tmp_path / "p"))
+    assert edges(writes(store)[0]) == DOUBLED
+
+
 def test_overwriting_partitions_keeps_the_lineage_of_the_rest(shop, store, tmp_path):
     df, path = doubled(shop), str(tmp_path / "p")
     df.write.partitionBy("id").mode("overwrite").parquet(path)
@@ -100,7 +121,7 @@ def test_write_to(shop, store):
 
 
 def test_a_failed_write_is_not_recorded(shop, store, tmp_path):
-    with pytest.raises(Exception, match="no thanks|Job aborted|TASK_WRITE_FAILED"):
+    with pytest.raises(Exception, match=r"no thanks|Job aborted|TASK_WRITE_FAILED"):
         shop.table("o").select(F.raise_error("no thanks").cast("int").alias("x")).write.parquet(
             str(tmp_path / "p")
         )

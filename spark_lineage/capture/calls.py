@@ -153,7 +153,7 @@ def adopted(df: Any, operation: str = "DataFrame") -> Frame:
 
 
 def dataframe_behind(writer: Any) -> Any:
-    return writer.__dict__[DATAFRAME] if DATAFRAME in writer.__dict__ else writer._df
+    return getattr(writer, DATAFRAME if hasattr(writer, DATAFRAME) else "_df")
 
 
 def current_run() -> Run:

@@ -70,8 +70,8 @@ def _to_frame(call: Invocation) -> Generator[None, None, None]:
         calls.attach(call.result, call.user_call(()))
 
 
-_CLAUSES = ("whenMatchedUpdate", "whenMatchedUpdateAll", "whenMatchedDelete", "whenNotMatchedInsert")
-_CLAUSES += ("whenNotMatchedInsertAll", "whenNotMatchedBySourceUpdate", "whenNotMatchedBySourceDelete")
+_CLAUSES = ["whenMatchedUpdate", "whenMatchedUpdateAll", "whenMatchedDelete", "whenNotMatchedInsert"]
+_CLAUSES += ["whenNotMatchedInsertAll", "whenNotMatchedBySourceUpdate", "whenNotMatchedBySourceDelete"]
 HOOKS = [
     ("DeltaTable", "toDF", _to_frame),
     ("DeltaTable", "update", _modify),

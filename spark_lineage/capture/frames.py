@@ -1,6 +1,6 @@
 """What we keep for each tracked DataFrame, and the late reading of its plan."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -55,6 +55,10 @@ class Frame:
             frame.relation = frame.relation or frame._evaluate()
         assert self.relation
         return self.relation
+
+    def ancestry(self) -> Iterator["Frame"]:
+        """The frames that it was made from, then itself."""
+        return bottom_up([self], lambda frame: frame.parents)
 
     def node(self) -> Node:
         return Node("Known", relation=self.resolve(), output=self.output)
@@ -166,9 +170,9 @@ class Reading:
         self.matched[frame] = None
         return Node("Known", relation=frame.resolve())
 
-    def _renumbered(self, plan: Any, candidates: Iterable[Frame]) -> Node | None:
+    def _renumbered(self, plan: Any, candidates: list[Frame]) -> Node | None:
         """On the second side of a self-join, Spark gives a copy of the plan new ids."""
-        output = jvm.output(plan)
+        output = jvm.output(plan) if candidates else []
         for frame in candidates:
             alike = frame.resolve().values and [c.name for c in frame.output] == [c.name for c in output]
             if alike and plan.sameResult(frame.plan):
@@ -180,8 +184,8 @@ class Reading:
         frame = self.frame
         if kind not in _IN_MEMORY:
             return jvm_datasets.leaf(plan, kind, frame.reader)
-        ancestors = bottom_up(frame.parents, lambda frame: frame.parents)
-        if copy := self._renumbered(plan, (a for a in ancestors if a.link and a.plan is not None)):
+        *ancestors, _ = frame.ancestry()
+        if copy := self._renumbered(plan, [a for a in ancestors if a.link and a.plan is not None]):
             return copy
         here, is_sql = replace(frame, plan=None), frame.call.operation == "sql"
         here.output, here.columns = jvm.typed_output(plan)

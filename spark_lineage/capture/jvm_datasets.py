@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,8 +19,26 @@ MAX_PATHS = 20
 _CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commit_timestamp"}
 _CHANGE_COLUMNS |= {"_commit_snapshot_id"}
 
+_tables: dict[tuple[object, ...], Node] = {}
+
 
 def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
+    if kind != "LogicalRelation" or not (table := plan.catalogTable()).isDefined():
+        return _leaf(plan, kind, reader)
+    # Queries name the same few tables over and over, and reading one takes twenty round trips.
+    output = jvm.output(plan)
+    key = table.hashCode(), *(column.name for column in output)
+    if len(_tables) > 1000:
+        _tables.clear()
+    known = _tables[key] = _tables.get(key) or _leaf(plan, kind, reader)
+    if known.kind != "Read":
+        return _leaf(plan, kind, reader)
+    return replace(
+        known, output=[a._replace(id=b.id) for a, b in zip(known.output, output, strict=True)]
+    )
+
+
+def _leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
     output, columns = jvm.typed_output(plan)
     if kind == "OneRowRelation":
         return Node(kind)

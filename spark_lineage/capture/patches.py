@@ -23,7 +23,7 @@ from spark_lineage.capture import (
 )
 from spark_lineage.capture.calls import Hook
 
-Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
+Wrap = Callable[[Any], Any]
 
 _MODULES = (
     *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
@@ -85,7 +85,7 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    """Undo `install`. A method that someone has wrapped since keeps our wrapper, which then does nothing."""
+    """Undo `install`. Our wrapper stays, idle, on a method that someone else has wrapped since."""
     global _installed
     _installed = False
     worker.flush()

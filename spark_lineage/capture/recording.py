@@ -9,15 +9,15 @@ from weakref import WeakKeyDictionary
 
 from spark_lineage import redact
 from spark_lineage.capture import worker
-from spark_lineage.model import WRITES, Action, Event
+from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall, merge
 from spark_lineage.run import Run
 
 MAX_UNSAVED = 1000
-_OPENLINEAGE = ("namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId")
-_OPENLINEAGE += ("rootParentJobNamespace", "rootParentJobName", "rootParentRunId")
+_OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
+_OPENLINEAGE += ["rootParentJobNamespace", "rootParentJobName", "rootParentRunId"]
 
 _engines: "WeakKeyDictionary[Any, tuple[tuple[str, str], ...]]" = WeakKeyDictionary()
 
@@ -88,7 +88,7 @@ class Recording:
             self._tell("finished", event._replace(time=now), error)
 
     def _tell(self, what: str, event: Event, *error: BaseException | None) -> None:
-        for observer in self.run.observers if event.action in WRITES else ():
+        for observer in self.run.observers:
             with worker.guarded("emit an OpenLineage event"):
                 getattr(observer, what)(event, *error)
 

@@ -199,7 +199,7 @@ def _strings(statement: ast.AST) -> list[tuple[ast.expr, str]]:
             roles[node.value] = _role_under(node.arg, inherited)
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
-                roles[value] = _role_under(key and _value(key), inherited)
+                roles[value] = _role_under(_value(key) if key else None, inherited)
         stack += roles.items()
     return found
 

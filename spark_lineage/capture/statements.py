@@ -1,7 +1,7 @@
 """Hooks for `spark.sql` and the catalog. A statement is only ever looked at after it has run, once."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm_commands import Command
 from spark_lineage.capture.recording import Recording
 from spark_lineage.capture.transformations import dataframes
-from spark_lineage.model import Action, Dataset, Domain, Kind
+from spark_lineage.model import Action, Kind
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import Relation, unknown
@@ -24,7 +24,8 @@ _CASCADE = re.compile(
     rf"(?is)\s*drop\s+(?:database|schema|namespace)\s+(?:if\s+exists\s+)?{_NAME}\s+cascade"
 )
 _SCRIPT = re.compile(r"(?i)\s*(\w+\s*:\s*)?begin\b")
-_SCRIPT_TARGET = re.compile(
+_WRITES = re.compile(r"(?i)\s*(insert|merge|update|delete|with|from|create|replace)\b")
+_TARGET = re.compile(
     rf"(?i)\b(?:insert\s+(?:into|overwrite)(?:\s+table)?|merge\s+into|update|delete\s+from"
     rf"|(?:create|replace)\s+table(?:\s+if\s+not\s+exists)?)\s+{_NAME}"
 )
@@ -62,9 +63,12 @@ def sql(call: Invocation) -> Generator[None, None, None]:
         del call.result.__dict__[calls.FRAME]
     # Without a session, DDL still counts once this process has written something that it may concern.
     ddl = is_tracked or process_run().has_written
+    changes: Callable[[], list[Change]]
     if _SCRIPT.match(bare) and is_tracked:
         frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
-        changes = partial(script_changes, spark, bare)
+        changes = partial(
+            gaps, spark, targets_in(text), f"may have been written by a script: {_IN_SCRIPT}"
+        )
     elif doomed:
         changes = doomed.copy
     elif statement and statement.is_command:
@@ -73,6 +77,7 @@ def sql(call: Invocation) -> Generator[None, None, None]:
         changes = Command(spark, frame, is_tracked, ddl).changes
     else:
         return
+    changes = partial(_or_gap, changes, spark, text) if is_tracked else changes
     Recording(user_call, run or process_run(), spark, changes).succeeded()
     frame.parents = ()
 
@@ -96,15 +101,27 @@ def _tables_in(spark: Any, schema: str) -> list[Change]:
     ]
 
 
-def script_changes(spark: Any, script: str) -> list[Change]:
-    """Each table that the script names as a target, with a gap for its columns."""
-    gap, changes = unknown(f"may have been written by a script: {_IN_SCRIPT}"), []
-    for name in dict.fromkeys(_SCRIPT_TARGET.findall(script)):
+def gaps(spark: Any, names: Iterable[str], note: str) -> list[Change]:
+    """A write to each of these tables, of which we know no more."""
+    gap, changes = unknown(note), []
+    for name in dict.fromkeys(names):
         if spark.catalog.tableExists(name):
             table = catalogs.of(spark).table(naming.split(name))
             columns = [(column.name, gap) for column in table.columns]
             changes.append(Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns))
     return changes
+
+
+def targets_in(text: str) -> list[str]:
+    return _TARGET.findall(redact.sql(text))
+
+
+def _or_gap(changes: Callable[[], list[Change]], spark: Any, text: str) -> list[Change]:
+    """A connector may run a statement as a command of its own, which we have no rule for."""
+    with worker.guarded("work out the lineage of a statement"):
+        if (found := changes()) or not _WRITES.match(redact.sql(text)):
+            return found
+    return gaps(spark, targets_in(text), "the plan of this statement could not be read")
 
 
 def create_table(call: Invocation) -> Generator[None, None, None]:
@@ -128,16 +145,19 @@ def merge(call: Invocation) -> Generator[None, None, None]:
     if not (active_run() or calls.frame_of(df)):
         return
     source = calls.adopted(df)
+    spark, table, user_call = df.sparkSession, call.owner.__dict__[calls.TABLE], call.user_call(())
     if catalogs.is_remote(df):
         from spark_lineage.capture.connect import merges
 
-        user_call = call.user_call(())
-        yield
-        if not call.error:
-            changes = partial(merges.of_writer, call.owner, df, user_call)
-            Recording(user_call, calls.current_run(), df.sparkSession, changes).succeeded()
+        changes = partial(merges.of_writer, call.owner, df, user_call)
+    elif spark.version.startswith("4.0."):
+        changes = partial(gaps, spark, [table], "Spark 4.0 does not show the plan of mergeInto")
     else:
-        yield from analyzed_command(call, df.sparkSession, call.owner._jwriter.mergeCommand(), (source,))
+        yield from analyzed_command(call, spark, call.owner._jwriter.mergeCommand(), (source,))
+        return
+    yield
+    if not call.error:
+        Recording(user_call, calls.current_run(), spark, changes).succeeded()
 
 
 def analyzed_command(

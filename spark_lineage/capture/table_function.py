@@ -1,4 +1,4 @@
-"""GET_LINEAGE as a table in `spark.sql`. Its rows are put into the statement, so nothing is registered."""
+"""GET_LINEAGE as a table in `spark.sql`. Its rows go into the statement: nothing is registered."""
 
 import functools
 import json
@@ -16,6 +16,7 @@ _ROW = (
 _MENTION = re.compile("get_lineage", re.IGNORECASE)
 _ENDS_FROM = {"select", "where", "group", "having", "order", "sort", "cluster", "distribute", "limit"}
 _ENDS_FROM |= {"window", "set", "values", "lateral", "when"}
+_BEFORE_TABLE = ("from", "join", "using", ",")
 _USAGE = "GET_LINEAGE takes ('name', 'domain', 'direction' [, distance]), as literals or :parameters"
 
 
@@ -44,16 +45,14 @@ def rewritten(text: str, parameters: Any = None) -> str:
         elif word in ("from", "using") or word in _ENDS_FROM:
             in_from[-1] = word not in _ENDS_FROM and words[at - 1] != "distinct"
         elif (
-            word == "get_lineage"
-            and words[at + 1 : at + 2] == ["("]
-            and in_from[-1]
-            and ")" in words[at:]
+            words[at : at + 2] == ["get_lineage", "("] and in_from[-1] and words[at - 1] in _BEFORE_TABLE
         ):
-            if words[at - 1] in ("from", "join", "using", ","):
-                end = words.index(")", at)
-                arguments = _arguments(tokens[at + 2 : end], parameters)
-                pieces += [text[copied : tokens[at].start], _table(arguments)]
-                copied = tokens[end].start + 1
+            end = words.index(")", at) if ")" in words[at:] else at
+            pieces += [
+                text[copied : tokens[at].start],
+                _table(_arguments(tokens[at + 2 : end], parameters)),
+            ]
+            copied = tokens[end].start + 1
     return "".join(pieces) + text[copied:]
 
 

@@ -91,7 +91,8 @@ def create(call: Invocation) -> Generator[None, None, None]:
 
 def constructed(df: Any) -> None:
     """A DataFrame that PySpark made outside any method that we know: `broadcast`, an ML model."""
-    caller, inputs = sys._getframe(2), []
+    caller = sys._getframe(2)
+    inputs: list[Any] = []
     while caller.f_back and sites.is_library(caller) and not inputs:
         if not re.match(
             r"spark_lineage|pyspark\.sql\.(classic\.)?dataframe", caller.f_globals["__name__"]

@@ -1,4 +1,4 @@
-"""The one thread that reads plans and stores events, and the guard that keeps its failures from the job."""
+"""The thread that reads plans and stores events, and the guard that keeps our failures from the job."""
 
 import atexit
 import logging

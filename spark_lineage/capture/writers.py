@@ -10,7 +10,7 @@ from spark_lineage.capture import calls, catalogs, frames, hops, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
-from spark_lineage.model import Action, Dataset, Domain, Event, Kind
+from spark_lineage.model import Action, Dataset, Event, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
@@ -157,13 +157,11 @@ class Write:
 
     def _can_be_read(self) -> bool:
         options = self.settings | self.settings.get("properties", {})
+        given = {key: value for key, value in options.items() if isinstance(value, str)}
         try:
-            self.spark.read.format("jdbc").load(
-                **{k: v for k, v in options.items() if isinstance(v, str) and k != "format"}
-            ).schema  # noqa: B018
-        except Exception:  # As Spark itself decides it: any failure to read the schema.
+            return bool(self.spark.read.load(**given).columns)
+        except Exception:  # As Spark itself decides it: by any failure to read the schema.
             return False
-        return True
 
 
 def write(call: Invocation) -> Generator[None, None, None]:
@@ -205,7 +203,7 @@ def write(call: Invocation) -> Generator[None, None, None]:
 
 
 class BatchFunction:
-    """The user's `foreachBatch` function. Spark hands it a frame that is cut off from the stream's plan."""
+    """The user's `foreachBatch` function. Spark's frame for it is cut off from the stream's plan."""
 
     def __init__(self, function: Callable[[Any, int], None], call: UserCall) -> None:
         self.function, self.call = function, call

@@ -7,7 +7,7 @@ from typing import Any
 
 from spark_lineage.model import CallSite
 from spark_lineage.output.flow import Flow, Write
-from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep, row_steps
+from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep, row_gaps, row_steps
 
 FORMAT_VERSION = 1
 
@@ -74,6 +74,7 @@ class _Builder:
             "traces": traces,
             "row_sources": [self._column(column) for column in rows],
             "row_steps": [_step(step) for step in row_steps(write)],
+            "row_gaps": [{"origin": origin.value, "note": note} for origin, note in row_gaps(write)],
         }
 
     def _source(self, at: int) -> Json:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from spark_lineage.model import Event, Origin, Subtype
 from spark_lineage.output.flow import Flow
 from spark_lineage.output.report import Report
-from spark_lineage.output.trace import Role, SourceColumn, Tracer, TraceStep
+from spark_lineage.output.trace import Role, SourceColumn, Tracer, TraceStep, row_gaps
 from spark_lineage.store.base import LineageStore
 
 
@@ -51,6 +51,10 @@ class Lineage(Mapping[str, ColumnLineage]):
     def row_sources(self) -> list[SourceColumn]:
         return self._tracer.row_sources(self._write)
 
+    @property
+    def row_gaps(self) -> list[tuple[Origin, str | None]]:
+        return row_gaps(self._write)
+
     def __getitem__(self, column: str) -> ColumnLineage:
         write, tracer = self._write, self._tracer
         key = column if column in write.columns else self._folded.get(str(column).strip("`").lower())
@@ -69,8 +73,9 @@ class Lineage(Mapping[str, ColumnLineage]):
 
     def __repr__(self) -> str:
         rows = [(key, column.role.value, column._summary()) for key, column in self.items()]
-        if sources := self.row_sources:
-            rows.append(("(rows)", "", ", ".join(map(_describe, sources))))
+        gaps = [f"<{origin}: {note}>" for origin, note in self.row_gaps]
+        if shaped_by := [*gaps, *map(_describe, self.row_sources)]:
+            rows.append(("(rows)", "", ", ".join(shaped_by)))
         width = max((len(row[0]) for row in rows), default=0)
         return "\n".join([self.name, *(f"  {a:{width}}  {b:11}  <- {c}" for a, b, c in rows)])
 

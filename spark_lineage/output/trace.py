@@ -181,6 +181,12 @@ def row_steps(write: Write) -> list[TraceStep]:
     return list(_formulas(write, write.event.rows, Role.INTERMEDIATE))
 
 
+def row_gaps(write: Write) -> list[tuple[Origin, str | None]]:
+    """Why its row sources may not be exact: the opaque and unknown steps, here or in an earlier write."""
+    conditions = (made for each in ancestry([write], Write.earlier) for made in each.event.rows)
+    return list(dict.fromkeys((made.origin, made.note) for made in conditions if made.note))
+
+
 def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
     return (cell for link in derivation.inputs for cell in write.makers(link.source, link.column))
 

@@ -114,7 +114,7 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
             Call(
                 c.operation,
                 _arguments(c, made.get(c, []), names, run.keep_literals),
-                c.site and c.site.place,
+                c.site.place if c.site else None,
                 tuple(call_at[parent] for parent in c.parents),
             )
             for c in calls

@@ -3,6 +3,7 @@
 import itertools
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -15,10 +16,17 @@ from spark_lineage.plan.tree import Attribute, Expression, Node
 
 _DIALECTS = {"postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlserver": "tsql"}
 _DIALECTS |= {name: name for name in ("oracle", "sqlite", "redshift", "snowflake", "teradata", "trino")}
-_KINDS = {exp.Count: "Count", exp.Sum: "Sum", exp.MD5: "Md5", exp.SHA2: "Sha2", exp.Nullif: "NullIf"}
+_KINDS: dict[type, str] = {
+    exp.Count: "Count",
+    exp.Sum: "Sum",
+    exp.MD5: "Md5",
+    exp.SHA2: "Sha2",
+    exp.Nullif: "NullIf",
+}
 _UNDERSTOOD = {"expressions", "from", "from_", "joins", "where", "group", "having", "order", "distinct"}
 _UNDERSTOOD |= {"limit", "offset", "with", "with_"}
 
+Sql = Any  # sqlglot has renamed the base class of its nodes between versions
 _ids = itertools.count(1 << 36)  # far above Spark's own
 
 
@@ -92,7 +100,7 @@ def _only(candidates: list[_Rows]) -> _Rows:
 class _Translation:
     url: str
 
-    def query(self, query: exp.Expression, ctes: dict[str, exp.Expression]) -> _Rows:
+    def query(self, query: Sql, ctes: dict[str, Sql]) -> _Rows:
         query = query.unnest() if isinstance(query, exp.Subquery) else query
         if isinstance(query, exp.Table):
             if not query.db and query.name in ctes:
@@ -101,9 +109,11 @@ class _Translation:
                 raise Unresolved
             node = Node("Read", dataset=Dataset(_name(self.url, query), Domain.TABLE))
             return _Rows(node, node.output)
-        if not isinstance(query, exp.Query) or any(
-            cte.parent.args.get("recursive") or cte.alias_column_names for cte in query.ctes
-        ):  # type: ignore[union-attr]
+        if not isinstance(query, exp.Query):
+            raise Unresolved
+        if any(
+            cte.alias_column_names or (cte.parent or cte).args.get("recursive") for cte in query.ctes
+        ):
             raise Unresolved
         ctes = ctes | {cte.alias: cte.this for cte in query.ctes}
         if isinstance(query, exp.Union):
@@ -122,7 +132,7 @@ class _Translation:
             raise Unresolved
         return self._select(query, ctes)
 
-    def _select(self, select: exp.Select, ctes: dict[str, exp.Expression]) -> _Rows:
+    def _select(self, select: exp.Select, ctes: dict[str, Sql]) -> _Rows:
         joins, first = (
             select.args.get("joins") or [],
             select.args.get("from_") or select.args.get("from"),
@@ -148,7 +158,7 @@ class _Translation:
             result.columns.append(column := Attribute(next(_ids), item.output_name or item.key))
             aliases.append(Expression("Alias", [made], column.name, column.id, made.sql))
 
-        def key(item: exp.Expression) -> Expression:
+        def key(item: Sql) -> Expression:
             if item.is_int and not result.open_ended:
                 return aliases[int(item.name) - 1].children[0]
             own = [
@@ -173,7 +183,7 @@ class _Translation:
         result.node = Node("Project", [node], aliases, output=result.columns)
         return result
 
-    def _formula(self, item: exp.Expression, scope: dict[str, _Rows]) -> Expression:
+    def _formula(self, item: Sql, scope: dict[str, _Rows]) -> Expression:
         made = self._expression(item, scope)
         # Any kind of string, as one that `formulas` recognizes and masks.
         strings = (
@@ -188,8 +198,8 @@ class _Translation:
         made.sql = plain.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
         return made
 
-    def _expression(self, item: exp.Expression, scope: dict[str, _Rows]) -> Expression:
-        def of(kind: str, *parts: exp.Expression | None) -> Expression:
+    def _expression(self, item: Sql, scope: dict[str, _Rows]) -> Expression:
+        def of(kind: str, *parts: Sql | None) -> Expression:
             return Expression(kind, [self._expression(part, scope) for part in parts if part])
 
         if isinstance(item, exp.Query) or (

@@ -16,7 +16,8 @@ from tests.sparks import VERSION
 
 SCHEMAS = {
     "o": "id long, cust long, amt double, qty int, status string, tags array<string>, "
-    "attrs map<string,string>, ship struct<city:string, zip:string, geo:struct<lat:double, lon:double>>, "
+    "attrs map<string,string>, "
+    "ship struct<city:string, zip:string, geo:struct<lat:double, lon:double>>, "
     "items array<struct<sku:string, price:double>>",
     "c": "id long, name string, boss long, home struct<town:string, code:string>",
     "r": "id long, amt double, why string",

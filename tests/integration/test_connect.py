@@ -155,8 +155,8 @@ def pipeline(spark, functions, folder, seed):
     names = [pick.choice(ODD) + str(at) * pick.choice([0, 1]) for at in range(7)]
     names = list({name.lower(): name for name in [*names, "p", "q", "r", "s"]}.values())
 
-    def column(among):
-        return functions.col("`" + pick.choice(among).replace("`", "``") + "`")
+    def column():
+        return functions.col("`" + pick.choice(live).replace("`", "``") + "`")
 
     def text():
         return functions.lit(pick.choice(ODD))
@@ -168,25 +168,21 @@ def pipeline(spark, functions, folder, seed):
     for name in names[3:7]:
         made = pick.choice(
             [
-                lambda: functions.concat(column(live), text(), column(live)),
-                lambda: functions.when(column(live) == text(), column(live)).otherwise(text()),
-                lambda: functions.md5(functions.coalesce(column(live), text())),
-                lambda: functions.nvl2(column(live), text(), column(live)),
-                lambda: functions.struct(column(live).alias("k"), text().alias("v"))["k"],
+                lambda: functions.concat(column(), text(), column()),
+                lambda: functions.when(column() == text(), column()).otherwise(text()),
+                lambda: functions.md5(functions.coalesce(column(), text())),
+                lambda: functions.nvl2(column(), text(), column()),
+                lambda: functions.struct(column().alias("k"), text().alias("v"))["k"],
                 lambda: functions.transform(
-                    functions.array(column(live)), lambda x: functions.concat(x, text())
+                    functions.array(column()), lambda x: functions.concat(x, text())
                 )[0],
-                lambda: column(live),
+                column,
                 text,
             ]
         )()
         df, live = df.withColumn(name, made), [*live, name]
-    df = df.filter(column(live) != text())
-    return (
-        df.groupBy(column(live)).agg(functions.max(column(live)).alias("top"))
-        if pick.random() < 0.3
-        else df
-    )
+    df = df.filter(column() != text())
+    return df.groupBy(column()).agg(functions.max(column()).alias("top")) if pick.random() < 0.3 else df
 
 
 def test_with_odd_names_and_literals_the_answer_is_the_classic_one_or_unknown(
@@ -203,7 +199,7 @@ def test_with_odd_names_and_literals_the_answer_is_the_classic_one_or_unknown(
             ), seed
         assert rows == expected_rows or (has_gap and rows <= expected_rows), seed
     print(f"{unknown} of {columns} columns are unknown")
-    assert unknown < columns / 3
+    assert unknown < columns / 20
 
 
 def test_the_client_without_a_jvm(url, wheel, tmp_path):

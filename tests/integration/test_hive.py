@@ -22,7 +22,8 @@ def test_create_and_insert(spark, store, stored):
     spark.sql(f"CREATE TABLE p (v DOUBLE) PARTITIONED BY (day STRING, status STRING) STORED AS {stored}")
     spark.sql("INSERT OVERWRITE TABLE p PARTITION (day = 'x', status) SELECT amt, status FROM o")
     spark.sql(
-        "FROM o INSERT OVERWRITE TABLE c SELECT amt INSERT INTO p PARTITION (day = 'x', status = 'y') SELECT amt"
+        "FROM o INSERT OVERWRITE TABLE c SELECT amt "
+        "INSERT INTO p PARTITION (day = 'x', status = 'y') SELECT amt"
     )
     spark.table("p").select("v").write.format("hive").mode("append").saveAsTable("c")
     spark.sql("DROP TABLE c")

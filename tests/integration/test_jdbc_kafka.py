@@ -20,7 +20,8 @@ def spark(tmp_path_factory, postgres):
     postgres.sql("CREATE DATABASE store")
     postgres.sql(
         """CREATE SCHEMA sales;
-        CREATE TABLE items (id int, price float8, "Name" text, code char(3)); INSERT INTO items VALUES (1, 2, 'a', 'b');
+        CREATE TABLE items (id int, price float8, "Name" text, code char(3));
+        INSERT INTO items VALUES (1, 2, 'a', 'b');
         CREATE TABLE sales.lines (item int, qty int)""",
         "store",
     )

@@ -1,7 +1,7 @@
 """Expressions, from the text that Catalyst prints for them."""
 
+import dataclasses
 import re
-from dataclasses import dataclass, field
 
 from spark_lineage import naming
 from spark_lineage.capture.connect.requests import Unreadable, restored
@@ -63,7 +63,8 @@ def fields_of(type_text: str) -> tuple[Column, ...]:
     levels: list[tuple[list[Column], str, int, tuple[Column, ...]]] = []
     fields: list[Column] = []
     is_struct: list[bool] = []
-    name, start, inner = "", 0, ()  # type: str, int, tuple[Column, ...]
+    inner: tuple[Column, ...] = ()
+    name, start = "", 0
     for token in _TYPE.finditer(type_text):
         if token[1]:
             name, start, inner = token[1].strip(" `"), token.end(), ()
@@ -79,16 +80,16 @@ def fields_of(type_text: str) -> tuple[Column, ...]:
     return inner
 
 
-@dataclass
+@dataclasses.dataclass
 class _Group:
     """An open bracket."""
 
     opening: str
     start: int
-    arguments: list[list[Expression | str]] = field(default_factory=lambda: [[]])
+    arguments: list[list[Expression | str]] = dataclasses.field(default_factory=lambda: [[]])
 
 
-@dataclass
+@dataclasses.dataclass
 class Formulas:
     """The formulas of one operator."""
 

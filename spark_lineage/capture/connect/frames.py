@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -17,7 +17,6 @@ from spark_lineage.capture.connect.plans import Line, TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.plan import history
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Attribute, Node, bottom_up
 from spark_lineage.plan.values import Relation, UserCall
@@ -60,10 +59,7 @@ class RemoteFrame(Frame):
 
     def pinned(self) -> Frame:
         copy = self.detached()
-        if any(
-            f.call.operation in ("sql", "table", "read.table")
-            for f in bottom_up([self], lambda f: f.parents)
-        ):
+        if any(frame.call.operation in ("sql", "table", "read.table") for frame in self.ancestry()):
             worker.flush()  # It may read the very view that it is about to replace.
         return copy
 
@@ -118,19 +114,20 @@ class _Explained:
 
     def __init__(self, frame: RemoteFrame) -> None:
         self.frame, self.spark = frame, frame.spark
-        self.frames = {id: other for id, other in list(_by_plan.items())}
+        self.frames = dict(_by_plan)
         # `declare` gives a plan a second frame, which this one may or may not come after.
-        self.frames |= {
-            f.plan._plan_id: f
-            for f in bottom_up([frame], lambda f: f.parents)
-            if isinstance(f, RemoteFrame)
-        }
+        self.frames |= {f.plan._plan_id: f for f in frame.ancestry() if isinstance(f, RemoteFrame)}
         special = {id for id, other in self.frames.items() if other.link or other.relation}
         self.request = Request.of(frame.plan.plan(self.spark.client), self.frames, special)
+        self.schemas: dict[int | None, tuple[Column, ...]] = {}  # by marker
         self.reader = TextReader(self.request, self._leaf, self._known)
 
     def tree(self) -> Node:
-        text = _explain(self.spark, self.request.plan)
+        for at, relation in enumerate(self.request.marked):
+            if relation.HasField("read") or is_local_data(relation):
+                self.schemas[at] = _schema(self.spark, relation)
+                self.request.names.update(column.name for column in self.schemas[at])
+        text = self.request.with_harmless_names(_explain(self.spark, self.request.plan))
         try:
             node = self.reader.read(root := plans.lines(text))
         except (
@@ -175,7 +172,7 @@ class _Explained:
             known.call = frame.call
             return self._renumbered(known, line.node.output, frame.columns)
         if is_local_data(self._relation(line)):
-            columns = _schema(self.spark, self._relation(line))
+            columns = self.schemas[line.marker]
             dataset = Dataset("", Domain.MEMORY, columns)
             return Node("Read", output=self._typed(line.node.output, columns), dataset=dataset)
         return None
@@ -210,7 +207,7 @@ class _Explained:
             return self._view(line, parts, listed)
         relation = self._relation(line)
         found = self._datasets(line, parts, relation)
-        columns = self._columns(found, parts, relation)
+        columns = self.schemas.get(line.marker) or self._columns(found, parts)
         output = self._typed(
             self.reader.columns(listed, line, [column.name for column in columns]), columns
         )
@@ -219,6 +216,8 @@ class _Explained:
         if isinstance(found, str):
             return Node("Unknown" if found else "Values", output=output, note=found)
         names = {column.name for column in output}
+        if any("#" in column.name and column.name not in names for column in columns):
+            raise Unreadable("a column's name cannot be told from the text around it")
         columns = (
             columns
             if columns and {column.name for column in columns} <= names
@@ -228,7 +227,9 @@ class _Explained:
 
     def _view(self, line: Line, parts: list[str], listed: str) -> Node:
         frame = views.find(self.spark, parts[-1], len(parts) > 1)
-        output = self.reader.columns(listed, line, frame and [column.name for column in frame.output])
+        output = self.reader.columns(
+            listed, line, [column.name for column in frame.output] if frame else None
+        )
         if frame is None:
             return Node(
                 "Unknown", output=output, note="a temporary view that was made before tracking began"
@@ -267,10 +268,8 @@ class _Explained:
             catalogs.by_name(self.spark, parts, Domain.VIEW if line.kind == "View" else Domain.TABLE)
         ]
 
-    def _columns(self, found: object, parts: list[str], relation: Any) -> tuple[Column, ...]:
+    def _columns(self, found: object, parts: list[str]) -> tuple[Column, ...]:
         """The text has no types, and so no struct fields."""
-        if relation and relation.HasField("read"):
-            return _schema(self.spark, relation)
         if parts and not isinstance(found, str) and parts[0] != "files":
             return _schema(
                 self.spark, self.spark.table(naming.join(parts))._plan.plan(self.spark.client)
@@ -286,7 +285,7 @@ def _name_and_list(line: Line) -> tuple[str, str]:
     if line.kind == "View":
         return text[2 : text.index(", [")], text[text.index(", [") + 2 :]
     if line.kind.startswith("Streaming"):
-        return "", text[[found.start() for found in re.finditer(r"\[(?=[^\[\]]*#\d)", text)][0] :]
+        return "", text[text.rindex(", [") + 2 :]
     after = re.search(r"\] (\w+(?:\.[\w`]+)+)(?: |$)", text) if line.kind == "RelationV2" else None
     return after[1] if after else text[: text.index("[")].strip() * (line.kind == "Relation"), text[
         text.index("[") :

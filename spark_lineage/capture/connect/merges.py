@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs
 from spark_lineage.capture.connect.tokens import Tokens
-from spark_lineage.model import Action, Dataset, Kind
+from spark_lineage.model import Action, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import Relation, UserCall, Value, merge
@@ -108,7 +108,8 @@ def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
 def _change(spark: Any, parts: list[str], source: Any, clauses: list[When], call: UserCall) -> Change:
     from pyspark.sql.connect.functions import lit
 
-    table, scope, assigned = catalogs.of(spark).table(parts), Relation(), {}  # type: Dataset, Relation, dict[str, list[Value]]
+    table, scope = catalogs.of(spark).table(parts), Relation()
+    assigned: dict[str, list[Value]] = {}
     spelling, parents = (
         {column.name.lower(): column.name for column in table.columns},
         list(call.parents),

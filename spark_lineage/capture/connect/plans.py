@@ -76,11 +76,6 @@ class TextReader:
         words = sorted(filter(None, self.request.literals), key=len, reverse=True)
         ending = r"(?=[,)\]]| [^\w ]| (?:as|else|THEN|WHEN|ELSE|END|AND|OR|IN|R?LIKE|ASC|DESC)\b|$)"
         self._literals = re.compile(f"(?:{'|'.join(map(re.escape, words))}){ending}") if words else None
-        self._odd_names = sorted(
-            (name for name in self.request.names if "#" in name), key=len, reverse=True
-        )
-        if any(_LINE.search(name) or "\n==" in name for name in self.request.names if "\n" in name):
-            raise Unreadable("a column's name looks like a line of the plan")
 
     def read(self, root: Line) -> Node:
         ends: dict[Line, Node | None] = {}
@@ -152,8 +147,10 @@ class TextReader:
         return node
 
     def _recognized(self, line: Line, scope: Mapping[int, Attribute]) -> tuple[str, Formulas]:
-        """The text with a slot for each column whose id and name both match. Ids end names, so go backwards."""
-        text, slots, pieces = line.text, [], []  # type: str, list[Expression], list[str]
+        """The text with a slot for each column whose id and name both match, found from its end."""
+        text = line.text
+        slots: list[Expression] = []
+        pieces: list[str] = []
         end, in_subquery = (
             len(text),
             any(up.parent and up in up.parent.subqueries for up in upwards(line)),
@@ -263,8 +260,7 @@ class TextReader:
     def _name_at(
         self, text: str, at: int, separators: tuple[str, ...] = (", ", "]")
     ) -> tuple[str, int, int]:
-        known = next((name for name in self._odd_names if text.startswith(f"{name}#", at)), "")
-        for anchor in _ANCHOR.finditer(text, at + len(known)):
+        for anchor in _ANCHOR.finditer(text, at):
             name = text[at : anchor.start()]
             if text.startswith(separators, anchor.end()) and not SLOT.search(name):
                 return restored(name), int(anchor[1]), anchor.end()
@@ -272,8 +268,8 @@ class TextReader:
 
     def columns(self, text: str, line: Line, names: list[str] | None = None) -> list[Attribute]:
         """The list of attributes that `text` starts with. `names` are those that it should have."""
-        self._odd_names += sorted((name for name in names or () if "#" in name), key=len, reverse=True)
-        output, at = [], 1
+        output: list[Attribute] = []
+        at = 1
         while text[at] != "]":
             if cut := CUT.match(text, at):
                 rest = (names or [])[len(output) :] + [""] * int(cut[1])

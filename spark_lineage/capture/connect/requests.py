@@ -19,7 +19,7 @@ MAX_MARKERS = 200  # Each one nests the request deeper, and servers limit that.
 
 _HOSTILE = re.compile(
     r"[][(),#\n\r]|\\(?![\\'\"])|\.(?=\.\. )"
-    r"|\b(?:[Aa](?=[Ss]\b)|C(?=ASE\b)|W(?=HEN\b)|T(?=HEN\b)|E(?=LSE\b|ND\b)|e(?=lse\b)|i(?=f\b))"
+    r"|\b(?=(AS|as|CASE|WHEN|THEN|ELSE|END|if|else|lambda)\b)\w"
 )
 _SHIFT = 0xE100
 _RESTORE = {_SHIFT + code: code for code in range(128)}
@@ -32,6 +32,11 @@ _QUERY = re.compile(r"(?i)\s*(\(|(select|with|from|values|table)\b)")
 
 class Unreadable(Exception):
     """Its message is shown to the user, so it quotes nothing of the plan."""
+
+
+def _harmless(text: str) -> str:
+    """Of the same length, with private characters in place of those that a parser looks for."""
+    return _HOSTILE.sub(lambda found: chr(_SHIFT + ord(found[0])), text)
 
 
 def restored(text: str) -> str:
@@ -70,6 +75,12 @@ class Request:
             if (is_source or id in wanted) and not (is_having or is_fixed):
                 request._mark(relation, keeps_id=parent == "with_relations")
         return request
+
+    def with_harmless_names(self, text: str) -> str:
+        """Names cannot be changed in the request, but in the answer each ends in its id."""
+        odd = sorted(filter(_HOSTILE.search, self.names), key=len, reverse=True)
+        names = rf"(?i)(?<=[ \[(,-])(?:{'|'.join(map(re.escape, odd))})(?=#\d)"
+        return re.sub(names, lambda found: _harmless(found[0]), text) if odd else text
 
     def _project(self, relation: Any) -> None:
         below = type(relation)(range=relation.range)
@@ -123,7 +134,7 @@ class Request:
                     self.names.update(values)
 
     def _literal(self, text: str, as_is: bool = False) -> str:
-        safe = text if as_is else _HOSTILE.sub(lambda found: chr(_SHIFT + ord(found[0])), text)
+        safe = text if as_is else _harmless(text)
         self.literals.add(safe)
         return safe
 

@@ -89,7 +89,8 @@ class Statement:
             inner = " ".join(
                 token.text[1:-1] for token in redact.sql_tokens(self.text) if token.kind == "string"
             )
-            return statements.script_changes(self.spark, redact.sql(inner)) if lineage else []
+            targets = statements.targets_in(inner) if lineage else []
+            return statements.gaps(self.spark, targets, "EXECUTE IMMEDIATE cannot be explained safely")
         if first in ("merge", "update", "delete", "with"):
             return merges.of_statement(self.spark, tokens, self.call) if lineage else []
         return [change for change in self._definitions(tokens) if ddl]
