@@ -226,7 +226,7 @@ def test_compaction_changes_no_answer(store, folder):
     store.append(next(store.events()))
     before, stages = (set(store.events()), list(store.edges())), []
     assert store.compact(lambda *stage: stages.append(stage)) == (3, 2, [])
-    assert stages == [*(("Reading", done, 3) for done in (1, 2, 3)), ("Deleting", 3, 3)]
+    assert stages == [(stage, done, 3) for stage in ("Reading", "Deleting") for done in (1, 2, 3)]
     assert store.compact() == (0, 2, [])
     assert (set(store.events()), list(store.edges())) == before
     assert [path.parent.name for path in folder.rglob("*") if path.is_file()] == ["packs"]

@@ -69,7 +69,8 @@ def candidates(index: Index, name: str) -> list[str]:
         if full in index.tables.lookup("tail", tail(full)):
             return [full]
     known = index.tables.lookup("tail", tail(parts[-1] if parts else unquoted))
-    tables = [n for n in known if parts and not naming.is_path(n) and _ends_with(n, parts)]
+    end = f".{naming.join(parts)}"
+    tables = [n for n in known if f".{n.lower()}".endswith(end) and not naming.is_path(n)]
     return tables + [n for n in known if naming.is_path(n) and _path_ends_with(index, n, unquoted)]
 
 
@@ -85,13 +86,6 @@ def _clean(name: str) -> str:
     if not 0 < len(name.strip()) <= MAX_NAME:
         raise ValueError(f"a name must have 1 to {MAX_NAME:,} characters")
     return name.strip()
-
-
-def _ends_with(table: str, parts: list[str]) -> bool:
-    try:
-        return [part.lower() for part in naming.split(table)[-len(parts) :]] == parts
-    except ValueError:  # a connector's own kind of name
-        return False
 
 
 def _path_ends_with(index: Index, path: str, end: str) -> bool:

@@ -31,25 +31,11 @@ def unused_columns(
 
 
 def unused_of(index: Index, content: Content) -> Iterator[Unused]:
-    whole: set[Path] = set()
-    touched: set[Path] = set()  # these have a field that is used, or their length or nullness is
-    read = False
-    for name in content.names:
-        for target, pattern in index.tables.readers(name):
-            runs = [entry for entry, _ in index.history(target).runs(pattern)]
-            if not runs or index.forgotten(runs[-1]):
-                continue
-            read = True
-            times = [run.time for run in runs] if content.changes else []
-            uses = {(link.column, link.path, link.shape) for link in index.links(pattern, name)}
-            for column, path, shape in uses:
-                if not column:
-                    return
-                used = (column, *path)
-                for keys in map(content.keys, {used, *(content.follow(used, t)[0] for t in times)}):
-                    touched.update(keys[:size] for size in range(1, len(keys) + 1))
-                    if shape != Shape.SHELL:
-                        whole.add(keys)
+    uses = _uses(index, content)
+    if uses is None:
+        return
+    whole = {path for path, shell in uses if not shell}
+    touched = {path[:size] for path, _ in uses for size in range(1, len(path) + 1)}
 
     def unused(columns: Iterable[Column], above: Path) -> Iterator[Unused]:
         for column in columns:
@@ -59,5 +45,24 @@ def unused_of(index: Index, content: Content) -> Iterator[Unused]:
             elif keys not in whole:
                 yield from unused(column.fields, path)
 
-    if read:
-        yield from unused(content.columns.values(), ())
+    yield from unused(content.columns.values(), ())
+
+
+def _uses(index: Index, content: Content) -> set[tuple[Path, bool]] | None:
+    """Each path that is used, and if only for its length. None if there is no reader, or no telling."""
+    uses: set[tuple[Path, bool]] = set()
+    read = False
+    for name in content.names:
+        for target, pattern in index.tables.readers(name):
+            runs = [entry for entry, _ in index.history(target).runs(pattern)]
+            if runs and not index.forgotten(runs[-1]):
+                read = True
+                found = {
+                    ((k.column, *k.path), k.shape == Shape.SHELL) for k in index.links(pattern, name)
+                }
+                uses |= found
+                for run in runs if content.changes else ():
+                    uses.update((content.follow(path, run.time)[0], shell) for path, shell in found)
+    if read and all(path[0] for path, _ in uses):
+        return {(content.keys(path), shell) for path, shell in uses}
+    return None

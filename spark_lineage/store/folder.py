@@ -63,10 +63,9 @@ class LocalFolder:
                     os.remove(path + _UNFINISHED)
                 raise
 
-    def remove(self, names: list[str]) -> None:
-        for name in names:
-            with self._errors(), suppress(FileNotFoundError):
-                os.remove(f"{self.name}/{name}")
+    def remove(self, name: str) -> None:
+        with self._errors(), suppress(FileNotFoundError):
+            os.remove(f"{self.name}/{name}")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -126,15 +125,9 @@ class RemoteFolder:
                 fs.pipe_file(path + _UNFINISHED, data)
                 fs.mv(path + _UNFINISHED, path)
 
-    def remove(self, names: list[str]) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        def delete(name: str) -> None:
-            with suppress(FileNotFoundError), self._connect() as (fs, root):
-                fs.rm_file(f"{root}/{name}")
-
-        with ThreadPoolExecutor(16) as pool:
-            list(pool.map(delete, names))
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError), self._connect() as (fs, root):
+            fs.rm_file(f"{root}/{name}")
 
     @contextmanager
     def _connect(self) -> Iterator[tuple[Any, str]]:

@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import IO, NamedTuple
 
@@ -77,7 +78,7 @@ def _pack(folder: Folder, loose: set[str], progress: Progress | None) -> Compact
         return name in loose or (name.startswith("packs/") and not name.startswith("packs/full_"))
 
     tables = Tables()
-    _, damaged = load(folder, tables, progress, wanted)
+    damaged = load(folder, tables, progress, wanted)[1]
     packed, count = sorted(tables.files()), tables.count()
     if len(packed) <= 1 and loose.isdisjoint(packed):
         return Compaction(0, count, damaged)
@@ -91,10 +92,10 @@ def _pack(folder: Folder, loose: set[str], progress: Progress | None) -> Compact
             _copy_checked(folder, name, nowhere)
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
         return Compaction(0, count, damaged)
-    for done, batch in enumerate(_batches(packed, _BATCH)):
-        folder.remove(batch)
-        if progress:
-            progress("Deleting", done * _BATCH + len(batch), len(packed))
+    with ThreadPoolExecutor(16) as pool:
+        for done, _ in enumerate(pool.map(folder.remove, packed), 1):
+            if progress:
+                progress("Deleting", done, len(packed))
     return Compaction(len(packed), count, damaged)
 
 
