@@ -5,8 +5,14 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 SPARKS=(3.3 3.4 3.5 4.0 4.1 4.2 4.3)
 NEWEST=${SPARKS[*]: -1}
 
-# missing WHAT APT_PACKAGE BREW_ARGUMENTS
+# missing WHAT APT_PACKAGE BREW_ARGUMENTS: as root on Debian, install it; otherwise say how.
 missing() {
+    if ((EUID == 0)) && command -v apt-get >/dev/null && ! dpkg -s $2 &>/dev/null; then
+        echo "Installing $2" >&2
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $2 >/dev/null
+        return
+    fi
     printf '%s\n' "$1 is needed. Install it, then run this again:" \
         "  Debian:  sudo apt-get install $2" "  macOS:   brew install $3" >&2
     exit 1
@@ -34,6 +40,7 @@ find_python() {
             2>/dev/null && return
     done
     missing "Python 3.11 or later, with venv," "python3 python3-venv" python@3.11
+    find_python
 }
 
 # use_venv SPARK [EXTRAS]: activate a venv with that Spark and this checkout, installing what it lacks.

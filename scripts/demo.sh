@@ -4,4 +4,4 @@ source "$(dirname "$0")/common.sh"
 
 need_java
 use_venv "$NEWEST"
-SPARK_LOCAL_IP=${SPARK_LOCAL_IP:-127.0.0.1} python examples/pipeline/run.py "$@"
+python examples/pipeline/run.py "$@"

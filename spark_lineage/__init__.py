@@ -12,7 +12,7 @@ _HOMES = {
     **dict.fromkeys(("track_df", "session", "tracked_task", "declare"), "tracking"),
     **dict.fromkeys(("lineage", "save_report"), "tracking"),
     "save_store_report": "output.report",
-    **dict.fromkeys(("edges_df", "sync_catalog"), "capture.catalog"),
+    **dict.fromkeys(("edges_df", "sync_catalog"), "capture.live"),
     **dict.fromkeys(("install", "uninstall"), "capture.patches"),
     "FileStore": "store.file",
     "LineageStore": "store.base",

@@ -38,7 +38,9 @@ def public_functions():
 
 
 def moves_data(name, returns):
-    is_frame = re.search(r"(?<![\w.])(Parent|sql\.\w+\.)?DataFrame(?!\w)|sql\.\w+\.DataFrame'", returns)
+    is_frame = "Type[" not in returns and re.search(
+        r"(?<![\w.])(Parent|sql\.\w+\.)?DataFrame(?!\w)|sql\.\w+\.DataFrame'", returns
+    )
     is_write = re.search(r"Writer\w*\.[a-z]", name) and (
         returns == "None" or "StreamingQuery" in returns
     )

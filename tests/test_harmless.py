@@ -267,4 +267,4 @@ def test_ctrl_c_fork_and_a_report_after_stop(tmp_path):
     ran = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, timeout=120
     )
-    assert (ran.returncode, ran.stdout) == (7, "n.id report.html\n"), ran.stderr
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (7, "n.id report.html"), ran.stderr

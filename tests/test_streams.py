@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from tests.cases import wanted
 from tests.reports import edges, summary, writes
+from tests.sparks import VERSION
 
 pytestmark = pytest.mark.both
 
@@ -39,7 +40,7 @@ def test_table_to_table(shop, store, tmp_path):
     writer(source.select("amt"), tmp_path).toTable("t").awaitTermination()
     (event,) = writes(store)
     assert (summary(store), edges(event)) == (["append DML t"], wanted({"amt": "o.amt"}))
-    assert event.sources[0].dataset.name == "spark_catalog.shop.o"
+    assert event.sources[0].dataset.name.endswith(".shop.o" if VERSION >= (3, 4) else "/shop.db/o")
 
 
 @pytest.mark.classic

@@ -21,7 +21,7 @@ def main(folder: Path) -> None:
     for made in ("raw", "lake", "exports", "warehouse", "metastore_db", "lineage"):
         shutil.rmtree(folder / made, ignore_errors=True)
     raw_data.write(folder / "raw")
-    settings = {"SPARK_LINEAGE_STORE": str(folder / "lineage"), "PYSPARK_PYTHON": sys.executable}
+    settings = {"SPARK_LINEAGE_STORE": str(folder / "lineage"), "SPARK_LOCAL_IP": "127.0.0.1"}
     for job in ("ingest", "enrich", "publish"):
         print(f"Running {job}.py", flush=True)
         subprocess.run(

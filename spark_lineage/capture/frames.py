@@ -93,6 +93,10 @@ class Frame:
             relation = reading.evaluation().run(root)
             if self.call.label and not relation.reads and not self.parents:
                 relation = Evaluation(self.call).run(in_memory(self))  # literals that the user named
+            if self.call.depth % 64 == 63:  # Columns that were overwritten would pile up.
+                relation = combine(
+                    [relation], {column.id: relation[column.id] for column in self.output}
+                )
             return relation
         except Exception as error:
             return self._gap(error)

@@ -17,6 +17,8 @@ from spark_lineage.plan.values import UserCall
 from spark_lineage.run import active_run
 
 _NO_COLUMNS = {"count", "isEmpty"}
+_SEVERAL = {"_MergeOperation", "_OrderedMerge", "_AsOfMerge", "_CrossMergeOperation", "_Concatenator"}
+_SEVERAL |= {"SimpleNamespace"}  # what pandas passes for an operation with several inputs
 
 # By id(): a mark on the object itself would reach the user's pickles and files.
 _came_from: dict[int, tuple[Frame, ...]] = {}
@@ -83,12 +85,12 @@ def passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(finalize)
     def wrapper(self: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
         if _came_from:
-            held = getattr(other, "__dict__", {})
+            held = vars(other) if type(other).__name__ in _SEVERAL else {}
             inputs = [
                 other,
                 held.get("left"),
                 held.get("right"),
-                *(held.get("objs") or held.get("input_objs") or ()),
+                *held.get("objs", held.get("input_objs", ())),
             ]
             if sources := tuple(frame for data in inputs for frame in frames_behind(data)):
                 _remember(self, sources)

@@ -27,7 +27,7 @@ def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
         return _leaf(plan, kind, reader)
     # Queries name the same few tables over and over, and reading one takes twenty round trips.
     output = jvm.output(plan)
-    key = table.hashCode(), *(column.name for column in output)
+    key = table.hashCode(), plan.schema().hashCode(), *(column.name for column in output)
     if len(_tables) > 1000:
         _tables.clear()
     known = _tables[key] = _tables.get(key) or _leaf(plan, kind, reader)
@@ -238,6 +238,16 @@ class JvmCatalog:
             namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
             return [catalogs.currentCatalog().name(), *namespace, *parts]
 
+    def has_table(self, parts: Sequence[str]) -> bool:
+        if naming.is_path(parts[-1]):
+            return self.exists(parts[-1])
+        with active(self._session):
+            name, *rest = parts = self.full_name(parts)
+            if name == naming.DEFAULT_CATALOG:  # which has views too
+                return bool(self._session.catalog().tableExists(*rest))
+            catalog, identifier = self._locate(parts)
+            return bool(catalog.tableExists(identifier))
+
     def table(self, parts: Sequence[str]) -> Dataset:
         with active(self._session):
             loaded = self._load(parts := self.full_name(parts))
@@ -249,7 +259,11 @@ class JvmCatalog:
 
     def _load(self, full_name: list[str]) -> Any:
         """Not `spark.table`, which would list the table's files and cache the list."""
+        catalog, identifier = self._locate(full_name)
+        return catalog.loadTable(identifier)
+
+    def _locate(self, full_name: list[str]) -> tuple[Any, Any]:
         name, *namespace, last = full_name
         identifiers = jvm.java_class(self._session, "org.apache.spark.sql.connector.catalog.Identifier")
         identifier = identifiers.of(jvm.string_array(self._session, namespace), last)
-        return self._session.sessionState().catalogManager().catalog(name).loadTable(identifier)
+        return self._session.sessionState().catalogManager().catalog(name), identifier

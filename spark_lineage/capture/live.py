@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, jvm, jvm_datasets, recording, worker
+from spark_lineage.capture import calls, catalogs, jvm, jvm_datasets, recording, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm_commands import Command
 from spark_lineage.model import Action, Dataset, Event, Kind
@@ -32,17 +32,12 @@ def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[st
 
     Returns the names that were hidden and the names that were added.
     """
-    catalogs = spark._jsparkSession.sessionState().catalogManager()
+    manager = spark._jsparkSession.sessionState().catalogManager()
 
     def exists(dataset: Dataset) -> bool:
-        is_ours = not naming.is_path(dataset.name) and catalogs.isCatalogRegistered(
-            naming.split(dataset.name)[0]
-        )
-        # Spark 3.3 takes no catalog here.
-        return not is_ours or bool(
-            spark.catalog.tableExists(
-                dataset.name.removeprefix("spark_catalog." * (spark.version < "3.4"))
-            )
+        parts = [] if naming.is_path(dataset.name) else naming.split(dataset.name)
+        return not (parts and manager.isCatalogRegistered(parts[0])) or catalogs.of(spark).has_table(
+            parts
         )
 
     token = worker.inside.set(True)

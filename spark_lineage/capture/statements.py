@@ -46,7 +46,8 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     run = active_run()
     is_tracked = bool(run or parents)
     bare = redact.sql(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
-    if (name := _unless_there(bare, text, named.get("args"))) and spark.catalog.tableExists(name):
+    name = _unless_there(bare, text, named.get("args"))
+    if name and catalogs.of(spark).has_table(naming.split(name)):
         return
     doomed = _tables_in(spark, found[1]) if is_tracked and (found := _CASCADE.match(bare)) else []
     user_call, statement = call.user_call((text,)), None
@@ -105,7 +106,7 @@ def gaps(spark: Any, names: Iterable[str], note: str) -> list[Change]:
     """A write to each of these tables, of which we know no more."""
     gap, changes = unknown(note), []
     for name in dict.fromkeys(names):
-        if spark.catalog.tableExists(name):
+        if catalogs.of(spark).has_table(naming.split(name)):
             table = catalogs.of(spark).table(naming.split(name))
             columns = [(column.name, gap) for column in table.columns]
             changes.append(Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns))

@@ -65,8 +65,8 @@ def read(call: Invocation) -> Generator[None, None, None]:
     yield
     if call.error:
         return
-    first = next(iter((*call.args, *call.kwargs.values())), None)
-    parents = views.named_in(first) if call.operation.endswith("table") else ()
+    first: Any = next(iter((*call.args, *call.kwargs.values())), None)
+    parents = views.called(first) if call.operation.endswith("table") else ()
     if active_run() or parents or (hops.is_rdd(first) and frames.by_rdd):
         # Options are never arguments: they hold passwords. Nor is a JDBC URL.
         args = [first] if isinstance(first, str | list) and not call.operation.endswith("jdbc") else []

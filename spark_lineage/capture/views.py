@@ -12,12 +12,17 @@ from spark_lineage.run import active_run
 _views: dict[str, dict[str, Frame]] = {}  # by lower-case name, then by Spark session
 
 
-def named_in(text: Any) -> tuple[Frame, ...]:
+def named_in(text: str) -> tuple[Frame, ...]:
     """The views that SQL may mean. Which of them it does mean is seen in its plan."""
-    if not _views or not isinstance(text, str):
+    if not _views:
         return ()
     words = dict.fromkeys(re.findall(r"\w+", text.lower()) + re.findall(r"`([^`]+)`", text.lower()))
     return tuple(frame for word in words for frame in list(_views.get(word, {}).values()))
+
+
+def called(name: str) -> tuple[Frame, ...]:
+    *schema, last = name.lower().replace("`", "").split(".")
+    return tuple(_views.get(last.strip(), {}).values()) if schema in ([], ["global_temp"]) else ()
 
 
 def define(spark: Any, name: str, frame: Frame | None, is_global: bool = False) -> None:

@@ -150,7 +150,7 @@ class Write:
         if str(self.settings.get("mode")).lower() != "ignore" or self.method == "insertInto":
             return False
         if self.table:
-            return bool(self.spark.catalog.tableExists(naming.join(self.table)))
+            return catalogs.of(self.spark).has_table(self.table)
         if path := self.settings.get("path"):
             return catalogs.of(self.spark).exists(str(path))
         return self.settings.get("format") == "jdbc" and self._can_be_read()

@@ -204,7 +204,7 @@ def _arguments(call: UserCall, made: list[str], names: frozenset[str], keep: boo
         if call.operation in _SQL_OPERATIONS:
             return " ".join(redact.sql(value, keep).split())
         if redact.is_name(value, names):
-            return value
+            return redact.without_credentials(value)
         return repr(redact.without_credentials(value) if keep else MASK)
 
     def holds_column(value: object) -> bool:

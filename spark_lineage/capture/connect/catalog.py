@@ -51,6 +51,9 @@ class RemoteCatalog:
         namespace = naming.split(spark.catalog.currentDatabase()) if len(parts) == 1 else []
         return [spark.catalog.currentCatalog(), *namespace, *parts]
 
+    def has_table(self, parts: Sequence[str]) -> bool:
+        return bool(self._spark.catalog.tableExists(naming.join(self.full_name(parts))))
+
     def table(self, parts: Sequence[str]) -> Dataset:
         rows = self._described(parts)
         end = next(
