@@ -200,10 +200,10 @@ def _run_of(frame: Frame) -> Run:
 
 
 def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
-    call, argument = frame.call, sites.here()[0].argument()
+    call, site = frame.call, sites.here()[0]
 
     def build() -> Event:
-        label = call.label or argument or (call.site.variable() if call.site else None)
+        label = call.label or site.argument(call.site.variable() if call.site else None)
         change: Change = hops.whole(frame, events.in_memory(call, frame.columns, label))
         return events.event(change, call, run, recording.engine(df.sparkSession))
 

@@ -21,6 +21,7 @@ def settings(folder):
         # Tests are too short to earn back the optimizing compiler's work.
         "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dderby.system.home={folder}",  # noqa: E501
         "spark.sql.shuffle.partitions": "1",
+        "pandas_on_Spark.compute.fail_on_ansi_mode": "false",  # Spark 4.0
         "spark.sql.warehouse.dir": f"{folder}/warehouse",
     }
 

@@ -75,9 +75,10 @@ def test_formulas_read_as_they_were_written(shop, store):
     ]
 
 
-def test_an_unwritten_frame_is_named_after_its_variable_or_label(shop, store):
+def test_an_unwritten_frame_is_named_after_its_variable_or_label(shop, store, tmp_path):
     priced = shop.table("o").select("amt")
     assert spl.lineage(priced).name == "priced"
+    assert targets(priced, tmp_path)[0]["name"] == "priced"
     assert spl.lineage(spl.track_df(priced, "Prices")).name == "Prices"
     assert [source.name for source in spl.lineage(priced)["amt"].sources] == ["spark_catalog.shop.o"]
 

@@ -69,10 +69,12 @@ class UserSite:
             )
         return None
 
-    def argument(self) -> str | None:
-        """The variable that was passed as the call's first argument."""
+    def argument(self, known_as: str | None) -> str | None:
+        """The variable passed as the call's first argument. A helper's parameter says less than `known_as`."""
         _, call = self._call()
-        return _plain_name(call.args[0]) if call and call.args else None
+        name = _plain_name(call.args[0]) if call and call.args else None
+        is_parameter = name in self.code.co_varnames[: self.code.co_argcount]
+        return (known_as or name) if is_parameter else (name or known_as)
 
     def statement(self, keep_literals: bool, names: frozenset[str]) -> Statement | None:
         node = self._source.statement_at(self.line)

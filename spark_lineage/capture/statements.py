@@ -178,5 +178,5 @@ def analyzed_command(
 
 def stop(call: Invocation) -> Generator[None, None, None]:
     worker.flush()
+    views.clear(catalogs.of(call.owner).session_id() if catalogs.is_remote(call.owner) else None)
     yield
-    views.clear()

@@ -60,5 +60,9 @@ def drop(call: Invocation) -> Generator[None, None, None]:
         define(call.owner._sparkSession, call.named()["viewName"], None, "Global" in call.operation)
 
 
-def clear() -> None:
-    _views.clear()
+def clear(session_id: str | None = None) -> None:
+    """Forget the views of one session, or of all."""
+    for name, defined in list(_views.items()):
+        defined.pop(session_id or "", None)
+        if not defined or session_id is None:
+            del _views[name]

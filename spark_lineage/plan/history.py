@@ -15,7 +15,8 @@ def authors(
     relations: Iterable[Relation],
 ) -> tuple[dict[tuple[str, str], UserCall], dict[str, UserCall]]:
     """The call that made each formula, and the call that read each dataset."""
-    made, read = {}, {}
+    made: dict[tuple[str, str], UserCall] = {}
+    read: dict[str, UserCall] = {}
     for relation in relations:
         heads = [f for value in (*relation.values.values(), *relation.rows) for f in value.formulas]
         made |= {(f.column, f.text): f.call for f in bottom_up(heads, lambda formula: formula.parents)}
