@@ -94,6 +94,7 @@ class Formulas:
     """The formulas of one operator."""
 
     slots: list[Expression]
+    printed: list[str]  # the text that each slot of a column stands for
     types: dict[int, str]  # by ExprId, where known
     literals: re.Pattern[str] | None
 

@@ -13,8 +13,9 @@ from spark_lineage import connectors, naming, redact
 from spark_lineage.capture import catalogs, frames, jvm, jvm_datasets, views, worker
 from spark_lineage.capture.connect import plans
 from spark_lineage.capture.connect.catalog import RemoteCatalog
-from spark_lineage.capture.connect.plans import Line, TextReader
+from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
+from spark_lineage.capture.connect.text import Line, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.operators import Evaluation
@@ -129,7 +130,7 @@ class _Explained:
                 self.request.names.update(column.name for column in self.schemas[at])
         text = self.request.with_harmless_names(_explain(self.spark, self.request.plan))
         try:
-            node = self.reader.read(root := plans.lines(text))
+            node = self.reader.read(root := lines(text))
         except (
             LookupError,
             ValueError,
@@ -156,7 +157,7 @@ class _Explained:
         return self.frames.get(relation.common.plan_id) if relation else None
 
     def _call(self, line: Line) -> UserCall:
-        frame = next(filter(None, map(self._frame, plans.upwards(line))), self.frame)
+        frame = next(filter(None, map(self._frame, upwards(line))), self.frame)
         is_having = line.kind == "Aggregate" and frame.call.operation in (
             "filter",
             "where",
@@ -244,7 +245,7 @@ class _Explained:
         """What a leaf reads. A text is the reason that we cannot tell; an empty one means constants."""
         relation = (
             relation.with_relations.root
-            if relation and relation.HasField("with_relations")
+            if relation and relation.WhichOneof("rel_type") == "with_relations"
             else relation
         )
         kind = relation.WhichOneof("rel_type") if relation else ""

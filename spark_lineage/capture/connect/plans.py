@@ -3,18 +3,18 @@
 import itertools
 import re
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from spark_lineage.capture.connect import expressions
 from spark_lineage.capture.connect.expressions import SLOT, Formulas
-from spark_lineage.capture.connect.requests import MARKER, Request, Unreadable, restored
+from spark_lineage.capture.connect.requests import Request, Unreadable, restored
+from spark_lineage.capture.connect.text import Line, list_end, outside_brackets, split, upwards
 from spark_lineage.plan import operators
 from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
 
 CUT = re.compile(r"\.\.\. (\d+) more fields?")
 _CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"
-_LINE = re.compile(r"((?:[ :]  )*)[+:]- (?=[!~]?[A-Z])")
 _ANCHOR = re.compile(r"#(\d+)L?(?:-T\d+ms)?")
 _SUBQUERY = re.compile(r"(scalar-subquery|list|exists|lateral-subquery|table-argument)#\d+ \[[^\]]*\]")
 _SUBQUERY_KINDS = {
@@ -24,43 +24,6 @@ _SUBQUERY_KINDS = {
 }
 _KEYED = {"Filter", "Sort", "Deduplicate", "DeduplicateWithinWatermark", *operators.STEERING}
 _hidden_ids = itertools.count(1 << 37)
-
-
-@dataclass(eq=False)
-class Line:
-    kind: str
-    text: str  # after the kind
-    parent: "Line | None" = None
-    children: list["Line"] = field(default_factory=list)
-    subqueries: list["Line"] = field(default_factory=list)
-    marker: int | None = None  # the nearest at or above it
-    node: Node = field(default_factory=lambda: Node(""))
-
-
-def lines(explained: str) -> Line:
-    _, found, text = explained.partition("\n== Analyzed Logical Plan ==\n")
-    analyzed = text.partition("\n== Optimized Logical Plan ==\n")[0]
-    _, root, text = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1).partition(
-        "\nGlobalLimit 0\n"
-    )
-    if not found or not root:
-        raise Unreadable("the server did not show an analyzed plan")
-    top = last = Line("GlobalLimit", " 0")
-    open_lines = {0: top}  # by depth
-    for row in text.rstrip("\n").split("\n"):
-        if not (prefix := _LINE.match(row)):
-            last.text += "\n" + row  # a name with a line break
-            continue
-        depth = len(prefix[1]) // 3 + 1
-        open_lines = {above: line for above, line in open_lines.items() if above < depth}
-        parent = open_lines.get(depth - 1) or open_lines[depth - 2]
-        kind = re.match(r"[!~]?(\w+)(.*)", row[prefix.end() :], re.DOTALL)
-        assert kind
-        last = open_lines[depth] = Line(kind[1], kind[2], parent, marker=parent.marker)
-        (parent.children if depth - 1 in open_lines else parent.subqueries).append(last)
-        if marker := last.kind == "Repartition" and re.fullmatch(r" (2\d{9}), false", last.text):
-            last.kind, last.marker = "Marker", int(marker[1]) - MARKER
-    return top
 
 
 @dataclass
@@ -103,7 +66,7 @@ class TextReader:
         # A cut list hides columns that it passes on, and a subquery may use those of its user.
         text, formulas = self._recognized(line, ChainMap(scope, self._columns))
         if kind in ("Project", "Window", "Aggregate"):
-            start = _list_end(text, 1) + 2 if kind == "Aggregate" and _has_keys(text) else 1
+            start = list_end(text, 1) + 2 if kind == "Aggregate" and _has_keys(text) else 1
             node.keys = self._formulas(text[2 : start - 3], formulas) if start > 1 else []
             node.output = self._named(text, start + 1, node, formulas)
             node.output = first + node.output if kind == "Window" else node.output
@@ -111,7 +74,7 @@ class TextReader:
                 _aggregate_the_rest(node)
         elif kind in _KEYED:
             listed = re.search(r"\[", text) if kind not in ("Filter", "EventTimeWatermark") else None
-            inner = text[listed.end() : _list_end(text, listed.start()) - 1] if listed else text.strip()
+            inner = text[listed.end() : list_end(text, listed.start()) - 1] if listed else text.strip()
             node.keys = self._formulas(
                 inner if listed or kind == "Filter" else "".join(s[0] for s in SLOT.finditer(inner)),
                 formulas,
@@ -122,11 +85,11 @@ class TextReader:
             node.id, node.output = int(text.split(",")[0]), mentioned_above(line, first)
         elif kind == "Generate":
             outputs = self._named(
-                text, next(_outside_brackets(text, 0, r", \[\S")).end() - 1, Node(""), formulas
+                text, next(outside_brackets(text, 0, r", \[\S")).end() - 1, Node(""), formulas
             )
             self._generate(
                 node,
-                self._formulas(text[1 : next(_outside_brackets(text, 0, ", ")).start()], formulas)[0],
+                self._formulas(text[1 : next(outside_brackets(text, 0, ", ")).start()], formulas)[0],
                 outputs,
             )
         elif kind == "Expand":
@@ -151,6 +114,7 @@ class TextReader:
         text = line.text
         slots: list[Expression] = []
         pieces: list[str] = []
+        printed: list[str] = []
         end, in_subquery = (
             len(text),
             any(up.parent and up in up.parent.subqueries for up in upwards(line)),
@@ -184,6 +148,7 @@ class TextReader:
                 continue
             pieces += [text[anchor.end() : end], f"\ue020{len(slots)}\ue021"]
             slots.append(found)
+            printed.append(restored(text[start : anchor.end()]))
             end = start
         plans = iter(line.subqueries)
 
@@ -199,7 +164,7 @@ class TextReader:
             line.subqueries
         ) and not CUT.search(text):
             raise Unreadable("its subqueries cannot be matched with their plans")
-        return _SUBQUERY.sub(subquery, text), Formulas(slots, self.types, self._literals)
+        return _SUBQUERY.sub(subquery, text), Formulas(slots, printed, self.types, self._literals)
 
     def _formula(self, text: str, formulas: Formulas) -> Expression:
         try:
@@ -217,7 +182,7 @@ class TextReader:
             return Expression("Alias", [Expression("Unreadable", name=note)], sql="?")
 
     def _formulas(self, text: str, formulas: Formulas) -> list[Expression]:
-        found = [self._formula(part, formulas) for part in _split(text)]
+        found = [self._formula(part, formulas) for part in split(text)]
         for whole in found:
             whole.children[0].sql = whole.sql
         return [whole.children[0] for whole in found]
@@ -237,12 +202,15 @@ class TextReader:
                 ]
                 output, at = output + hidden, cut.end()
             else:
-                middle = next((found for found in _outside_brackets(text, at, " AS |, |\\]")), None)
+                middle = next((found for found in outside_brackets(text, at, " AS |, |\\]")), None)
                 is_alias = middle is not None and middle[0] == " AS "
                 name, id, end = self._name_at(text, middle.end() if middle and is_alias else at)
                 alias = self._formula(
                     text[at : middle.start()] if middle and is_alias else "#0", formulas
                 )
+                name = SLOT.sub(
+                    lambda slot: formulas.printed[int(slot[1])], name
+                )  # `sum(a#1)`, for HAVING
                 alias.name, alias.id, at = name, id, end
                 node.expressions.append(alias)
                 output.append(Attribute(id, name, alias.fields))
@@ -262,7 +230,7 @@ class TextReader:
     ) -> tuple[str, int, int]:
         for anchor in _ANCHOR.finditer(text, at):
             name = text[at : anchor.start()]
-            if text.startswith(separators, anchor.end()) and not SLOT.search(name):
+            if text.startswith(separators, anchor.end()):
                 return restored(name), int(anchor[1]), anchor.end()
         raise Unreadable("a column's name cannot be told from the text around it")
 
@@ -311,8 +279,8 @@ class TextReader:
     def _expand(self, node: Node, line: Line, text: str, formulas: Formulas) -> None:
         if CUT.search(text):
             raise Unreadable(_CUT_NOTE)
-        end = _list_end(text, 1)
-        rows = [self._formulas(row[1:-1], formulas) for row in _split(text[2 : end - 1])]
+        end = list_end(text, 1)
+        rows = [self._formulas(row[1:-1], formulas) for row in split(text[2 : end - 1])]
         node.expressions = [cell for row in rows for cell in row]
         for cell in node.expressions:
             cell.sql = "NULL" if cell.sql == "null" else cell.sql
@@ -332,7 +300,7 @@ class TextReader:
             raise Unreadable(f"the text of Spark's {node.kind} operator cannot be read")
         node.output = self._named(text, function.end(), Node(""), formulas)
         if text.startswith(" ["):
-            node.keys = self._formulas(text[2 : _list_end(text, 1) - 1], formulas)
+            node.keys = self._formulas(text[2 : list_end(text, 1) - 1], formulas)
         elif counts := re.match(r" (\d+), (\d+), ", text):  # cogroup: each side starts with its keys
             keys = (
                 side.output[: int(count)]
@@ -341,12 +309,6 @@ class TextReader:
             node.keys = [
                 expressions.slot("AttributeReference", c.name, c.id) for side in keys for c in side
             ]
-
-
-def upwards(line: Line | None) -> Iterator[Line]:
-    while line:
-        yield line
-        line = line.parent
 
 
 def mentioned_above(line: Line, columns: list[Attribute]) -> list[Attribute]:
@@ -360,28 +322,9 @@ def mentioned_above(line: Line, columns: list[Attribute]) -> list[Attribute]:
     return found
 
 
-def _outside_brackets(text: str, at: int, wanted: str) -> Iterator[re.Match[str]]:
-    depth = 0
-    for found in re.compile(rf"({wanted})|[][()]").finditer(text, at):
-        if found[1] and not depth:
-            yield found
-        depth += len(re.findall(r"[(\[]", found[0])) - len(re.findall(r"[)\]]", found[0]))
-
-
-def _list_end(text: str, opening: int) -> int:
-    for found in _outside_brackets(text, opening + 1, r"\]"):
-        return found.end()
-    raise Unreadable("its text has brackets that do not match")
-
-
-def _split(text: str) -> list[str]:
-    commas = [found.start() for found in _outside_brackets(text, 0, ", ")]
-    return [text[a + 2 : b] for a, b in itertools.pairwise([-2, *commas, len(text)]) if text]
-
-
 def _has_keys(text: str) -> bool:
     """`Aggregate [keys], [columns]`, or `Aggregate [columns]`, each of which ends in an id."""
-    end = next(_outside_brackets(text, 2, r"\]| AS "), None)
+    end = next(outside_brackets(text, 2, r"\]| AS "), None)
     return bool(end and text.startswith("], [", end.start()))
 
 
