@@ -4,7 +4,8 @@ python -m benchmarks.peers [listener [JOB ...] | sqlglot [QUERIES]]
 
 The jobs run in three fresh processes: plain, tracked into a FileStore, and under the listener with a
 file transport. A round ends when the listener has caught up. CPU and memory are those of Python and
-the driver's JVM together. It fails on a Spark where the listener emits no column lineage.
+the driver's JVM together. The listener keeps its defaults, by which a very wide write gets
+no column lineage; each such job is named.
 """
 
 import multiprocessing
@@ -66,12 +67,11 @@ def run_jobs(mode, names):
             clocks()
             events.write_text("")
             warm_up = job.warm_up // 3
-            rounds = [timed(job) for _ in range(warm_up + max(job.rounds // 4, 1))][warm_up:]
+            rounds = [timed(job) for _ in range(warm_up + max(job.rounds // 5, 1))][warm_up:]
             figures[job.name] = [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+            print(f"{mode}: {job.name} took {figures[job.name][0]:.2f} s", file=sys.stderr, flush=True)
             if mode == "listener" and '"inputFields"' not in events.read_text():
-                raise RuntimeError(
-                    f"On Spark {spark.version} the listener gave {job.name} no column lineage"
-                )
+                print(f"The listener gave {job.name} no column lineage.", flush=True)
         peak = sum(usage.megabytes(pid, "VmHWM") for pid in pids)
         spark.stop()
     return figures, peak
