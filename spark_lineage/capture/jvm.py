@@ -54,8 +54,13 @@ def _static_value(client: Any, owner: str, name: str) -> Any:
     return _static(client, owner, name)()
 
 
+def call(near: Any, owner: str, method: str, *args: Any) -> Any:
+    """A static method, without the round trip that py4j makes to look it up each time."""
+    return _static(near._gateway_client, owner, method)(*args)
+
+
 def identity(thing: Any) -> int:
-    return int(_static(thing._gateway_client, "java.lang.System", "identityHashCode")(thing))
+    return int(call(thing, "java.lang.System", "identityHashCode", thing))
 
 
 @cache
@@ -126,8 +131,5 @@ def tags(metadata: dict[str, Any]) -> Iterator[str]:
 
 
 def string_array(near: Any, strings: list[str]) -> Any:
-    array = java_class(near, "java.lang.reflect.Array").newInstance(
-        java_class(near, "java.lang.String")._java_lang_class, len(strings)
-    )
-    array[:] = strings
-    return array
+    joined = SEPARATOR.join(strings)
+    return call(near, "org.apache.commons.lang3.StringUtils", "split", joined, SEPARATOR)

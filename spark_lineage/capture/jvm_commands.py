@@ -146,12 +146,12 @@ def _create_v2_as(command: Command, plan: Any) -> Iterator[Change]:
 def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
     table = jvm.optional(plan.catalogTable())
     target = (
-        command.table(parts_of(table.identifier()))
+        jvm_datasets.with_columns(table)
         if table
         else catalogs.of(command.spark).files(plan.outputPath().toString())
     )
-    if plan.mode().name() != "Ignore":
-        whole = plan.mode().name() == "Overwrite" and plan.staticPartitions().isEmpty()
+    if (mode := plan.mode().name()) != "Ignore":
+        whole = mode == "Overwrite" and plan.staticPartitions().isEmpty()
         action = Action.OVERWRITE if whole and not plan.dynamicPartitionOverwrite() else Action.APPEND
         yield command.written(
             action, Kind.DML, target, plan.query(), jvm.texts(plan.outputColumnNames())
@@ -160,7 +160,7 @@ def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
 
 @rule(WRITES, "InsertIntoHiveTable")
 def _insert_hive(command: Command, plan: Any) -> Iterator[Change]:
-    target = command.table(parts_of(plan.table().identifier()))
+    target = jvm_datasets.with_columns(plan.table())
     action = Action.OVERWRITE if plan.overwrite() and plan.partition().isEmpty() else Action.APPEND
     change = command.written(action, Kind.DML, target, plan.query(), jvm.texts(plan.outputColumnNames()))
     yield commands.with_constants(change)  # Hive leaves static partition values out of the query.
@@ -211,9 +211,7 @@ def _create_view(command: Command, plan: Any) -> Iterator[Change]:
         command.view(parts[-1], query, "Global" in view_type or parts[0] == "global_temp")
     elif command.lineage:
         description = command.session.sessionState().catalog().getTableMetadata(plan.name())
-        target = jvm_datasets.catalog_table(description)._replace(
-            columns=jvm.schema(description.schema())
-        )
+        target = jvm_datasets.with_columns(description)
         yield command.written(
             Action.CREATE if creates else Action.OVERWRITE, Kind.CREATE_VIEW, target, query
         )

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
@@ -19,6 +20,9 @@ MAX_PATHS = 20
 _CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commit_timestamp"}
 _CHANGE_COLUMNS |= {"_commit_snapshot_id"}
 
+_SESSIONS = "org.apache.spark.sql.SparkSession"
+
+_active: ContextVar[Any] = ContextVar("spark_lineage.active_session", default=None)
 _tables: dict[tuple[object, ...], Node] = {}
 
 
@@ -125,7 +129,7 @@ def _connector(
 ) -> list[Dataset] | connectors.Query:
     given = {key: value for key, value in options.items() if value}
     if connectors.is_files(source, given.get("path")):
-        session = jvm.java_class(plan, "org.apache.spark.sql.SparkSession").active()
+        session = jvm.call(plan, _SESSIONS, "active")
         return files([naming.path_name(qualified(session, given["path"]))])
     return connectors.datasets({"format": source, **given}, "read")
 
@@ -153,6 +157,11 @@ def catalog_table(table: Any) -> Dataset:
         return Dataset(name, Domain.VIEW)
     location = jvm.optional(table.storage().locationUri())
     return Dataset(name, Domain.TABLE, location=location and _location(unquote(location.toString())))
+
+
+def with_columns(table: Any) -> Dataset:
+    """From a CatalogTable, which a command holds or the session catalog gives."""
+    return catalog_table(table)._replace(columns=jvm.schema(table.schema()))
 
 
 def delta_table(in_catalog: Any, path: Any) -> Dataset:
@@ -207,13 +216,18 @@ def _on_file_system(session: Any, path: str) -> tuple[Any, Any]:
 @contextmanager
 def active(session: Any) -> Iterator[None]:
     """Catalogs take their settings from the session that is active on the calling thread."""
-    sessions = jvm.java_class(session, "org.apache.spark.sql.SparkSession")
-    before = jvm.optional(sessions.getActiveSession())
-    sessions.setActiveSession(session)
+    if _active.get() is session:
+        yield
+        return
+    before, token = jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")), _active.set(session)
+    jvm.call(session, _SESSIONS, "setActiveSession", session)
     try:
         yield
     finally:
-        sessions.setActiveSession(before) if before else sessions.clearActiveSession()
+        _active.reset(token)
+        jvm.call(
+            session, _SESSIONS, *(("setActiveSession", before) if before else ("clearActiveSession",))
+        )
 
 
 class JvmCatalog:
@@ -264,6 +278,8 @@ class JvmCatalog:
 
     def _locate(self, full_name: list[str]) -> tuple[Any, Any]:
         name, *namespace, last = full_name
-        identifiers = jvm.java_class(self._session, "org.apache.spark.sql.connector.catalog.Identifier")
-        identifier = identifiers.of(jvm.string_array(self._session, namespace), last)
+        array = jvm.string_array(self._session, namespace)
+        identifier = jvm.call(
+            array, "org.apache.spark.sql.connector.catalog.Identifier", "of", array, last
+        )
         return self._session.sessionState().catalogManager().catalog(name), identifier
