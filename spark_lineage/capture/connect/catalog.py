@@ -60,6 +60,8 @@ class RemoteCatalog:
             (at for at, row in enumerate(rows) if not row[0] or row[0].startswith("# ")), len(rows)
         )
         facts = {row[0]: row[1] for row in rows[end:]}
+        if {"Catalog", "Database", "Table"} <= facts.keys():  # It saves asking for the current ones.
+            parts = [facts["Catalog"], facts["Database"], facts["Table"]]
         dataset = catalogs.by_name(
             self._spark, parts, Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
         )

@@ -13,9 +13,10 @@ from spark_lineage import connectors, naming, redact
 from spark_lineage.capture import catalogs, frames, jvm, jvm_datasets, views, worker
 from spark_lineage.capture.connect import plans
 from spark_lineage.capture.connect.catalog import RemoteCatalog
+from spark_lineage.capture.connect.expressions import fields_of
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
-from spark_lineage.capture.connect.text import Line, lines, upwards
+from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.operators import Evaluation
@@ -65,16 +66,17 @@ class RemoteFrame(Frame):
         return copy
 
     def starts_jobs(self) -> bool:
-        return Request.of(self.plan.plan(self.spark.client), (), ()).starts_jobs
+        ends = (f for f in self.ancestry() if f.plan and (not f.parents or "pivot" in f.call.operation))
+        return any(Request.of(end.plan.plan(self.spark.client), (), ()).starts_jobs for end in ends)
 
     def _guarded(self, tree: Callable[[Frame], Node]) -> Relation:
-        output = self.output  # If this fails, so does the user's own call.
         try:
             relation = Evaluation(self.call).run(tree(self))
             if self.call.label and not relation.reads and not self.parents:
                 relation = Evaluation(self.call).run(frames.in_memory(self))
             return relation
         except Exception as error:
+            output = self.output  # If this fails too, so does the user's own call.
             note = (
                 str(error)
                 if isinstance(error, Unreadable)
@@ -131,12 +133,13 @@ class _Explained:
         text = self.request.with_harmless_names(_explain(self.spark, self.request.plan))
         try:
             node = self.reader.read(root := lines(text))
-        except (
-            LookupError,
-            ValueError,
-            StopIteration,
-        ):  # It is no stable format, and names are raw in it.
+        except (LookupError, ValueError, StopIteration):
+            # It is no stable format, and names are raw in it.
             raise Unreadable("the text of Spark's plan does not have the form that we know") from None
+        # Asking for the schema has the server analyze the plan once more. Only that shows metadata.
+        shown = header(text, [column.name for column in node.output])
+        if shown and not self.request.tags and "columns" not in vars(self.frame):
+            self.frame.columns = tuple(Column(name, kind, fields_of(kind)) for name, kind in shown)
         names = [column.name for column in self.frame.output]
         if len(names) != len(node.output) or any(
             c.name and c.name.lower() != name.lower() for c, name in zip(node.output, names, strict=True)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from spark_lineage.capture.connect.requests import MARKER, Unreadable
+from spark_lineage.capture.connect.requests import MARKER, Unreadable, restored
 from spark_lineage.plan.tree import Node
 
+_ANALYZED = "\n== Analyzed Logical Plan ==\n"
 _LINE = re.compile(r"((?:[ :]  )*)[+:]- (?=[!~]?[A-Z])")
 
 
@@ -23,7 +24,7 @@ class Line:
 
 
 def lines(explained: str) -> Line:
-    _, found, text = explained.partition("\n== Analyzed Logical Plan ==\n")
+    _, found, text = explained.partition(_ANALYZED)
     analyzed = text.partition("\n== Optimized Logical Plan ==\n")[0]
     _, root, text = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1).partition(
         "\nGlobalLimit 0\n"
@@ -46,6 +47,13 @@ def lines(explained: str) -> Line:
         if marker := last.kind == "Repartition" and re.fullmatch(r" (2\d{9}), false", last.text):
             last.kind, last.marker = "Marker", int(marker[1]) - MARKER
     return top
+
+
+def header(explained: str, names: list[str]) -> list[tuple[str, str]]:
+    """The names and types above the analyzed plan, if those are exactly `names` and are unambiguous."""
+    line = explained.partition(_ANALYZED)[2].partition("\n")[0]
+    columns = [part.rpartition(": ")[::2] for part in restored(line).split(", ")]
+    return [(name, kind) for name, kind in columns] if [name for name, _ in columns] == names else []
 
 
 def upwards(line: Line | None) -> Iterator[Line]:
