@@ -5,6 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from spark_lineage import redact
+
 DEFAULT_CATALOG = "spark_catalog"
 
 _SAME_SCHEME = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs"}
@@ -49,7 +51,7 @@ def is_path(name: str) -> bool:
 def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
     """An absolute local path or a URI without credentials, cut before any glob or partition folder."""
     prefix = ""
-    if uri := _URI.fullmatch(_without_login(path)):
+    if uri := _URI.fullmatch(redact.LOGIN.sub("", path)):
         scheme = _SAME_SCHEME.get(uri[1].lower(), uri[1].lower())
         authority, path = uri[2] or "", uri[3]
         if scheme not in ("abfss", "wasbs"):
@@ -62,7 +64,7 @@ def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
         parts = list(itertools.takewhile(lambda part: not _GLOB.search(part), parts))
     while partitions and parts and _PARTITION.fullmatch(parts[-1]):
         parts.pop()
-    return "/".join([prefix, *parts]) or "/"
+    return "/".join([prefix, *parts]) if parts or "//" in prefix else f"{prefix}/"
 
 
 def files_name(path: str) -> str:
@@ -86,7 +88,7 @@ def jdbc_name(url: str, table: Iterable[str]) -> str:
     """`scheme://host:port/database.schema.table`. Nothing else of the URL is kept."""
     vendor, _, rest = re.sub(r"(?i)^jdbc:", "", url).partition(":")
     scheme = _DATABASE_SCHEME.get(vendor.lower(), vendor.lower())
-    rest = re.sub(r"^thin:.*@/*|^//[^/?;]*@", "//", _without_login(rest))
+    rest = re.sub(r"^thin:.*@/*|^//[^/?;]*@", "//", redact.LOGIN.sub("@", rest))
     settings = {key.lower(): value for key, value in re.findall(r"(\w+)=([\w.$-]+)", rest)}
     address = re.match(r"//([\w.-]*)(?::(\d+))?(?:[^/:?;]*[/:]([\w.$-]+)(?![\w.$-]*=))?", rest)
     host, port, database = address.groups("") if address else ("", "", re.split(r"[^\w./:$-]", rest)[0])
@@ -100,8 +102,3 @@ def jdbc_name(url: str, table: Iterable[str]) -> str:
     if database and len(parts) < (2 if scheme == "mysql" else 3):
         parts.insert(0, database)
     return f"{scheme}://{server}/{'.'.join(parts)}"
-
-
-def _without_login(address: str) -> str:
-    """A password may hold `/`, `?` or `;`. It follows the first colon, if no port does."""
-    return re.sub(r"^((?:\w+:)?//)[^/:@?;]+:(?!\d+(?:[/?;,:]|$)).*@", r"\1", address, flags=re.DOTALL)

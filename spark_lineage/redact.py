@@ -12,7 +12,12 @@ _OPEN, _CLOSE = "\ue000", "\ue001"
 _MARKED = re.compile(f"{_OPEN}([^{_CLOSE}]*){_CLOSE}?")
 
 CREDENTIAL = r"[\w.-]*(?:passw|pwd|secret|token|credential|auth|key|sig|user|jaas|sas)[\w.-]*"
-_USERINFO = re.compile(r"(?<=://)[^/\s'\"]*@|(?<=://)[^/\s'\":]*:\S*@|(?<=thin:)\S*@")
+# A password may hold `/`, `?` or `;`. It follows the first colon, if no port does. Buckets have no port.
+LOGIN = re.compile(
+    r"(?i)(?<=//)[^/:@?;\s]+:(?!\d+(?:[/?;,:\s'\"]|$))\S*@|(?<=thin:)\S*@"
+    r"|(?:(?<=s3://)|(?<=s3[an]://))[^/:@\s]+:\S*@"
+)
+_USER = re.compile(r"(?<=://)[^/\s'\"]*@")
 _PARAMETER = re.compile(rf"(?i)(?<=[?&;:,(])({CREDENTIAL}=)(?:\{{[^}}]*\}}|[^&;'\"\s]*)")
 
 SQL_STRING = r"""\b[rR]'[^']*'?|\b[rR]"[^"]*"?|'(?:[^'\\]|\\.)*['\\]?|"(?:[^"\\]|\\.)*["\\]?"""
@@ -50,7 +55,7 @@ def reveal(text: str, keep_literals: bool) -> str:
 
 
 def without_credentials(text: str) -> str:
-    return _PARAMETER.sub(rf"\1{MASK}", _USERINFO.sub(f"{MASK}@", text))
+    return _USER.sub(f"{MASK}@", _PARAMETER.sub(rf"\1{MASK}", LOGIN.sub(f"{MASK}@", text)))
 
 
 def is_name(text: str, names: frozenset[str]) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture import jvm_expressions, jvm_plans
+from spark_lineage.capture.jvm import expressions, plans
 from spark_lineage.plan import events
 from tests import cases
 from tests.reports import edges, writes
@@ -36,14 +36,14 @@ def sources(df):
 
 
 def test_doubling_a_union_reads_each_level_once(read, monkeypatch):
-    copied = counted(monkeypatch, jvm_plans.PlanReader)
+    copied = counted(monkeypatch, plans.PlanReader)
     df = reduce(lambda df, _: df.union(df), range(8), read(2))
     assert sources(df) == {"c0": {"c0"}, "c1": {"c1"}}
     assert len(copied) <= 2 * 8
 
 
 def test_a_growing_union_reads_each_side_once(read, monkeypatch):
-    df, sides = read(20), counted(monkeypatch, jvm_plans.PlanReader, "node")
+    df, sides = read(20), counted(monkeypatch, plans.PlanReader, "node")
     union = reduce(lambda a, b: a.union(b), (df.select(F.col(c).alias("v")) for c in df.columns))
     assert sources(union) == {"v": set(df.columns)}
     assert len(sides) <= 5 * 20
@@ -51,7 +51,7 @@ def test_a_growing_union_reads_each_side_once(read, monkeypatch):
 
 @pytest.mark.parametrize("renumbered", [False, True])
 def test_nested_nullif_is_read_in_linear_time(spark, read, monkeypatch, renumbered):
-    copied = counted(monkeypatch, jvm_expressions.ExpressionReader)
+    copied = counted(monkeypatch, expressions.ExpressionReader)
     df = read(9).selectExpr("nullif(" * 8 + "c0" + "".join(f", c{n + 1})" for n in range(8)) + " AS n")
     if renumbered:
         df = spark.sql(
@@ -82,7 +82,7 @@ def test_distinct_gives_each_column_one_edge(read, store, tmp_path):
 
 
 def test_past_the_operator_budget_the_gap_is_marked(spark, store, monkeypatch):
-    monkeypatch.setattr(jvm_plans, "MAX_OPERATORS", 3)
+    monkeypatch.setattr(plans, "MAX_OPERATORS", 3)
     nested = reduce(
         lambda sql, _: f"SELECT id + 1 AS id FROM ({sql})", range(5), "SELECT id FROM range(1)"
     )

@@ -15,7 +15,8 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture import calls, jvm_commands, jvm_datasets, jvm_plans, recording, sites, worker
+from spark_lineage.capture import calls, recording, sites, worker
+from spark_lineage.capture.jvm import commands, datasets, plans
 from spark_lineage.plan import events, history
 from tests.cases import wanted
 from tests.reports import edges, targets, writes
@@ -86,7 +87,7 @@ def broken(*args, **kwargs):
         (calls, "attach"),
         (sites, "here"),
         (sites.UserSite, "statement"),
-        (jvm_datasets, "qualified"),
+        (datasets, "qualified"),
         (events, "event"),
         (recording, "engine"),
     ],
@@ -106,7 +107,7 @@ def test_a_plan_that_cannot_be_read_is_a_visible_gap(
 ):
     source = shop.table("r")
     spl.lineage(source)
-    monkeypatch.setattr(jvm_plans.PlanReader, "_fill", broken)
+    monkeypatch.setattr(plans.PlanReader, "_fill", broken)
     source.selectExpr("amt + 1 x").write.json(str(tmp_path / "out"))
     (event,) = writes(store)
     assert edges(event) == wanted({"x": "@unknown"})
@@ -119,8 +120,8 @@ def test_an_operator_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
     from spark_lineage.plan import operators
 
     monkeypatch.delitem(operators._RULES, "Generate")
-    monkeypatch.setattr(jvm_plans.PlanReader, "_fill_reshaping", lambda reader, plan, node: (
-        setattr(node, "output", jvm_plans.jvm.output(plan)), reader._fill_by_position(plan, node)
+    monkeypatch.setattr(plans.PlanReader, "_fill_reshaping", lambda reader, plan, node: (
+        setattr(node, "output", plans.jvm.output(plan)), reader._fill_by_position(plan, node)
     ))  # fmt: skip
     found = spl.lineage(shop.table("r").select("id", F.explode(F.array("amt")).alias("x")))
     assert (found["id"].origin, found["x"].origin) == ("columns", "unknown")
@@ -129,7 +130,7 @@ def test_an_operator_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
 
 
 def test_a_command_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
-    monkeypatch.delitem(jvm_commands.WRITES, "InsertIntoHadoopFsRelationCommand")
+    monkeypatch.delitem(commands.WRITES, "InsertIntoHadoopFsRelationCommand")
     shop.sql("INSERT INTO r SELECT id, amt FROM o")
     assert [edges(event) for event in writes(store)] == [wanted({"id": "@unknown", "amt": "@unknown"})]
 

@@ -162,6 +162,7 @@ def test_a_jdbc_name_holds_no_credential(url, name):
     ("path", "name"),
     [
         ("s3a://KEY:CANARY@bucket/a/", "s3://bucket/a"),
+        ("s3a://KEY:1/CANARY@bucket/a", "s3://bucket/a"),
         ("s3n://KEY:CAN/ARY@bucket/a/", "s3://bucket/a"),
         ("S3://bucket/A/day=1/hour=2/*.parquet", "s3://bucket/A"),
         (

@@ -4,9 +4,10 @@ from collections.abc import Generator
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, jvm_datasets, statements
+from spark_lineage.capture import calls, statements
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame, Reading
+from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.recording import Recording
 from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
@@ -58,7 +59,7 @@ def _modify(call: Invocation) -> Generator[None, None, None]:
         condition, *values = (alias.children[0] for alias in root.expressions)
         paths = map(naming.split, assignments)
         clause = Clause(condition, list(zip(paths, values, strict=True)))
-        target = jvm_datasets.target(frame.plan)
+        target = datasets.target(frame.plan)
         return [commands.modify(reading.evaluation(), target, root.children[0], [clause], "WHERE")]
 
     Recording(frame.call, run, call.owner._spark, changes).succeeded()

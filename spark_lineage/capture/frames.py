@@ -1,19 +1,21 @@
 """What we keep for each tracked DataFrame, and the late reading of its plan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from spark_lineage.capture import jvm, jvm_datasets, worker
-from spark_lineage.capture.jvm_plans import PlanReader
+from spark_lineage.capture import jvm, worker
+from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm.plans import PlanReader
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan import history
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Attribute, Node, bottom_up
+from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.plan.values import Relation, UserCall, combine
 from spark_lineage.run import Run
+from spark_lineage.walk import bottom_up
 
 MAX_HOPS = 1000
 _IN_MEMORY = {"LogicalRDD", "LocalRelation", "ExternalRDD", "CommandResult", "Transpose", "MemoryPlan"}
@@ -56,7 +58,7 @@ class Frame:
         assert self.relation
         return self.relation
 
-    def ancestry(self) -> Iterator["Frame"]:
+    def ancestry(self) -> list["Frame"]:
         """The frames that it was made from, then itself."""
         return bottom_up([self], lambda frame: frame.parents)
 
@@ -187,7 +189,7 @@ class Reading:
     def _leaf(self, plan: Any, kind: str) -> Node:
         frame = self.frame
         if kind not in _IN_MEMORY:
-            return jvm_datasets.leaf(plan, kind, frame.reader)
+            return datasets.leaf(plan, kind, frame.reader)
         *ancestors, _ = frame.ancestry()
         if copy := self._renumbered(plan, [a for a in ancestors if a.link and a.plan is not None]):
             return copy

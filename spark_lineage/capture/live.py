@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, jvm, jvm_datasets, recording, worker
+from spark_lineage.capture import calls, catalogs, jvm, recording, worker
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.jvm_commands import Command
+from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm.commands import Command
 from spark_lineage.model import Action, Dataset, Event, Kind
 from spark_lineage.plan import events
 from spark_lineage.plan.values import UserCall
@@ -61,7 +62,7 @@ def _views(spark: Any) -> Iterator[Event]:
 
 def _definition(spark: Any, name: str, call: UserCall, run: Run) -> Event:
     view = spark.table(name)._jdf.logicalPlan().child()
-    target = jvm_datasets.catalog_table(view.desc())
+    target = datasets.catalog_table(view.desc())
     change = Command(spark, Frame(call, None)).written(
         Action.CREATE, Kind.CREATE_VIEW, target, view.child()
     )

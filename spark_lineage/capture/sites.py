@@ -70,7 +70,7 @@ class UserSite:
         return None
 
     def argument(self, known_as: str | None) -> str | None:
-        """The variable passed as the call's first argument. A helper's parameter says less than `known_as`."""
+        """The variable passed first to the call. A helper's parameter says less than `known_as`."""
         _, call = self._call()
         name = _plain_name(call.args[0]) if call and call.args else None
         is_parameter = name in self.code.co_varnames[: self.code.co_argcount]

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming, redact
-from spark_lineage.capture import calls, catalogs, jvm_datasets, views, worker
+from spark_lineage.capture import calls, catalogs, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.jvm_commands import Command
+from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm.commands import Command
 from spark_lineage.capture.recording import Recording
 from spark_lineage.capture.transformations import dataframes
 from spark_lineage.model import Action, Kind
@@ -167,7 +168,7 @@ def analyzed_command(
     frame = Frame(call.user_call(()), None, parents)
 
     def changes() -> list[Change]:
-        with jvm_datasets.active(spark._jsparkSession):
+        with datasets.active(spark._jsparkSession):
             frame.plan = spark._jsparkSession.sessionState().analyzer().execute(command)
         return Command(spark, frame).changes()
 

@@ -1,14 +1,12 @@
 """The writes that a report shows, and the earlier writes that their reads continue into."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from math import inf, nextafter
-from typing import TypeVar
 
 from spark_lineage.model import Call, Dataset, Derivation, Domain, Event
 from spark_lineage.store.index import Index
-
-Node = TypeVar("Node", bound=Hashable)
+from spark_lineage.walk import bottom_up
 
 
 class Write:
@@ -77,7 +75,7 @@ class Flow:
 
         chosen = [write_of(event) for event in targets]
         done: set[Write] = set()
-        for write in (writes := ancestry(chosen, link)):
+        for write in (writes := bottom_up(chosen, link)):
             # Views that name one another are the only way to a cycle. It is cut here.
             write.producers = [{w: found[w] for w in found if w in done} for found in write.producers]
             write.depth = max((earlier.depth + 1 for earlier in write.earlier()), default=0)
@@ -115,23 +113,3 @@ def _share_names(writes: list[Write]) -> None:
 
     for write in writes if tables else ():
         write.target, write.sources = shown(write.target), list(map(shown, write.sources))
-
-
-def ancestry(starts: Iterable[Node], parents: Callable[[Node], Iterable[Node]]) -> list[Node]:
-    """The starts and all their ancestors, parents first. `parents` is asked once for each."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    path: list[Node] = []
-    pending = [iter(starts)]
-    while pending:
-        for node in pending[-1]:
-            if node not in seen:
-                seen.add(node)
-                path.append(node)
-                pending.append(iter(parents(node)))
-                break
-        else:
-            pending.pop()
-            if path:
-                order.append(path.pop())
-    return order

@@ -12,7 +12,7 @@ from typing import Any
 
 import jinja2
 
-from spark_lineage.output.flow import ancestry
+from spark_lineage.walk import bottom_up
 
 _STYLES = ("theme", "parts", "labels", "sidebar", "shell", "graph", "pages", "trace")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
@@ -46,7 +46,7 @@ def _shell() -> dict[str, str]:
 
 def _bundle(entry: str) -> str:
     """The modules as one, each after those that it imports. Their top-level names are all distinct."""
-    names = ancestry([entry], lambda name: _IMPORT.findall(_asset(f"viewer/{name}")))
+    names = bottom_up([entry], lambda name: _IMPORT.findall(_asset(f"viewer/{name}")))
     text = "".join(_IMPORT.sub("", _asset(f"viewer/{name}")) for name in names)
     return re.sub(r"(?m)^export ", "", text)
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from spark_lineage.model import Event
 from spark_lineage.output.document import document
-from spark_lineage.output.flow import Flow, Write, ancestry
+from spark_lineage.output.flow import Flow, Write
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.index import Index
+from spark_lineage.walk import bottom_up
 
 if TYPE_CHECKING:
     from spark_lineage.query.diff import Change
@@ -116,7 +117,7 @@ def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
     """The writes that share a source with the frame, however far back."""
     flow = Flow([frame, *writes], index)
     (start,) = (write for write in flow.targets if write.event is frame)
-    names = {source.name for write in ancestry([start], Write.earlier) for source in write.sources}
+    names = {source.name for write in bottom_up([start], Write.earlier) for source in write.sources}
     related: set[Write] = set()
     for write in flow.writes:
         shares = any(source.name in names for source in write.sources)

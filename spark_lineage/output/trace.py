@@ -6,7 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from spark_lineage.model import CallSite, Column, Dataset, Derivation, Input, Origin, Path, Subtype
-from spark_lineage.output.flow import Flow, Write, ancestry
+from spark_lineage.output.flow import Flow, Write
+from spark_lineage.walk import bottom_up
 
 Cell = tuple[Write, str]
 """One column of one write."""
@@ -98,7 +99,7 @@ class Tracer:
 
     def row_sources(self, write: Write) -> list[SourceColumn]:
         """What filtered, joined, grouped or sorted the rows, here or in a write that this one read."""
-        for each in ancestry([write], lambda w: () if w in self._rows else w.earlier()):
+        for each in bottom_up([write], lambda w: () if w in self._rows else w.earlier()):
             if each not in self._rows:
                 found = {link for earlier in each.earlier() for link in self._rows[earlier]}
                 for condition in each.event.rows:
@@ -110,7 +111,7 @@ class Tracer:
     def roots_of(self, write: Write) -> list[int]:
         """Every original dataset behind a write, also one that gave it only rows."""
         found: dict[int, None] = {}
-        for each in ancestry([write], Write.earlier):
+        for each in bottom_up([write], Write.earlier):
             for at, producers in enumerate(each.producers):
                 if not producers:
                     found[self._root(each, at)] = None
@@ -119,7 +120,7 @@ class Tracer:
     def steps(self, write: Write, key: str) -> list[TraceStep]:
         """Oldest first. Calls that only carried the column are no steps."""
         keys: dict[Write, list[str]] = {}
-        for each, column in ancestry([(write, key)], _cells_before):
+        for each, column in bottom_up([(write, key)], _cells_before):
             keys.setdefault(each, []).append(column)
         steps: list[TraceStep] = []
         for each in sorted(keys, key=self._order.__getitem__):
@@ -131,7 +132,7 @@ class Tracer:
         return steps
 
     def _resolve(self, cells: Iterable[Cell]) -> None:
-        for cell in ancestry(cells, lambda cell: () if cell in self._resolved else _cells_before(cell)):
+        for cell in bottom_up(cells, lambda cell: () if cell in self._resolved else _cells_before(cell)):
             if cell not in self._resolved:
                 self._resolved[cell] = self._compose(cell[0], cell[0].columns[cell[1]])
 
@@ -182,8 +183,8 @@ def row_steps(write: Write) -> list[TraceStep]:
 
 
 def row_gaps(write: Write) -> list[tuple[Origin, str | None]]:
-    """Why its row sources may not be exact: the opaque and unknown steps, here or in an earlier write."""
-    conditions = (made for each in ancestry([write], Write.earlier) for made in each.event.rows)
+    """The opaque and unknown steps that shaped its rows, here or in an earlier write."""
+    conditions = (made for each in bottom_up([write], Write.earlier) for made in each.event.rows)
     return list(dict.fromkeys((made.origin, made.note) for made in conditions if made.note))
 
 
@@ -212,7 +213,7 @@ def _reads(write: Write, keys: list[str]) -> Iterator[TraceStep]:
 def _formulas(write: Write, derivations: Iterable[Derivation], role: Role) -> Iterator[TraceStep]:
     event = write.event
     last = {step for derivation in derivations for step in derivation.steps}
-    for at in sorted(ancestry(last, lambda step: event.steps[step].parents)):
+    for at in sorted(bottom_up(last, lambda step: event.steps[step].parents)):
         call, column, expression, _ = event.steps[at]
         operation, args, site, _ = write.call(call)
         part = role if at in last else Role.INTERMEDIATE

@@ -9,8 +9,9 @@ from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Ori
 from spark_lineage.plan import formulas
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
+from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import Relation, Value, combine, merge, with_tags
+from spark_lineage.walk import bottom_up
 
 
 def write(

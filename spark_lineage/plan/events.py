@@ -23,9 +23,9 @@ from spark_lineage.model import (
     Source,
     Step,
 )
-from spark_lineage.plan.tree import bottom_up
 from spark_lineage.plan.values import Read, Relation, UserCall, Value, merge, with_tags
 from spark_lineage.run import Run
+from spark_lineage.walk import bottom_up
 
 MAX_INPUTS = 2_000_000
 MAX_ARGUMENT = 500
@@ -47,14 +47,14 @@ class Change:
 
 
 def calls_behind(call: UserCall) -> list[UserCall]:
-    return list(bottom_up([call], lambda call: call.parents))
+    return bottom_up([call], lambda call: call.parents)
 
 
 def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str], ...]) -> Event:
     relation = change.relation
     values = [*(value for _, value in change.columns), *relation.rows]
     heads = [formula for value in values for formula in value.formulas]
-    formulas = list(bottom_up(heads, lambda formula: formula.parents))
+    formulas = bottom_up(heads, lambda formula: formula.parents)
     # A folded history's reads are still behind the write, though no longer its calls' parents.
     calls = list(
         bottom_up([*(read.call for read in relation.reads.values()), call], lambda c: c.parents)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from spark_lineage.model import Origin, Shape, Subtype
-from spark_lineage.plan.tree import Expression, Node, bottom_up
+from spark_lineage.plan.tree import Expression, Node
 from spark_lineage.plan.values import Relation, Value, merge, unknown, variable
+from spark_lineage.walk import bottom_up
 
 Rule = Callable[[Expression, list[Value]], Value]
 _RULES: dict[str, Rule] = {}

@@ -3,8 +3,9 @@
 import re
 
 from spark_lineage import naming, redact
-from spark_lineage.plan.tree import Expression, bottom_up
+from spark_lineage.plan.tree import Expression
 from spark_lineage.plan.values import Relation
+from spark_lineage.walk import bottom_up
 
 MAX_LENGTH = 2000
 
@@ -23,7 +24,7 @@ _DEFAULTS = re.compile(
 
 
 def formula(expression: Expression, scope: Relation) -> str:
-    parts = list(bottom_up([expression], lambda part: part.children))
+    parts = bottom_up([expression], lambda part: part.children)
     columns: dict[str, set[int]] = {}
     for part in parts:
         if part.kind in ("AttributeReference", "OuterReference"):

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from spark_lineage.model import Subtype
-from spark_lineage.plan.tree import Attribute, bottom_up
+from spark_lineage.plan.tree import Attribute
 from spark_lineage.plan.values import Formula, Read, Relation, UserCall, Value, merge
+from spark_lineage.walk import bottom_up
 
 MAX_DEPTH = 2000
 """How many calls in a row a checkpoint keeps the steps of. Sources are kept however many there are."""

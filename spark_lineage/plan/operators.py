@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from spark_lineage import naming
 from spark_lineage.model import Input, Origin, Shape, Subtype
 from spark_lineage.plan import expressions, formulas
-from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
+from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import (
     Formula,
     Read,
@@ -20,6 +20,7 @@ from spark_lineage.plan.values import (
     unknown,
     variable,
 )
+from spark_lineage.walk import bottom_up
 
 TRANSPARENT = {
     *("SubqueryAlias", "View", "WithCTE", "Subquery", "ResolvedHint", "UnresolvedHint", "PipeOperator"),

@@ -1,13 +1,11 @@
 """A plain copy of the parts of an analyzed plan that lineage needs. Kinds are Catalyst's class names."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from spark_lineage.model import Column, Dataset
 from spark_lineage.plan.values import Relation, UserCall
-
-T = TypeVar("T")
+from spark_lineage.walk import bottom_up
 
 
 class Attribute(NamedTuple):
@@ -45,17 +43,3 @@ class Node:
         """Its children, then the plans of its subqueries."""
         parts = bottom_up([*self.expressions, *self.keys], lambda part: part.children)
         return [*self.children, *(part.plan for part in parts if part.plan)]
-
-
-def bottom_up(roots: Sequence[T], below: Callable[[T], Iterable[T]]) -> Iterator[T]:
-    """Each item once, after all that is below it. Plans are deeper than Python's stack."""
-    seen = set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        item, ready = stack.pop()
-        if ready:
-            yield item
-        elif item not in seen:
-            seen.add(item)
-            stack.append((item, True))
-            stack.extend((child, False) for child in reversed(list(below(item))))

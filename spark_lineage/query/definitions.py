@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from spark_lineage.model import CallSite, Derivation, Event, Path
 from spark_lineage.output.document import FORMAT_VERSION
-from spark_lineage.output.flow import ancestry
 from spark_lineage.query.names import column_name
 from spark_lineage.store.index import Index
+from spark_lineage.walk import bottom_up
 
 
 class Definition(NamedTuple):
@@ -92,7 +92,7 @@ def _formulas(event: Event, derivation: Derivation) -> tuple[str, ...]:
     def ordered(steps: Iterable[int]) -> list[int]:
         return sorted(steps, key=lambda at: event.steps[at][1:3])
 
-    steps = ancestry(ordered(derivation.steps), lambda at: ordered(event.steps[at].parents))
+    steps = bottom_up(ordered(derivation.steps), lambda at: ordered(event.steps[at].parents))
     return tuple(_formula(*event.steps[at][1:3]) for at in steps)
 
 

@@ -6,10 +6,10 @@ from math import inf
 from typing import NamedTuple
 
 from spark_lineage.model import Action, Call, Dataset, Derivation, Event, Input, Path, Source
-from spark_lineage.output.flow import ancestry
 from spark_lineage.query.names import column_name, find_column
 from spark_lineage.query.snapshot import Moment, StoreLike, snapshot
 from spark_lineage.store.index import Index
+from spark_lineage.walk import bottom_up
 
 _MAX_DEPTH = 32  # of struct fields; views that name one another could nest them for ever
 
@@ -78,7 +78,7 @@ def _formulas(
     shown = {i.source: index.display_name(event.sources[i.source].dataset, event.time) for i in inputs}
     names = dict.fromkeys(column_name(shown[i.source], (i.column, *i.path)) for i in inputs)
     row = row._replace(origin=str(derivation.origin), inputs=tuple(names), note=derivation.note)
-    behind = sorted(ancestry(derivation.steps, lambda at: event.steps[at].parents), reverse=True)
+    behind = sorted(bottom_up(derivation.steps, lambda at: event.steps[at].parents), reverse=True)
     steps = (event.steps[at] for at in behind)
     found = [_placed(row._replace(step=s.column, expression=s.expression), event, s.call) for s in steps]
     return found or [_placed(row, event, len(event.calls) - 1)]

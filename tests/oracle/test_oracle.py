@@ -7,7 +7,7 @@ from tests.oracle.check import SETTINGS, Oracle
 from tests.oracle.pipelines import Pipeline
 from tests.sparks import VERSION
 
-pytestmark = pytest.mark.skipif(VERSION < (4, 0), reason="the pipelines use the SQL of Spark 4")
+__test__ = VERSION >= (4, 0)  # The pipelines use the SQL of Spark 4.
 
 
 @pytest.fixture(scope="module")

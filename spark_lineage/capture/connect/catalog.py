@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from spark_lineage import connectors, naming
-from spark_lineage.capture import catalogs, jvm_datasets
+from spark_lineage.capture import catalogs
 from spark_lineage.capture.connect.expressions import fields_of
+from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Column, Dataset, Domain
 
 
@@ -30,7 +31,7 @@ class RemoteCatalog:
         )
         if not connectors.is_files(source.format, paths[0]):
             return connectors.datasets(options | {"path": paths[0]}, "read")
-        return jvm_datasets.files(
+        return datasets.files(
             naming.files_name(naming.path_name(_absolute(path), partitions=False)) for path in paths
         )
 

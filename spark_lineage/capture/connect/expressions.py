@@ -6,7 +6,8 @@ import re
 from spark_lineage import naming
 from spark_lineage.capture.connect.requests import Unreadable, restored
 from spark_lineage.model import Column
-from spark_lineage.plan.tree import Expression, Node, bottom_up
+from spark_lineage.plan.tree import Expression, Node
+from spark_lineage.walk import bottom_up
 
 SLOT = re.compile("\ue020(\\d+)\ue021")
 """Stands in the text for a column, a lambda's variable or a subquery that has been recognized."""

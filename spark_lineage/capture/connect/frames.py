@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from spark_lineage import connectors, naming, redact
-from spark_lineage.capture import catalogs, frames, jvm, jvm_datasets, views, worker
+from spark_lineage.capture import catalogs, frames, jvm, views, worker
 from spark_lineage.capture.connect import plans
 from spark_lineage.capture.connect.catalog import RemoteCatalog
 from spark_lineage.capture.connect.expressions import fields_of
@@ -18,10 +18,12 @@ from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
 from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Attribute, Node, bottom_up
+from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.plan.values import Relation, UserCall
+from spark_lineage.walk import bottom_up
 
 _MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 _LEAVES = {"Relation", "RelationV2", "HiveTableRelation", "StreamingRelation", "StreamingRelationV2"}
@@ -227,7 +229,7 @@ class _Explained:
             if columns and {column.name for column in columns} <= names
             else tuple(map(Column, (c.name for c in output)))
         )
-        return jvm_datasets.reads(found, output, columns)
+        return datasets.reads(found, output, columns)
 
     def _view(self, line: Line, parts: list[str], listed: str) -> Node:
         frame = views.find(self.spark, parts[-1], len(parts) > 1)

@@ -11,7 +11,8 @@ from spark_lineage.capture.connect.expressions import SLOT, Formulas
 from spark_lineage.capture.connect.requests import Request, Unreadable, restored
 from spark_lineage.capture.connect.text import Line, list_end, outside_brackets, split, upwards
 from spark_lineage.plan import operators
-from spark_lineage.plan.tree import Attribute, Expression, Node, bottom_up
+from spark_lineage.plan.tree import Attribute, Expression, Node
+from spark_lineage.walk import bottom_up
 
 CUT = re.compile(r"\.\.\. (\d+) more fields?")
 _CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage.capture import catalogs, jvm, views
-from spark_lineage.capture.jvm_commands import DDL, Command, parts_of, rule, v2_parts
+from spark_lineage.capture.jvm.commands import DDL, Command, parts_of, rule, v2_parts
 from spark_lineage.model import Action, Domain
 from spark_lineage.plan.events import Change
 

@@ -12,7 +12,8 @@ from spark_lineage import naming
 from spark_lineage.capture import jvm
 from spark_lineage.plan.expressions import SUBQUERIES, is_plain
 from spark_lineage.plan.formulas import NUMBER_CAST
-from spark_lineage.plan.tree import Expression, Node, bottom_up
+from spark_lineage.plan.tree import Expression, Node
+from spark_lineage.walk import bottom_up
 
 _GIVES_FIELDS = {"CreateNamedStruct", "UpdateFields", "ArraysZip"}
 _GIVES_FIELDS |= {"ArrayTransform", "ZipWith", "TransformValues", "MapZipWith"}
@@ -62,7 +63,7 @@ class ExpressionReader:
         if text and (plain := _from_text(sql, text)):
             return plain
         root = self._walk(handle, sql, self._fill)
-        parts = list(bottom_up([root], lambda part: part.children))
+        parts = bottom_up([root], lambda part: part.children)
         if any(_operands_of.get(part.kind) is _as_typed for part in parts):
             return root if _is_current(parts, handle) else self._rewritten(handle, sql)
         if "`" not in sql and all(is_plain(part.kind) for part in parts):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spark_lineage.capture import jvm
-from spark_lineage.capture.jvm_expressions import ExpressionReader
+from spark_lineage.capture.jvm.expressions import ExpressionReader
 from spark_lineage.plan import operators
 from spark_lineage.plan.tree import Expression, Node
 

@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from spark_lineage import naming
-from spark_lineage.capture import catalogs, jvm, jvm_datasets, views
+from spark_lineage.capture import catalogs, jvm, views
 from spark_lineage.capture.frames import Frame, Reading
+from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Action, Column, Dataset, Domain, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
@@ -44,11 +45,11 @@ class Command:
         )
 
     def changes(self) -> list[Change]:
-        from spark_lineage.capture import jvm_ddl  # noqa: F401  (it registers its rules)
+        from spark_lineage.capture.jvm import ddl  # noqa: F401  (it registers its rules)
 
         found: list[Change] = []
         plans = [self.frame.plan]
-        with jvm_datasets.active(self.session):
+        with datasets.active(self.session):
             while plans:
                 plan = plans.pop(0)
                 kind = plan.productPrefix()
@@ -99,7 +100,7 @@ class Command:
 
     def target(self, relation: Any) -> Dataset:
         """With the columns that it has now, which the command may have added to."""
-        dataset = jvm_datasets.target(relation)
+        dataset = datasets.target(relation)
         is_in_catalog = dataset.domain is Domain.TABLE and not naming.is_path(dataset.name)
         return self.table(naming.split(dataset.name)) if is_in_catalog else dataset
 
@@ -146,7 +147,7 @@ def _create_v2_as(command: Command, plan: Any) -> Iterator[Change]:
 def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
     table = jvm.optional(plan.catalogTable())
     target = (
-        jvm_datasets.with_columns(table)
+        datasets.with_columns(table)
         if table
         else catalogs.of(command.spark).files(plan.outputPath().toString())
     )
@@ -160,7 +161,7 @@ def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
 
 @rule(WRITES, "InsertIntoHiveTable")
 def _insert_hive(command: Command, plan: Any) -> Iterator[Change]:
-    target = jvm_datasets.with_columns(plan.table())
+    target = datasets.with_columns(plan.table())
     action = Action.OVERWRITE if plan.overwrite() and plan.partition().isEmpty() else Action.APPEND
     change = command.written(action, Kind.DML, target, plan.query(), jvm.texts(plan.outputColumnNames()))
     yield commands.with_constants(change)  # Hive leaves static partition values out of the query.
@@ -169,7 +170,7 @@ def _insert_hive(command: Command, plan: Any) -> Iterator[Change]:
 @rule(WRITES, "InsertIntoDataSourceCommand")
 def _insert_source(command: Command, plan: Any) -> Iterator[Change]:
     action = Action.OVERWRITE if plan.overwrite() else Action.APPEND
-    yield command.written(action, Kind.DML, jvm_datasets.target(plan.logicalRelation()), plan.query())
+    yield command.written(action, Kind.DML, datasets.target(plan.logicalRelation()), plan.query())
 
 
 @rule(WRITES, "InsertIntoDataSourceDirCommand", "InsertIntoHiveDirCommand")
@@ -193,7 +194,7 @@ def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
 @rule(WRITES, "LoadDataCommand")
 def _load(command: Command, plan: Any) -> Iterator[Change]:
     target, path = command.table(parts_of(plan.table())), plan.path()
-    path = path if plan.isLocal() else jvm_datasets.qualified(command.session, path)
+    path = path if plan.isLocal() else datasets.qualified(command.session, path)
     whole = plan.isOverwrite() and not plan.partition().isDefined()
     files = Dataset(naming.path_name(path), Domain.STAGE)
     action = Action.OVERWRITE if whole else Action.APPEND
@@ -211,7 +212,7 @@ def _create_view(command: Command, plan: Any) -> Iterator[Change]:
         command.view(parts[-1], query, "Global" in view_type or parts[0] == "global_temp")
     elif command.lineage:
         description = command.session.sessionState().catalog().getTableMetadata(plan.name())
-        target = jvm_datasets.with_columns(description)
+        target = datasets.with_columns(description)
         yield command.written(
             Action.CREATE if creates else Action.OVERWRITE, Kind.CREATE_VIEW, target, query
         )
@@ -226,7 +227,7 @@ def _cache_as(command: Command, plan: Any) -> Iterator[Change]:
 @rule(WRITES, "CreateDeltaTableCommand")
 def _clone(command: Command, plan: Any) -> Iterator[Change]:
     target, source = command.table(parts_of(plan.table().identifier())), plan.query().get().sourceTable()
-    original = jvm_datasets.delta_table(source.catalogTable(), source.dataPath())
+    original = datasets.delta_table(source.catalogTable(), source.dataPath())
     output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
     read = Node("Read", output=output, dataset=original._replace(columns=target.columns))
     relation = Evaluation(command.frame.call).run(read)

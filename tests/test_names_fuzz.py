@@ -1,0 +1,171 @@
+"""Seeded properties of the code that parses names, paths, URLs and SQL."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spark_lineage import naming, redact
+
+fuzz = settings(max_examples=150, derandomize=True, database=None, deadline=None)
+SECRET = "CANARY"
+
+
+def pieces(*choices, **sizes):
+    return st.lists(st.sampled_from(choices), **sizes).map("".join)
+
+
+NOISE = st.text(max_size=20) | pieces(
+    *"`.'\"\\/:@?=&;*[{}() \n#%-$,aB1é",
+    "://",
+    "--",
+    "/*",
+    "*/",
+    "$$",
+    "jdbc:",
+    "file:",
+    "s3a",
+    "r'",
+    max_size=14,
+)
+WORD = st.text("abcXY01_", min_size=1, max_size=5)
+FOLDER = st.text("abX0_- é%+", min_size=1, max_size=5)
+FOLDERS = st.lists(FOLDER, min_size=1, max_size=3).map("/".join)
+ROOT = st.sampled_from(
+    ["/", "s3://bucket/", "hdfs://node:8020/", "abfss://box@account.example/", "dbfs:/"]
+)
+
+
+def secrets(alphabet):
+    around = st.text(alphabet, max_size=3)
+    return st.builds(f"{{}}{SECRET}{{}}{SECRET}{{}}".format, around, around, around)
+
+
+# Not one that starts like a port: `//me:1/x@host` is also a path on the host `me`.
+PASSWORD = secrets("a1/?;:@#&=%!$+,()").filter(lambda text: not re.match(r"\d+[/?;,:]", text))
+
+
+@fuzz
+@given(st.lists(NOISE.filter(bool), min_size=1, max_size=4))
+def test_split_undoes_join(parts):
+    assert naming.split(naming.join(parts)) == parts
+
+
+@fuzz
+@given(NOISE)
+def test_any_text_is_a_name_or_is_refused(text):
+    try:
+        parts = naming.split(text)
+    except ValueError as error:
+        assert "is not a name" in str(error)
+    else:
+        assert naming.split(naming.join(parts)) == parts
+
+
+@fuzz
+@given(st.lists(WORD, min_size=2, max_size=3))
+def test_a_table_has_one_name(parts):
+    typed = " . ".join(f"`{part.swapcase()}`" for part in parts)
+    assert naming.table_name(naming.split(typed)) == naming.table_name(parts)
+
+
+@fuzz
+@given(ROOT, NOISE)
+def test_naming_a_path_again_changes_nothing(root, rest):
+    name = naming.path_name(root + rest)
+    assert naming.path_name(name) == name
+
+
+@fuzz
+@given(
+    ROOT, FOLDERS, st.sampled_from(["", "/", "//", "/.", "/*", "/*.csv", "/day=1/", "/a=1/b=*/x.csv"])
+)
+def test_an_ending_is_no_part_of_a_dataset(root, folders, ending):
+    assert naming.path_name(root + folders + ending) == root + folders
+
+
+@fuzz
+@given(WORD, PASSWORD, FOLDERS)
+def test_a_path_loses_its_login(user, password, folders):
+    assert naming.path_name(f"s3a://{user}:{password}@bucket/{folders}") == f"s3://bucket/{folders}"
+
+
+JDBC_URLS = [
+    "jdbc:postgresql://me:{}@host/db",
+    "jdbc:postgresql://host:5432/db?user=me&password={}",
+    "jdbc:mysql://host/db?password={}&user=me",
+    "jdbc:sqlserver://host;databaseName=db;password={{{}}}",
+    "jdbc:db2://host:50000/db:user=me;password={};",
+    "jdbc:oracle:thin:me/{}@host:1521/db",
+]
+
+
+@pytest.mark.parametrize("url", JDBC_URLS)
+@fuzz
+@given(PASSWORD)
+def test_a_password_changes_no_jdbc_name(url, password):
+    assert naming.jdbc_name(url.format(password), ["t"]) == naming.jdbc_name(url.format("x"), ["t"])
+
+
+@pytest.mark.parametrize("url", JDBC_URLS)
+@fuzz
+@given(st.data())
+def test_a_url_loses_its_password(url, data):
+    # Unless it is in braces, a setting's value ends where the next setting starts.
+    password = data.draw(secrets("a1/?:@#=%!$+,()") if "password={}" in url else PASSWORD)
+    assert SECRET not in redact.without_credentials(url.format(password))
+
+
+@fuzz
+@given(NOISE)
+def test_no_text_breaks_a_parser(text):
+    for name in (naming.path_name(text), naming.files_name(text), naming.jdbc_name(text, ["t"])):
+        assert name
+    assert redact.is_name(text, frozenset([text.lower().replace("`", "")]))
+    assert "".join("".join(token.text for token in redact.sql_tokens(text)).split()) == "".join(
+        text.split()
+    )
+
+
+def _escaped(quote):
+    return lambda text: quote + text.replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
+
+
+HIDDEN = secrets("a '\"`\\\n-/*$()=;")
+PRIVATE = st.one_of(
+    HIDDEN.map(_escaped("'")),
+    HIDDEN.map(_escaped('"')),
+    secrets('a "`\\\n-/*').map("r'{}'".format),
+    secrets("a '\"`-/*").map("-- {}\n".format),
+    secrets("a '\"`\n-").map("/* {0} /* {0} */ {0} */".format),
+)
+PUBLIC = st.sampled_from(
+    ["SELECT", "a", "r", "t.b", "`it's`", "`--`", "`a``b`", "1.5", "(", ")", ",", "-", "*"]
+)
+
+
+@fuzz
+@given(st.lists(PRIVATE | PUBLIC, max_size=8))
+def test_sql_loses_strings_and_comments_and_nothing_else(parts):
+    text = " ".join(parts)
+    masked = redact.sql(text)
+    kept = [part if SECRET not in part else "'***'" for part in parts if part[:2] not in ("--", "/*")]
+    assert masked.split() == kept
+    assert masked.count("\n") == text.count("\n")
+    assert redact.sql(masked) == masked
+
+
+@fuzz
+@given(st.lists(PRIVATE | PUBLIC, max_size=6).map(" ".join), st.integers(0, 60))
+def test_sql_that_is_cut_short_leaks_nothing(text, length):
+    assert SECRET not in redact.sql(text[:length])
+
+
+@fuzz
+@given(
+    NOISE, st.builds(f"{{}}{SECRET}{{}}".format, NOISE, pieces("\ue000", "\ue001", SECRET, max_size=3))
+)
+def test_a_marked_literal_is_masked_whole(before, literal):
+    before = redact.unmarked(before)
+    assert redact.reveal(before + redact.mark(literal) + ")", keep_literals=False) == f"{before}***)"
