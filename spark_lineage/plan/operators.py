@@ -212,7 +212,8 @@ def _expand(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     for at, column in enumerate(node.output):
         cells = node.expressions[at :: len(node.output)]
         value = merge(dict.fromkeys(run.value(cell, scope) for cell in cells if cell.kind != "Literal"))
-        texts = dict.fromkeys(formulas.formula(cell, scope) for cell in cells if cell.sql != "NULL")
+        filled = (cell for cell in cells if not re.fullmatch(r"NULL|CAST\(NULL AS .*", cell.sql))
+        texts = dict.fromkeys(formulas.formula(cell, scope) for cell in filled)
         copied = list(texts) == [naming.join([column.name])] or column.name == "spark_grouping_id"
         new[column.id] = value if copied else run.made(value, column.name, _clause("ONE OF", texts))
     scope.values |= new

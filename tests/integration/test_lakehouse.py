@@ -13,7 +13,7 @@ from tests.reports import changes, edges, short, summary, writes
 from tests.sparks import VERSION
 
 DELTA, ICEBERG = {
-    (3, 5): ("delta-spark_2.12:3.3.2", "iceberg-spark-runtime-3.5_2.12:1.12.0"),
+    (3, 5): ("delta-spark_2.12:3.3.3", "iceberg-spark-runtime-3.5_2.12:1.12.0"),
     (4, 1): ("delta-spark_4.1_2.13:4.4.1", "iceberg-spark-runtime-4.1_2.13:1.12.0"),
 }[VERSION]
 ON = "t.id:JOIN s.id:JOIN"

@@ -29,7 +29,9 @@ def optional(option: Any) -> Any:
 
 
 def class_name(thing: Any) -> str:
-    return str(thing.getClass().getSimpleName())
+    """Of an anonymous class, such as the relation that Delta makes, the name of its parent."""
+    kind = thing.getClass()
+    return str((kind.getSuperclass() if "$$anon" in kind.getName() else kind).getSimpleName())
 
 
 def java_class(near: Any, name: str) -> Any:

@@ -165,10 +165,5 @@ class PlanReader:
 
     @staticmethod
     def _become(node: Node, leaf: Node) -> None:
-        node.kind, node.children, node.dataset, node.note = (
-            leaf.kind,
-            leaf.children,
-            leaf.dataset,
-            leaf.note,
-        )
-        node.output = leaf.output
+        for name in Node.__slots__:
+            setattr(node, name, getattr(leaf, name))
