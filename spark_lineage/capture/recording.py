@@ -18,6 +18,13 @@ from spark_lineage.run import Run
 MAX_UNSAVED = 1000
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
 _OPENLINEAGE += ["rootParentJobNamespace", "rootParentJobName", "rootParentRunId"]
+_SETTINGS = {
+    "app": "spark.app.name",
+    "app_id": "spark.app.id",
+    "warehouse": "spark.sql.warehouse.dir",
+    "metastore": "spark.hadoop.hive.metastore.uris",
+    **{f"spark.openlineage.{key}": f"spark.openlineage.{key}" for key in _OPENLINEAGE},
+}
 
 _engines: "WeakKeyDictionary[Any, tuple[tuple[str, str], ...]]" = WeakKeyDictionary()
 
@@ -104,15 +111,7 @@ def save(run: Run) -> None:
 
 def engine(spark: Any) -> tuple[tuple[str, str], ...]:
     if spark not in _engines:
-        keys = {
-            "app": "spark.app.name",
-            "app_id": "spark.app.id",
-            "warehouse": "spark.sql.warehouse.dir",
-        }
-        keys |= {"metastore": "spark.hadoop.hive.metastore.uris"}
-        keys |= {f"spark.openlineage.{key}": f"spark.openlineage.{key}" for key in _OPENLINEAGE}
-        facts = {"version": spark.version} | {
-            name: spark.conf.get(key, None) for name, key in keys.items()
-        }
+        settings = {name: spark.conf.get(key, None) for name, key in _SETTINGS.items()}
+        facts = {"version": spark.version} | settings
         _engines[spark] = tuple((k, redact.without_credentials(v)) for k, v in facts.items() if v)
     return _engines[spark]

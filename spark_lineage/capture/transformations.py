@@ -27,7 +27,7 @@ def dataframes(values: Any) -> Iterator[Any]:
     for value in values:
         if is_dataframe(value):
             yield value
-        elif type(value).__module__.startswith("pyspark.sql") and hasattr(type(value), "__dict__"):
+        elif type(value).__module__.startswith("pyspark.sql"):
             held = getattr(value, "__dict__", {})
             yield from dataframes(held[key] for key in ("df", "_df", "_gd1", "_gd2") if key in held)
 
