@@ -63,7 +63,8 @@ use_venv() {
         python=$(find_python)
         [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv"
         if command -v uv >/dev/null; then
-            uv pip install --quiet --python "$venv/bin/python" "${packages[@]}"
+            # uv's cache would keep each build of PySpark, at over a gigabyte.
+            uv pip install --quiet --no-cache --python "$venv/bin/python" "${packages[@]}"
         else
             "$venv/bin/python" -m pip install --quiet "${packages[@]}"
         fi

@@ -7,7 +7,7 @@ import time
 
 import spark_lineage as spl
 from tests.integration.servers import HOST, free_port, listening, serving
-from tests.integration.venvs import PYSPARK, ROOT, environment, spark_defaults, venv
+from tests.integration.venvs import ROOT, environment, spark_defaults, spark_venv
 
 RUN = "manual__2027-01-31T00:00:00+00:00"
 
@@ -32,7 +32,7 @@ def test_tasks_share_a_run_and_a_retry_adds_no_edge(tmp_path, wheel, postgres):
     (tmp_path / "config").mkdir()
     (tmp_path / "config/airflow_local_settings.py").write_text(FAIL_ONCE)
     env = environment(
-        venv(tmp_path / "venv", "apache-airflow[postgres]>=3.1,<4", PYSPARK, wheel),
+        spark_venv(tmp_path / "venv", "apache-airflow[postgres]>=3.1,<4", wheel),
         spark_defaults(tmp_path),
         {
             "ORDERS_DATA": data,

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.integration.venvs import PYSPARK, ROOT, environment, spark_defaults, venv
+from tests.integration.venvs import ROOT, environment, spark_defaults, spark_venv
 from tests.viewer.browser import chromium, visit
 
 JOB = """
@@ -20,7 +20,7 @@ orders.selectExpr("price * quantity AS amount").write.parquet("priced")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_runs_a_job(source, wheel, tmp_path):
     package = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    env = environment(venv(tmp_path / "venv", PYSPARK, package), spark_defaults(tmp_path))
+    env = environment(spark_venv(tmp_path / "venv", package), spark_defaults(tmp_path))
     (tmp_path / "job.py").write_text(JOB)
     (tmp_path / "in.csv").write_text("2,3,x\n")
     subprocess.run(

@@ -10,7 +10,7 @@ import pytest
 
 import spark_lineage as spl
 from tests.integration.servers import HOST, QUICK_JVM, free_port, listening, serving
-from tests.integration.venvs import PYSPARK, environment, spark_defaults, uv, venv
+from tests.integration.venvs import environment, spark_defaults, spark_venv, uv
 
 JOB = """
 import sys
@@ -45,8 +45,7 @@ def cluster(tmp_path_factory):
         "spark.executor.memory": "512m",
         "spark.executor.extraJavaOptions": " ".join(QUICK_JVM),
     }
-    machine = venv(folder / "venv", PYSPARK)
-    machine["SPARK_HOME"] = next(folder.glob("venv/lib/*/site-packages/pyspark"))
+    machine = spark_venv(folder / "venv")
     machine["SPARK_DAEMON_JAVA_OPTS"] = " ".join(QUICK_JVM)
     env = environment(machine, spark_defaults(folder, settings))
 
