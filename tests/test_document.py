@@ -7,8 +7,9 @@ import jsonschema
 import pytest
 
 from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.output.lineage import frame_lineage
+from spark_lineage.output.lineage import Lineage
 from spark_lineage.output.report import frame_report, save_store_report, store_report
+from spark_lineage.store.file import FileStore
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
 from tests.viewer.shop import RUN, shop
 
@@ -144,6 +145,12 @@ def test_an_origin_survives_a_crossing():
     }
 
 
+def test_a_filter_on_a_column_whose_lineage_was_lost_is_a_gap():
+    first = write("db.t", {"u": ("unknown", ""), "a": "db.raw.a"})
+    target = target_of(collect({"a": "db.t.a"}, rows="db.t.u"), first)
+    assert target["row_gaps"] == [{"origin": "unknown", "note": "a test says so"}]
+
+
 def test_a_trace_sees_every_append_but_not_what_was_overwritten_or_came_later():
     events = [
         write("db.t", {"a": "db.old.a"}),
@@ -176,7 +183,7 @@ def test_views_that_name_one_another_end():
 
 def test_a_chain_longer_than_the_recursion_limit():
     chain = [write(f"db.t{n + 1}", {"a": f"db.t{n}.a"}) for n in range(1100)]
-    column = frame_lineage(collect({"a": "db.t1100.a"}), store_of(*chain))["a"]
+    column = Lineage(collect({"a": "db.t1100.a"}), store_of(*chain))["a"]
     assert [str(source) for source in column.sources] == ["spark_catalog.db.t0.a"]
     assert len(column.steps) == 3 * 1100 + 1
 
@@ -242,6 +249,13 @@ def test_a_whole_store_gets_its_json_only_on_request(tmp_path):
     assert [file.name for file in save_store_report(store, tmp_path / "b.json")] == ["b.html", "b.json"]
 
 
+def test_a_store_may_be_given_as_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path))
+    store_of(*shop(), store=FileStore(tmp_path / "store"))
+    _, file = save_store_report(str(tmp_path / "store"), tmp_path / "r", RUN)
+    assert json.loads(file.read_text())["meta"]["target_count"] == 4
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -270,7 +284,7 @@ def test_lineage_as_objects():
     frame = collect(
         {"Email": "silver.customers.email", "n": ("row_count", "")}, rows="gold.sales.country"
     )
-    lineage = frame_lineage(frame, store)
+    lineage = Lineage(frame, store)
     assert list(lineage) == ["Email", "n"]
     assert lineage["email"] == lineage["`EMAIL`"] == lineage["Email"]
     assert "missing" not in lineage

@@ -1,21 +1,33 @@
 """The JSON report. `report.schema.json` describes it."""
 
 import uuid
+from collections import Counter
 from datetime import UTC, datetime
+from functools import cache, lru_cache
+from math import inf
 from pathlib import PurePath
 from typing import Any
 
 from spark_lineage.model import CallSite
+from spark_lineage.output.budget import Budget
 from spark_lineage.output.flow import Flow, Write
-from spark_lineage.output.trace import Root, SourceColumn, Tracer, TraceStep, row_gaps, row_steps
+from spark_lineage.output.steps import Node, StepGraph, with_roles
+from spark_lineage.output.trace import Role, SourceColumn, Tracer
 
 FORMAT_VERSION = 1
+
+# Traces repeat whatever they have in common. These are the pools of their budgets.
+EXTRA_STEPS = 5_000
+EXTRA_SOURCES = 500_000
 
 Json = dict[str, Any]
 
 
-def document(flow: Flow, title: str, run_id: str | None) -> Json:
-    builder = _Builder(flow)
+def document(flow: Flow, title: str, run_id: str | None, *, whole: bool = False) -> Json:
+    """Equal parts are one object, so change none of them. A `whole` one has no budget."""
+    sources_budget = Budget(inf if whole else EXTRA_SOURCES)
+    steps = _Steps(flow, Budget(inf if whole else EXTRA_STEPS))
+    builder = _Builder(Tracer(flow, sources_budget), steps)
     targets = [builder.target(write) for write in flow.targets]
     sources = list(builder.sources.values())
     meta = {
@@ -26,41 +38,76 @@ def document(flow: Flow, title: str, run_id: str | None) -> Json:
         "format_version": FORMAT_VERSION,
         "run_id": run_id,
     }
-    return {"meta": meta, "sources": sources, "targets": targets}
+    if sources_budget.refused:
+        meta["sources_cut"] = True
+    return {"meta": meta, "sources": sources, "targets": targets, **steps.shared()}
+
+
+class _Steps:
+    def __init__(self, flow: Flow, budget: Budget) -> None:
+        self._graph, self._budget = StepGraph(flow), budget
+        self._shortened: list[tuple[Json, set[Node]]] = []
+        self._step = cache(self._describe)
+
+    def add_to(self, trace: Json, write: Write, key: str, role: Role) -> None:
+        """All of a trace's steps or, past the budget, the last ones."""
+        last = self._graph.last(write, key)
+        nodes = self._budget.fit(self._graph.behind(last), len(last))
+        if nodes is None:
+            self._shortened.append((trace, last))
+        trace["steps"] = [self._step(*step) for step in with_roles(nodes or last, last, role)]
+
+    def of_rows(self, write: Write) -> list[Json]:
+        nodes = sorted(self._graph.behind(self._graph.conditions(write)))
+        return [self._step(node, Role.INTERMEDIATE) for node in nodes]
+
+    def shared(self) -> Json:
+        """Each step of the shortened traces once. Those traces are told where theirs are."""
+        nodes = sorted(self._graph.behind({node for _, last in self._shortened for node in last}))
+        numbers = {node: at for at, node in enumerate(nodes)}
+
+        def numbered(some: set[Node]) -> list[int]:
+            return sorted(numbers[node] for node in some)
+
+        for trace, last in self._shortened:
+            trace["shared_steps"] = numbered(last)
+        steps = [
+            self._step(node, Role.INTERMEDIATE) | {"parents": numbered(self._graph.parents(node))}
+            for node in nodes
+        ]
+        return {"shared_steps": steps} if steps else {}
+
+    def _describe(self, node: Node, role: Role) -> Json:
+        step = self._graph.step(node, role)
+        return {
+            "operation": step.operation,
+            "role": step.role.value,
+            "args": list(step.args),
+            "caller": _caller(step.site),
+            "column": step.column,
+            "expression": step.expression,
+            **({"dataset": step.dataset, "job": step.job} if step.dataset else {}),
+        }
 
 
 class _Builder:
-    def __init__(self, flow: Flow) -> None:
-        self.tracer = Tracer(flow)
-        self.sources: dict[int, Json] = {}
-        self._counts: dict[tuple[str, ...], int] = {}
+    def __init__(self, tracer: Tracer, steps: _Steps) -> None:
+        self.sources: dict[int, Json] = {}  # by root
+        self._tracer, self._steps = tracer, steps
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._column = cache(self._describe)
 
     def target(self, write: Write) -> Json:
-        target_id = self._id("target", write.name)
-        roots = dict.fromkeys(self.tracer.roots_of(write))
-        for root in roots:
-            self._source(root)
-        traces = {}
-        for key in write.columns:
-            origin, note, _ = self.tracer.column(write, key)
-            columns = self.tracer.sources(write, key)
-            for column in columns:
-                roots[column.root] = None
-                influence = self._source(column.root)["influence"]
-                reached = influence.setdefault(column.column, {}).setdefault(target_id, [])
-                if reached[-1:] != [key]:
-                    reached.append(key)
-            traces[key] = {
-                "origin": origin.value,
-                "note": note,
-                "sources": [self._column(column) for column in columns],
-                "steps": [_step(step) for step in self.tracer.steps(write, key)],
-            }
-        rows = self.tracer.row_sources(write)
-        roots.update(dict.fromkeys(column.root for column in rows))
-        sources = [self._source(root) for root in roots]
+        tracer, target_id = self._tracer, self._id("target", write.name)
+        rows = tracer.rows(write)
+        row_sources = tracer.sources(rows.inputs)
+        columns = {key: tracer.sources(tracer.column(write, key).inputs) for key in write.columns}
+        used = (column.root for each in (*columns.values(), row_sources) for column in each)
+        sources = [self._source(root) for root in dict.fromkeys([*rows.roots, *used])]
         if sources:
             sources[0]["primary"] = True
+        self._note_influence(target_id, columns)
+        roles = {key: tracer.role(write, key) for key in columns}
         call = write.call(-1)
         return {
             "id": target_id,
@@ -69,17 +116,30 @@ class _Builder:
             "job": write.event.job,
             "caller": _caller(call.site),
             "source_dfs": [{key: source[key] for key in ("id", "name", "caller")} for source in sources],
-            "columns": list(traces),
-            "col_roles": {key: self.tracer.role(write, key).value for key in traces},
-            "traces": traces,
-            "row_sources": [self._column(column) for column in rows],
-            "row_steps": [_step(step) for step in row_steps(write)],
-            "row_gaps": [{"origin": origin.value, "note": note} for origin, note in row_gaps(write)],
+            "columns": list(columns),
+            "col_roles": {key: role.value for key, role in roles.items()},
+            "traces": {key: self._trace(write, key, roles[key], columns[key]) for key in columns},
+            "row_sources": list(map(self._column, row_sources)),
+            "row_steps": self._steps.of_rows(write),
+            "row_gaps": [{"origin": origin.value, "note": note} for origin, note in rows.gaps],
         }
+
+    def _trace(self, write: Write, key: str, role: Role, sources: list[SourceColumn]) -> Json:
+        resolved = self._tracer.column(write, key)
+        listed = list(map(self._column, sources))
+        trace = {"origin": resolved.origin.value, "note": resolved.note, "sources": listed}
+        self._steps.add_to(trace, write, key, role)
+        return trace
+
+    def _note_influence(self, target_id: str, columns: dict[str, list[SourceColumn]]) -> None:
+        for key, sources in columns.items():
+            for root, column in dict.fromkeys((source.root, source.column) for source in sources):
+                influence = self.sources[root]["influence"]
+                influence.setdefault(column, {}).setdefault(target_id, []).append(key)
 
     def _source(self, at: int) -> Json:
         if at not in self.sources:
-            root: Root = self.tracer.roots[at]
+            root = self._tracer.roots[at]
             self.sources[at] = {
                 "id": self._id("source", root.name),
                 "name": root.name,
@@ -91,9 +151,9 @@ class _Builder:
             }
         return self.sources[at]
 
-    def _column(self, column: SourceColumn) -> Json:
+    def _describe(self, column: SourceColumn) -> Json:
         return {
-            "src_id": self._source(column.root)["id"],
+            "src_id": self.sources[column.root]["id"],
             "col": column.column,
             "src_name": column.name,
             "path": list(column.path),
@@ -102,24 +162,13 @@ class _Builder:
             "masking": column.masking,
         }
 
-    def _id(self, *key: str) -> str:
+    def _id(self, kind: str, name: str) -> str:
         """Made of the name, and of how often it came before, so that it is the same in every run."""
-        self._counts[key] = self._counts.get(key, 0) + 1
-        return uuid.uuid5(uuid.NAMESPACE_URL, ascii((key, self._counts[key]))).hex
+        self._counts[kind, name] += 1
+        return uuid.uuid5(uuid.NAMESPACE_URL, ascii(((kind, name), self._counts[kind, name]))).hex
 
 
-def _step(step: TraceStep) -> Json:
-    return {
-        "operation": step.operation,
-        "role": step.role.value,
-        "args": list(step.args),
-        "caller": _caller(step.site),
-        "column": step.column,
-        "expression": step.expression,
-        **({"dataset": step.dataset, "job": step.job} if step.dataset else {}),
-    }
-
-
+@lru_cache(maxsize=1024)
 def _caller(site: CallSite | None) -> Json:
     if site is None:
         return {"fqn": "", "file_short": "", "line": 0}

@@ -2,15 +2,18 @@
 
 import html
 import json
+import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spark_lineage.model import Event
 from spark_lineage.output.document import document
 from spark_lineage.output.flow import Flow, Write
+from spark_lineage.output.trace import CUT
+from spark_lineage.query.snapshot import StoreLike, snapshot
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.index import Index
 from spark_lineage.walk import bottom_up
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from spark_lineage.query.diff import Change
 
 PathLike = str | os.PathLike[str]
+
+log = logging.getLogger("spark_lineage")
 
 
 class Report:
@@ -53,10 +58,14 @@ class Report:
         return self.save_html(path), data
 
     def save_html(self, path: PathLike) -> Path:
-        return _write(path, ".html", self.html())
+        return _write(path, ".html", [self.html()])
 
     def save_json(self, path: PathLike) -> Path:
-        return _write(path, ".json", json.dumps(self.document(), ensure_ascii=False))
+        data = self.document()
+        file = _write(path, ".json", _in_pieces(data))
+        if data["meta"].get("sources_cut"):
+            log.warning("spark-lineage: some traces in %s are unknown, as %s", file, CUT)
+        return file
 
     def _repr_html_(self) -> str:
         return (
@@ -78,9 +87,9 @@ def frame_report(
     return Report(flow, name or frame.target.label or frame.job or frame.target.name, run_id)
 
 
-def store_report(store: LineageStore, run_id: str | None = None, name: str | None = None) -> Report:
+def store_report(store: StoreLike | Index, run_id: str | None = None, name: str | None = None) -> Report:
     """One run's writes, or every write that still holds."""
-    index = store.index()
+    index = snapshot(store)
     writes = index.writes() if run_id is None else _without_repeats(index.run_events(run_id))
     if run_id is not None and not writes:
         raise LookupError(f"the store has no write of run {run_id!r}")
@@ -89,7 +98,7 @@ def store_report(store: LineageStore, run_id: str | None = None, name: str | Non
 
 
 def save_store_report(
-    store: LineageStore,
+    store: StoreLike | Index,
     path: PathLike,
     run_id: str | None = None,
     name: str | None = None,
@@ -98,8 +107,8 @@ def save_store_report(
 ) -> tuple[Path, ...]:
     """Write a run's report, or the whole store's. `diff`, the result of `spl.diff`, is shown in it.
 
-    The JSON spells out every trace, which for a whole store can take gigabytes. So it is then
-    written only if `path` ends in .json.
+    The JSON takes kilobytes for each column, so for a whole store it is written only if `path` ends
+    in .json.
     """
     report = store_report(store, run_id, name)
     report.diff = diff
@@ -126,11 +135,23 @@ def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
     return [write.event for write in flow.targets if write in related and write is not start]
 
 
-def _write(path: PathLike, suffix: str, text: str) -> Path:
+def _in_pieces(data: dict[str, Any]) -> Iterator[str]:
+    """Its JSON, which is far larger than it is, one source or target at a time."""
+    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    yield f'{{"meta": {encode(data["meta"])}'
+    for key in (key for key in data if key != "meta"):
+        yield f', "{key}": ['
+        yield from (f"{',' if at else ''}\n{encode(item)}" for at, item in enumerate(data[key]))
+        yield "]"
+    yield "}\n"
+
+
+def _write(path: PathLike, suffix: str, pieces: Iterable[str]) -> Path:
     stem = re.sub(r"(?i)\.(html|json)$", "", os.fspath(path))
     if not Path(stem).name or stem.endswith(("/", os.sep)):
         stem = os.path.join(stem, "report")
     file = Path(stem + suffix).expanduser()
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8", errors="backslashreplace")
+    with file.open("w", encoding="utf-8", errors="backslashreplace") as opened:
+        opened.writelines(pieces)
     return file

@@ -3,11 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from spark_lineage.model import CallSite, Column, Dataset, Derivation, Input, Origin, Path, Subtype
+from spark_lineage.output.budget import Budget
 from spark_lineage.output.flow import Flow, Write
 from spark_lineage.walk import bottom_up
+
+CUT = "the report has too many sources to list them all: ask spl.why or spl.get_lineage"
 
 Cell = tuple[Write, str]
 """One column of one write."""
@@ -33,8 +38,20 @@ class Root(NamedTuple):
 
 class Resolved(NamedTuple):
     origin: Origin
-    note: str | None
+    notes: tuple[str, ...]
     inputs: tuple[Input, ...]  # their `source` counts in `Tracer.roots`
+
+    @property
+    def note(self) -> str | None:
+        return "; ".join(self.notes) or None
+
+
+class Rows(NamedTuple):
+    """What lies behind the rows of a write, in it or in a write that it read."""
+
+    roots: tuple[int, ...]  # every original dataset
+    inputs: tuple[Input, ...]  # of filters, joins, groupings and sorts
+    gaps: tuple[tuple[Origin, str], ...]  # the opaque and unknown ones, with their causes
 
 
 @dataclass(frozen=True)
@@ -52,36 +69,28 @@ class SourceColumn:
         return ".".join((self.name, self.column, *self.path))
 
 
-@dataclass(frozen=True)
-class TraceStep:
-    """A formula or, if it has a `dataset`, the write or the read by which a column crossed that."""
-
-    operation: str
-    args: tuple[str, ...]
-    site: CallSite | None
-    role: Role
-    column: str
-    expression: str
-    job: str
-    dataset: str | None = None
-
-
 class Tracer:
-    def __init__(self, flow: Flow) -> None:
+    """What `budget` refuses is unknown, with the note CUT."""
+
+    def __init__(self, flow: Flow, budget: Budget) -> None:
         self.roots: list[Root] = []
-        self._order = {write: at for at, write in enumerate(flow.writes)}
+        self._budget = budget
         self._root_at: dict[tuple[str, str | None], int] = {}
         self._resolved: dict[Cell, Resolved] = {}
-        self._rows: dict[Write, set[Input]] = {}
+        self._rows: dict[Write, Rows] = {}
         self._labels: dict[str, str] = {}
         self._schemas: dict[str, dict[str, Column]] = {}  # Each read may declare other columns.
         for dataset in (dataset for write in flow.writes for dataset in write.sources):
             self._schemas.setdefault(dataset.name, {}).update((c.name, c) for c in dataset.columns)
             if dataset.label:
                 self._labels.setdefault(dataset.name, dataset.label)
+        # The same few inputs pass through every write below them.
+        self._through = cache(lambda how: cache(lambda earlier: tuple(how.through([earlier]))))
+        self._described = cache(self._describe)
 
     def column(self, write: Write, key: str) -> Resolved:
-        self._resolve([(write, key)])
+        if (write, key) not in self._resolved:
+            self._resolve([(write, key)])
         return self._resolved[write, key]
 
     def role(self, write: Write, key: str) -> Role:
@@ -94,66 +103,68 @@ class Tracer:
             return Role.PASSTHROUGH if same else Role.MODIFIED
         return Role.MODIFIED if any(link.column.lower() == name for link in inputs) else Role.CREATED
 
-    def sources(self, write: Write, key: str) -> list[SourceColumn]:
-        return self._merge(self.column(write, key).inputs)
-
-    def row_sources(self, write: Write) -> list[SourceColumn]:
-        """What filtered, joined, grouped or sorted the rows, here or in a write that this one read."""
+    def rows(self, write: Write) -> Rows:
         for each in bottom_up([write], lambda w: () if w in self._rows else w.earlier()):
             if each not in self._rows:
-                found = {link for earlier in each.earlier() for link in self._rows[earlier]}
-                for condition in each.event.rows:
-                    self._resolve(_cells_read(each, condition))
-                    found.update(self._compose(each, condition).inputs)
-                self._rows[each] = found
-        return self._merge(self._rows[write])
+                self._rows[each] = self._with_earlier_rows(each, self._own_rows(each))
+        return self._rows[write]
 
-    def roots_of(self, write: Write) -> list[int]:
-        """Every original dataset behind a write, also one that gave it only rows."""
-        found: dict[int, None] = {}
-        for each in bottom_up([write], Write.earlier):
-            for at, producers in enumerate(each.producers):
-                if not producers:
-                    found[self._root(each, at)] = None
-        return list(found)
+    def sources(self, inputs: Iterable[Input]) -> list[SourceColumn]:
+        """One for each column, path and subtype. It is masked only if every way from it is."""
+        found: dict[tuple[str | Path, ...], SourceColumn] = {}
+        for order, source in map(self._described, inputs):
+            if order not in found or not source.masking:
+                found[order] = source
+        return [found[order] for order in sorted(found)]
 
-    def steps(self, write: Write, key: str) -> list[TraceStep]:
-        """Oldest first. Calls that only carried the column are no steps."""
-        keys: dict[Write, list[str]] = {}
-        for each, column in bottom_up([(write, key)], _cells_before):
-            keys.setdefault(each, []).append(column)
-        steps: list[TraceStep] = []
-        for each in sorted(keys, key=self._order.__getitem__):
-            role = self.role(write, key) if each is write else Role.INTERMEDIATE
-            steps += _reads(each, keys[each])
-            steps += _formulas(each, (each.columns[column] for column in keys[each]), role)
-            if each is not write:
-                steps += (_crossing(each, -1, each.target, column) for column in keys[each])
-        return steps
+    def _describe(self, link: Input) -> tuple[tuple[str | Path, ...], SourceColumn]:
+        root, subtype = self.roots[link.source], link.column_subtype
+        place = root.name, root.dataset.name, link.column, link.path
+        source = SourceColumn(*place, subtype.type, subtype, link.masking, link.source)
+        return (source.type, *place, subtype), source
+
+    def _own_rows(self, write: Write) -> Rows:
+        roots = tuple(self._root(write, at) for at, found in enumerate(write.producers) if not found)
+        self._resolve(cell for made in write.event.rows for cell in _cells_read(write, made))
+        conditions = [self._compose(write, made) for made in write.event.rows]
+        inputs = tuple(link for each in conditions for link in each.inputs)
+        return Rows(roots, inputs, tuple((c.origin, note) for c in conditions for note in c.notes))
+
+    def _with_earlier_rows(self, write: Write, own: Rows) -> Rows:
+        every = [*(self._rows[earlier] for earlier in write.earlier()), own]
+        roots = self._budget.fit((at for rows in every for at in rows.roots), len(own.roots))
+        inputs = self._budget.fit((link for rows in every for link in rows.inputs), len(own.inputs))
+        gaps = self._budget.fit((gap for rows in every for gap in rows.gaps), len(own.gaps))
+        if roots is None or inputs is None or gaps is None:
+            return own._replace(gaps=tuple(dict.fromkeys([*own.gaps, (Origin.UNKNOWN, CUT)])))
+        return Rows(roots, inputs, gaps)
 
     def _resolve(self, cells: Iterable[Cell]) -> None:
         for cell in bottom_up(cells, lambda cell: () if cell in self._resolved else _cells_before(cell)):
             if cell not in self._resolved:
                 self._resolved[cell] = self._compose(cell[0], cell[0].columns[cell[1]])
 
-    def _compose(self, write: Write, derivation: Derivation) -> Resolved:
-        inputs: dict[Input, None] = {}
-        plain = derivation.origin is Origin.COLUMNS and derivation.inputs
-        causes = [] if plain else [(derivation.origin, derivation.note)]
-        for link in derivation.inputs:
+    def _compose(self, write: Write, made: Derivation) -> Resolved:
+        inputs = self._budget.fit(self._original_inputs(write, made), len(made.inputs))
+        causes = [self._resolved[cell] for cell in _cells_read(write, made)]
+        causes = [cause for cause in causes if cause.origin is not Origin.COLUMNS]
+        # A column that only reads constants is a constant.
+        if inputs or not made.inputs or made.origin is not Origin.COLUMNS:
+            causes.insert(0, Resolved(made.origin, (made.note,) if made.note else (), ()))
+        origin = Origin.of(cause.origin for cause in causes)
+        notes = self._budget.fit(note for c in causes if c.origin is origin for note in c.notes)
+        if inputs is None or notes is None:
+            return Resolved(Origin.UNKNOWN, (CUT,), inputs or ())
+        return Resolved(origin, notes, inputs)
+
+    def _original_inputs(self, write: Write, made: Derivation) -> Iterator[Input]:
+        for link in made.inputs:
             makers = write.makers(link.source, link.column)
             if not makers:
-                inputs[link._replace(source=self._root(write, link.source))] = None
+                yield Input(self._root(write, link.source), *link[1:])
             for cell in makers:
-                earlier = self._resolved[cell]
-                inputs.update(dict.fromkeys(link.through(earlier.inputs)))
-                if earlier.origin is not Origin.COLUMNS:
-                    causes.append((earlier.origin, earlier.note))
-        if inputs and plain:
-            causes.append((Origin.COLUMNS, derivation.note))
-        origin = Origin.of(origin for origin, _ in causes)
-        notes = dict.fromkeys(note for cause, note in causes if cause is origin and note)
-        return Resolved(origin, "; ".join(notes) or None, tuple(inputs))
+                through = self._through(Input(0, "", *link[2:]))
+                yield from chain.from_iterable(map(through, self._resolved[cell].inputs))
 
     def _root(self, write: Write, at: int) -> int:
         dataset, call = write.sources[at], write.event.sources[at].call
@@ -164,29 +175,6 @@ class Tracer:
             self.roots.append(Root(whole, write.call(call).site))
         return self._root_at[key]
 
-    def _merge(self, inputs: Iterable[Input]) -> list[SourceColumn]:
-        masked: dict[tuple[int, str, Path, Subtype], bool] = {}
-        for link in inputs:
-            key = (*link[:3], link.column_subtype)
-            masked[key] = masked.get(key, True) and link.masking
-        found = [
-            SourceColumn(root.name, root.dataset.name, column, path, kind.type, kind, masking, at)
-            for (at, column, path, kind), masking in masked.items()
-            for root in [self.roots[at]]
-        ]
-        return sorted(found, key=lambda s: (s.type, s.name, s.dataset, s.column, s.path, s.subtype))
-
-
-def row_steps(write: Write) -> list[TraceStep]:
-    """A write's own filters, joins, groupings and sorts, with the formulas that they use."""
-    return list(_formulas(write, write.event.rows, Role.INTERMEDIATE))
-
-
-def row_gaps(write: Write) -> list[tuple[Origin, str | None]]:
-    """The opaque and unknown steps that shaped its rows, here or in an earlier write."""
-    conditions = (made for each in bottom_up([write], Write.earlier) for made in each.event.rows)
-    return list(dict.fromkeys((made.origin, made.note) for made in conditions if made.note))
-
 
 def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
     return (cell for link in derivation.inputs for cell in write.makers(link.source, link.column))
@@ -194,27 +182,3 @@ def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
 
 def _cells_before(cell: Cell) -> Iterator[Cell]:
     return _cells_read(cell[0], cell[0].columns[cell[1]])
-
-
-def _crossing(write: Write, call: int, dataset: Dataset, column: str) -> TraceStep:
-    operation, args, site, _ = write.call(call)
-    return TraceStep(
-        operation, args, site, Role.PASSTHROUGH, column, column, write.event.job, dataset.name
-    )
-
-
-def _reads(write: Write, keys: list[str]) -> Iterator[TraceStep]:
-    read = dict.fromkeys(link[:2] for key in keys for link in write.columns[key].inputs)
-    for source, column in read:
-        if write.makers(source, column):
-            yield _crossing(write, write.event.sources[source].call, write.sources[source], column)
-
-
-def _formulas(write: Write, derivations: Iterable[Derivation], role: Role) -> Iterator[TraceStep]:
-    event = write.event
-    last = {step for derivation in derivations for step in derivation.steps}
-    for at in sorted(bottom_up(last, lambda step: event.steps[step].parents)):
-        call, column, expression, _ = event.steps[at]
-        operation, args, site, _ = write.call(call)
-        part = role if at in last else Role.INTERMEDIATE
-        yield TraceStep(operation, args, site, part, column, expression, event.job)

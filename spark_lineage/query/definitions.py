@@ -1,10 +1,10 @@
 """What defines each written column, apart from where the code stands: what a diff compares."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from spark_lineage.model import CallSite, Derivation, Event, Path
-from spark_lineage.output.document import FORMAT_VERSION
+from spark_lineage.output.document import FORMAT_VERSION, Json
 from spark_lineage.query.names import column_name
 from spark_lineage.store.index import Index
 from spark_lineage.walk import bottom_up
@@ -19,71 +19,89 @@ class Definition(NamedTuple):
     site: tuple[str | None, int | None] = (None, None)
 
 
-NOTHING = Definition(None)
-
 Definitions = dict[str, dict[str | None, Definition]]
 """By dataset, then by lower-case column."""
 
 Cell = tuple[str, str | None]
+Rename = Callable[[str], str]
 
 
-def from_events(index: Index, events: Iterable[Event], rename: Callable[[str], str]) -> Definitions:
+def from_events(index: Index, events: Iterable[Event], rename: Rename) -> Definitions:
     """Sources are those that each write read, so a change shows once, where it was made."""
-    found = []
+    found: list[tuple[str, Definition]] = []
     for event in events:
-        dataset = rename(index.display_name(event.target, event.time))
-        names = [rename(index.display_name(source.dataset, event.time)) for source in event.sources]
-        types = {column.name: (column.type,) for column in event.target.columns}
-        write = _site(event.calls[-1].site if event.calls else None)
-        found.append((dataset, Definition(None, sources=tuple(names), site=write)))
-        for derivation in event.columns + event.rows:
-            column, origin, inputs, steps, _ = derivation
-            sources = (
-                _source(names[i.source], i.column, i.path, i.subtype, i.masking, i.into) for i in inputs
-            )
-            site = _site(event.calls[event.steps[steps[-1]].call].site) if steps else write
-            described = types.get(column, ()), (str(origin),) if column else (), tuple(sources)
-            found.append(
-                (dataset, Definition(column or None, *described, _formulas(event, derivation), site))
-            )
+        datasets = event.target, *(source.dataset for source in event.sources)
+        target, *sources = (rename(index.display_name(dataset, event.time)) for dataset in datasets)
+        found += ((target, definition) for definition in _of_event(event, sources))
     return _grouped(found)
 
 
-def from_report(
-    document: dict[str, Any], rename: Callable[[str], str]
-) -> tuple[Definitions, dict[Cell, set[Cell]]]:
-    """Also what lies downstream of each column. A report's traces reach back to the raw data."""
+def from_report(document: Json, rename: Rename) -> Definitions:
+    """A report's traces reach back to the raw data."""
     if (version := document["meta"]["format_version"]) > FORMAT_VERSION:
         raise ValueError(f"a report has format {version}, which needs a newer spark-lineage")
+    if document["meta"].get("sources_cut"):
+        raise ValueError("a report is too large to list all its sources: compare the runs or stores")
     roots = {source["id"]: rename(source["dataset"]) for source in document["sources"]}
     found = []
-    downstream: dict[Cell, set[Cell]] = {}
     for target in document["targets"]:
         dataset = rename(target["name"])
-        rows = {"sources": target["row_sources"], "steps": target.get("row_steps", [])}
         read = tuple(roots[source["id"]] for source in target["source_dfs"])
         found.append((dataset, Definition(None, sources=read, site=_caller(target))))
-        for column, trace in [(None, rows), *target["traces"].items()]:
-            sources = (
-                _source(roots[s["src_id"]], s["col"], s["path"], s["subtype"], s["masking"])
-                for s in trace["sources"]
-            )
-            steps = [step for step in trace["steps"] if "dataset" not in step]
-            # Only the order of the steps that make one name is sure to matter.
-            formulas = (
-                _formula(s["column"], s["expression"]) for s in sorted(steps, key=lambda s: s["column"])
-            )
-            origin = (trace["origin"],) if column else ()
-            site = _caller(steps[-1] if steps else target)
-            found.append(
-                (dataset, Definition(column, (), origin, tuple(sources), tuple(formulas), site))
-            )
+        found += ((dataset, _of_trace(*trace, target, roots)) for trace in _traces(document, target))
+    return _grouped(found)
+
+
+def downstream_in(document: Json) -> dict[Cell, set[Cell]]:
+    """What a report's traces make of each lower-case column, and of each dataset, that they cross."""
+    found: dict[Cell, set[Cell]] = {}
+    for target in document["targets"]:
+        for column, trace in _traces(document, target):
             for step in (step for step in trace["steps"] if "dataset" in step):
-                downstream.setdefault((step["dataset"], step["column"].lower()), set()).add(
-                    (target["name"], column)
-                )
-                downstream.setdefault((step["dataset"], None), set()).add((target["name"], None))
-    return _grouped(found), downstream
+                dataset, crossed = step["dataset"], step["column"].lower()
+                found.setdefault((dataset, crossed), set()).add((target["name"], column))
+                found.setdefault((dataset, None), set()).add((target["name"], None))
+    return found
+
+
+def _of_event(event: Event, names: list[str]) -> Iterator[Definition]:
+    types = {column.name: (column.type,) for column in event.target.columns}
+    write = _site(event.calls[-1].site if event.calls else None)
+    yield Definition(None, sources=tuple(names), site=write)
+    for made in event.columns + event.rows:
+        yield Definition(
+            column=made.column or None,
+            type=types.get(made.column, ()),
+            origin=(str(made.origin),) if made.column else (),
+            sources=tuple(_source(names[link.source], *link[1:6]) for link in made.inputs),
+            formulas=_formulas(event, made),
+            site=_site(event.calls[event.steps[made.steps[-1]].call].site) if made.steps else write,
+        )
+
+
+def _traces(document: Json, target: Json) -> Iterator[tuple[str | None, Json]]:
+    """That of its rows, then each column's, with all their steps."""
+    yield None, {"sources": target["row_sources"], "steps": target["row_steps"]}
+    shared = document.get("shared_steps", [])
+    for column, trace in target["traces"].items():
+        behind = sorted(bottom_up(trace.get("shared_steps", ()), lambda at: shared[at]["parents"]))
+        yield column, trace | {"steps": [shared[at] for at in behind] or trace["steps"]}
+
+
+def _of_trace(column: str | None, trace: Json, target: Json, roots: dict[str, str]) -> Definition:
+    steps = [step for step in trace["steps"] if "dataset" not in step]
+    # Only the order of the steps that make one name is sure to matter.
+    by_name = sorted(steps, key=lambda step: step["column"])
+    return Definition(
+        column=column,
+        origin=(trace["origin"],) if column else (),
+        sources=tuple(
+            _source(roots[s["src_id"]], s["col"], s["path"], s["subtype"], s["masking"])
+            for s in trace["sources"]
+        ),
+        formulas=tuple(_formula(step["column"], step["expression"]) for step in by_name),
+        site=_caller(steps[-1] if steps else target),
+    )
 
 
 def _formulas(event: Event, derivation: Derivation) -> tuple[str, ...]:
@@ -109,24 +127,26 @@ def _site(site: CallSite | None) -> tuple[str | None, int | None]:
     return (site.file, site.line) if site else (None, None)
 
 
-def _caller(part: dict[str, Any]) -> tuple[str | None, int | None]:
+def _caller(part: Json) -> tuple[str | None, int | None]:
     return part["caller"]["file_short"] or None, part["caller"]["line"] or None
 
 
 def _grouped(found: list[tuple[str, Definition]]) -> Definitions:
     """Several writes may define one column. Their order is no part of it."""
-    parts: dict[tuple[str, str | None], list[Definition]] = {}
+    parts: dict[Cell, list[Definition]] = {}
     for dataset, definition in found:
-        parts.setdefault((dataset, definition.column and definition.column.lower()), []).append(
-            definition
-        )
+        key = definition.column and definition.column.lower()
+        parts.setdefault((dataset, key), []).append(definition)
     grouped: Definitions = {}
     for (dataset, key), each in parts.items():
-        types, origins, sources = (
-            tuple(sorted({item for d in each for item in getattr(d, aspect)}))
-            for aspect in ("type", "origin", "sources")
+        grouped.setdefault(dataset, {})[key] = each[-1]._replace(
+            type=_union(d.type for d in each),
+            origin=_union(d.origin for d in each),
+            sources=_union(d.sources for d in each),
+            formulas=tuple(formula for chain in sorted({d.formulas for d in each}) for formula in chain),
         )
-        formulas = tuple(formula for chain in sorted({d.formulas for d in each}) for formula in chain)
-        merged = Definition(each[-1].column, types, origins, sources, formulas, each[-1].site)
-        grouped.setdefault(dataset, {})[key] = merged
     return grouped
+
+
+def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(sorted({item for group in groups for item in group}))

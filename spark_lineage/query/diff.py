@@ -2,15 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
 
+from spark_lineage.model import Event
+from spark_lineage.output.document import Json, document
+from spark_lineage.output.flow import Flow
 from spark_lineage.query.definitions import (
-    NOTHING,
     Cell,
     Definition,
     Definitions,
+    Rename,
+    downstream_in,
     from_events,
     from_report,
 )
@@ -19,10 +23,10 @@ from spark_lineage.query.reach import reach
 from spark_lineage.query.snapshot import StoreLike, snapshot
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore
-from spark_lineage.store.index import Index, newest
+from spark_lineage.store.index import Index
 from spark_lineage.store.records import EVERYTHING
 
-Side = LineageStore | Index | dict[str, Any] | str | os.PathLike[str]
+Side = LineageStore | Index | Json | str | os.PathLike[str]
 
 
 class Change(NamedTuple):
@@ -45,10 +49,9 @@ def diff(
     `paths` maps folders of the first side to those that stand for them in the second.
     """
     index = cache(lambda: snapshot(store))
-    sides = [_open(side, index) for side in (before, after)]
-    if any(isinstance(side, dict) for side in sides):
-        sides = [_Report(side) for side in sides]
-    old, new = sides
+    old, new = _open(before, index), _open(after, index)
+    if type(old) is not type(new):
+        old, new = old.as_report(), new.as_report()
     moves = {a.rstrip("/"): b.rstrip("/") for a, b in (paths or {}).items()}
     names = None if moves else _differing(old, new)
     first, second = old.definitions(names, lambda name: _moved(name, moves)), new.definitions(names, str)
@@ -69,35 +72,31 @@ def diff(
 
 def _compare(
     dataset: str, old: dict[str | None, Definition], new: dict[str | None, Definition]
-) -> Iterable[Change]:
+) -> Iterator[Change]:
     if not old or not new:
         was, now = (tuple(d.column for d in side.values() if d.column) for side in (old, new))
-        yield Change(
-            "removed" if old else "added",
-            "dataset",
-            dataset,
-            None,
-            was,
-            now,
-            (),
-            *(old or new)[None].site,
-        )
+        site = (old or new)[None].site
+        yield Change("removed" if old else "added", "dataset", dataset, None, was, now, (), *site)
         return
     for key in {**new, **old}:
-        a, b = old.get(key, NOTHING), new.get(key, NOTHING)
-        if a is NOTHING:
-            yield Change("added", "column", dataset, b.column, (), b.sources + b.formulas, (), *b.site)
-        elif b is NOTHING:
+        a, b = old.get(key), new.get(key)
+        if a and b:
+            yield from _changed(dataset, a, b)
+        elif a:
             yield Change("removed", "column", dataset, a.column, a.sources + a.formulas, (), (), *a.site)
-        else:
-            for what in ("type", "origin", "sources", "formulas"):
-                if (was := getattr(a, what)) != (now := getattr(b, what)):
-                    if set(was) != set(now):  # else only their order differs
-                        was, now = _without(was, now), _without(now, was)
-                    yield Change("changed", what, dataset, b.column, was, now, (), *b.site)
+        elif b:
+            yield Change("added", "column", dataset, b.column, (), b.sources + b.formulas, (), *b.site)
 
 
-def _without(items: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+def _changed(dataset: str, old: Definition, new: Definition) -> Iterator[Change]:
+    for what in ("type", "origin", "sources", "formulas"):
+        if (was := getattr(old, what)) != (now := getattr(new, what)):
+            if set(was) != set(now):  # else only their order differs
+                was, now = _without(was, set(now)), _without(now, set(was))
+            yield Change("changed", what, dataset, new.column, was, now, (), *new.site)
+
+
+def _without(items: tuple[str, ...], others: set[str]) -> tuple[str, ...]:
     return tuple(item for item in items if item not in others)
 
 
@@ -106,10 +105,9 @@ def _moved(name: str, moves: Mapping[str, str]) -> str:
     return name if old is None else moves[old] + name[len(old) :]
 
 
-def _open(side: Side, index: Callable[[], Index]) -> Any:
-    """A report's document, or a _Stored."""
+def _open(side: Side, index: Callable[[], Index]) -> "_Stored | _Report":
     if isinstance(side, dict):
-        return side
+        return _Report(side)
     if isinstance(side, LineageStore | Index):
         return _Stored(snapshot(side), None)
     if isinstance(side, str) and next(index().tables.events(side), None):
@@ -118,7 +116,7 @@ def _open(side: Side, index: Callable[[], Index]) -> Any:
     if os.path.isfile(where):
         with open(where, "rb") as file:
             try:
-                return dict(json.load(file))
+                return _Report(dict(json.load(file)))
             except (ValueError, TypeError) as error:
                 raise ValueError(f"{where} is not a JSON report: {error}") from None
     other = FileStore(where)
@@ -131,52 +129,51 @@ class _Stored(NamedTuple):
     snapshot: Index
     run_id: str | None
 
-    def definitions(self, names: Iterable[str] | None, rename: Callable[[str], str]) -> Definitions:
+    def definitions(self, names: Iterable[str] | None, rename: Rename) -> Definitions:
+        return from_events(self.snapshot, self._writes(names), rename)
+
+    def as_report(self) -> "_Report":
+        return _Report(document(Flow(self._writes(None), self.snapshot), "", self.run_id, whole=True))
+
+    def _writes(self, names: Iterable[str] | None) -> list[Event]:
         index = self.snapshot
-        if self.run_id is not None:
-            return from_events(index, index.run_events(self.run_id), rename)
-        live = (write for content in index.contents(names) for write in newest(index.live(content)))
-        return from_events(index, (index.tables.event(write.entry) for write in live), rename)
+        return index.writes(names) if self.run_id is None else index.run_events(self.run_id)
 
     def downstream(self, dataset: str, column: str | None) -> Iterable[Cell]:
         index = self.snapshot
-        object = index.at(dataset)
-        if not object.content.exists:
-            object = index.history(dataset).restorable(dataset) or object
-        for stop in reach(index, object.content, (column,) if column else ()):
+        for stop in reach(index, index.last(dataset).content, (column,) if column else ()):
             if stop.current and (column or stop.link.subtype == "ROWS"):
                 yield stop.dataset, stop.path[0] if stop.path else None
 
 
 class _Report:
-    def __init__(self, side: Any) -> None:
-        if not isinstance(side, dict):
-            from spark_lineage.output.document import document
-            from spark_lineage.output.flow import Flow
+    def __init__(self, document: Json) -> None:
+        self._document = document
 
-            index, run_id = side
-            events = index.writes() if run_id is None else index.run_events(run_id)
-            side = document(Flow(events, index), "", run_id)
-        self._document = side
-        self._downstream: dict[Cell, set[Cell]] = {}
-
-    def definitions(self, names: Iterable[str] | None, rename: Callable[[str], str]) -> Definitions:
+    def definitions(self, names: Iterable[str] | None, rename: Rename) -> Definitions:
         try:
-            definitions, self._downstream = from_report(self._document, rename)
-        except (KeyError, TypeError, AttributeError) as error:
+            return from_report(self._document, rename)
+        except (LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"this is not a spark-lineage report: {error!r}") from None
-        return definitions
+
+    def as_report(self) -> "_Report":
+        return self
 
     def downstream(self, dataset: str, column: str | None) -> Iterable[Cell]:
         return self._downstream.get((dataset, column and column.lower()), ())
 
+    @cached_property
+    def _downstream(self) -> dict[Cell, set[Cell]]:
+        return downstream_in(self._document)
 
-def _differing(old: Any, new: Any) -> set[str] | None:
+
+def _differing(*sides: _Stored | _Report) -> set[str] | None:
     """Of two stores, the names that do not have the very same events in both. None for all."""
-    if not all(isinstance(side, _Stored) and side.run_id is None for side in (old, new)):
+    stores = [side.snapshot for side in sides if isinstance(side, _Stored) and side.run_id is None]
+    if len(stores) < len(sides):
         return None
-    a, b = (side.snapshot.tables.fingerprints(side.snapshot.as_of) for side in (old, new))
+    a, b = (store.tables.fingerprints(store.as_of) for store in stores)
     names = {name for name, _ in a.items() ^ b.items()}
     if EVERYTHING in names:
         return None
-    return {alias for name in names for side in (old, new) for alias in side.snapshot.family(name)}
+    return {alias for name in names for store in stores for alias in store.family(name)}

@@ -99,9 +99,7 @@ def _path_ends_with(index: Index, path: str, end: str) -> bool:
 def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool) -> list[Content]:
     objects = []
     for candidate in candidates(index, name):
-        object = index.at(candidate)
-        if dropped and not object.content.exists:
-            object = index.history(candidate).restorable(candidate) or object
+        object = index.last(candidate) if dropped else index.at(candidate)
         content = object.content
         there = content.exists or (dropped and object.known)
         if there and (object.domain in domains or content.shown.domain in domains):

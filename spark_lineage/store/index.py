@@ -42,6 +42,11 @@ class Index:
     def at(self, name: str, time: float = inf, run_id: str | None = None) -> Object:
         return self.history(name).at(name, time, run_id)
 
+    def last(self, name: str) -> Object:
+        """What has the name or, if nothing does, the dropped object that had it last."""
+        object = self.at(name)
+        return object if object.content.exists else self.history(name).restorable(name) or object
+
     def source(self, entry: Entry, name: str) -> Object:
         """What an event read under a name. A view reads whatever has that name now."""
         if entry.head.kind is Kind.CREATE_VIEW:
@@ -69,17 +74,14 @@ class Index:
         """Oldest first."""
         return [run for run in self.tables.runs(self.as_of) if run.run_id or any(run.jobs)]
 
-    def run_ids(self) -> list[str]:
-        return [run.run_id for run in self.runs()]
-
     def run_events(self, run_id: str) -> list[Event]:
         """The writes of a run that carry lineage, in time order."""
         events = self.tables.events(run_id)
         return _in_order(e for e in events if e.action in WRITES and e.kind and e.time <= self.as_of)
 
-    def writes(self) -> list[Event]:
-        """The newest write of every current pattern, in time order."""
-        live = (write for content in self.contents() for write in newest(self.live(content)))
+    def writes(self, names: Iterable[str] | None = None) -> list[Event]:
+        """The newest write of every current pattern, into any dataset or into these, in time order."""
+        live = (write for content in self.contents(names) for write in _newest(self.live(content)))
         return _in_order(self.tables.event(write.entry) for write in live)
 
     def producers(self, event: Event, source: int) -> list[tuple[Event, Mapping[str, str]]]:
@@ -127,7 +129,7 @@ class Index:
                 held = earlier
         elif own:
             held = [w for w in held if not w.reads_itself] + [w for w in held[::-1] if w.reads_itself]
-        return sorted(newest(w for w in held if not self.forgotten(w.entry)), key=lambda w: w.entry[:2])
+        return sorted(_newest(w for w in held if not self.forgotten(w.entry)), key=lambda w: w.entry[:2])
 
     def display_name(self, dataset: Dataset, time: float = inf) -> str:
         """What a dataset that was read or written at a time is called now."""
@@ -141,15 +143,11 @@ class Index:
         content = self._met(dataset, time)
         return {(content.spelling(p[0]), *p[1:]): policy for p, policy in content.masks().items() if p}
 
-    def tags(self, dataset: Dataset, time: float = inf) -> list[tuple[Path, str]]:
-        """The tags set on its own columns and fields. `query.tags` follows them downstream."""
-        return self._met(dataset, time).tags()
-
     def _met(self, dataset: Dataset, time: float) -> Content:
         return self.at(dataset.name, nextafter(time, inf)).content
 
 
-def newest(writes: Iterable[Write]) -> Iterator[Write]:
+def _newest(writes: Iterable[Write]) -> Iterator[Write]:
     """The first of each pattern."""
     first: dict[str, Write] = {}
     for write in writes:

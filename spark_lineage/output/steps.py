@@ -1,0 +1,99 @@
+"""The steps of a flow as one graph. A trace's steps are all that lies behind its last ones."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from spark_lineage.model import CallSite
+from spark_lineage.output.flow import Flow, Write
+from spark_lineage.output.trace import Role
+
+_READ, _FORMULA, _WRITE = range(3)
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    """A formula or, if it has a `dataset`, the write or the read by which a column crossed that."""
+
+    operation: str
+    args: tuple[str, ...]
+    site: CallSite | None
+    role: Role
+    column: str
+    expression: str
+    job: str
+    dataset: str | None = None
+
+
+class Node(NamedTuple):
+    """Where a step stands. Sorted, nodes come oldest first."""
+
+    write: int  # in `Flow.writes`
+    kind: int
+    at: int  # a read's source or a formula's step, in the event
+    column: str = ""  # that was read or written
+
+
+class StepGraph:
+    """Calls that only carried a column are no steps."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._writes = flow.writes
+        self._numbers = {write: at for at, write in enumerate(flow.writes)}
+        self.parents = cache(self._parents)
+
+    def last(self, write: Write, key: str) -> set[Node]:
+        """The formulas that made a column, and its reads of columns that earlier writes made."""
+        number, made = self._numbers[write], write.columns[key]
+        reads = (link[:2] for link in made.inputs if write.makers(link.source, link.column))
+        return {Node(number, _READ, *read) for read in reads} | self._formulas(number, made.steps)
+
+    def conditions(self, write: Write) -> set[Node]:
+        """A write's own filters, joins, groupings and sorts."""
+        steps = (at for made in write.event.rows for at in made.steps)
+        return self._formulas(self._numbers[write], steps)
+
+    def behind(self, last: Collection[Node]) -> Iterator[Node]:
+        """These and all their ancestors, each once. It goes only as far as it is asked to."""
+        seen, queue = set(last), list(last)
+        yield from last
+        for node in queue:
+            for parent in self.parents(node):
+                if parent not in seen:
+                    seen.add(parent)
+                    queue.append(parent)
+                    yield parent
+
+    def step(self, node: Node, role: Role = Role.INTERMEDIATE) -> TraceStep:
+        """`role` is for a formula. A read or a write only passes its column on."""
+        write = self._writes[node.write]
+        event = write.event
+        if node.kind == _FORMULA:
+            call, column, expression, _ = event.steps[node.at]
+            operation, args, site, _ = write.call(call)
+            return TraceStep(operation, args, site, role, column, expression, event.job)
+        column, is_read = node.column, node.kind == _READ
+        dataset = write.sources[node.at] if is_read else write.target
+        operation, args, site, _ = write.call(event.sources[node.at].call if is_read else -1)
+        return TraceStep(
+            operation, args, site, Role.PASSTHROUGH, column, column, event.job, dataset.name
+        )
+
+    def _parents(self, node: Node) -> set[Node]:
+        write = self._writes[node.write]
+        if node.kind == _FORMULA:
+            return self._formulas(node.write, write.event.steps[node.at].parents)
+        if node.kind == _WRITE:
+            return self.last(write, node.column)
+        makers = write.makers(node.at, node.column)
+        return {Node(self._numbers[maker], _WRITE, 0, key) for maker, key in makers}
+
+    @staticmethod
+    def _formulas(write: int, steps: Iterable[int]) -> set[Node]:
+        return {Node(write, _FORMULA, at) for at in steps}
+
+
+def with_roles(nodes: Iterable[Node], last: set[Node], role: Role) -> Iterator[tuple[Node, Role]]:
+    """Oldest first. The last steps have their column's role."""
+    return ((node, role if node in last else Role.INTERMEDIATE) for node in sorted(nodes))
