@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from spark_lineage.capture import catalogs, sites, worker
+from spark_lineage.capture import catalogs, jvm, sites, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.plan.events import ColumnArgument
 from spark_lineage.plan.tree import Node
@@ -138,7 +138,7 @@ def attach(
 
         frame: Frame = RemoteFrame(call, df._plan, parents, run, link, spark=df.sparkSession)
     else:
-        frame = Frame(call, df._jdf.logicalPlan(), parents, run, link)
+        frame = Frame(call, jvm.plan_of(df), parents, run, link)
     df.__dict__[FRAME] = frame
     return frame
 

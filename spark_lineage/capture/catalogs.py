@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from spark_lineage import naming
+from spark_lineage.capture import jvm
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Dataset, Domain
 
@@ -36,7 +37,7 @@ def of(spark: Any) -> Catalog:
         from spark_lineage.capture.connect.catalog import RemoteCatalog
 
         return RemoteCatalog(spark)
-    return datasets.JvmCatalog(spark._jsparkSession)
+    return datasets.JvmCatalog(jvm.session(spark))
 
 
 def by_name(spark: Any, parts: Sequence[str], domain: Domain = Domain.TABLE) -> Dataset:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, statements
+from spark_lineage.capture import calls, jvm, statements
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame, Reading
 from spark_lineage.capture.jvm import datasets
@@ -31,9 +31,8 @@ def _add_clause(call: Invocation) -> Generator[None, None, None]:
 def _execute(call: Invocation) -> Generator[None, None, None]:
     if source := call.owner.__dict__.get(calls.FRAME):
         call.operation = "DeltaTable.merge"
-        yield from statements.analyzed_command(
-            call, call.owner._spark, call.owner._jbuilder.mergePlan(), (source,)
-        )
+        command = jvm.borrowed(call.owner._jbuilder).mergePlan()
+        yield from statements.analyzed_command(call, call.owner._spark, command, (source,))
 
 
 def _modify(call: Invocation) -> Generator[None, None, None]:
@@ -51,7 +50,7 @@ def _modify(call: Invocation) -> Generator[None, None, None]:
     query = table.select(
         *(column(v).alias("value") for v in (named.get("condition"), *assignments.values()))
     )
-    frame = Frame(call.user_call(()), query._jdf.logicalPlan())
+    frame = Frame(call.user_call(()), jvm.plan_of(query))
 
     def changes() -> list[Change]:
         reading = Reading(frame)

@@ -33,7 +33,7 @@ def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[st
 
     Returns the names that were hidden and the names that were added.
     """
-    manager = spark._jsparkSession.sessionState().catalogManager()
+    manager = jvm.session(spark).sessionState().catalogManager()
 
     def exists(dataset: Dataset) -> bool:
         parts = [] if naming.is_path(dataset.name) else naming.split(dataset.name)
@@ -49,7 +49,7 @@ def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[st
 
 
 def _views(spark: Any) -> Iterator[Event]:
-    catalog, run = spark._jsparkSession.sessionState().catalog(), calls.current_run()
+    catalog, run = jvm.session(spark).sessionState().catalog(), calls.current_run()
     for schema in jvm.texts(catalog.listDatabases()):
         for row in spark.sql(f"SHOW VIEWS IN {naming.join([naming.DEFAULT_CATALOG, schema])}").collect():
             if not row.isTemporary:
@@ -61,7 +61,7 @@ def _views(spark: Any) -> Iterator[Event]:
 
 
 def _definition(spark: Any, name: str, call: UserCall, run: Run) -> Event:
-    view = spark.table(name)._jdf.logicalPlan().child()
+    view = jvm.plan_of(spark.table(name)).child()
     target = datasets.catalog_table(view.desc())
     change = Command(spark, Frame(call, None)).written(
         Action.CREATE, Kind.CREATE_VIEW, target, view.child()

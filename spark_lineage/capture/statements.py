@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming, redact
-from spark_lineage.capture import calls, catalogs, views, worker
+from spark_lineage.capture import calls, catalogs, jvm, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
@@ -155,7 +155,7 @@ def merge(call: Invocation) -> Generator[None, None, None]:
     elif spark.version.startswith("4.0."):
         changes = partial(gaps, spark, [table], "Spark 4.0 does not show the plan of mergeInto")
     else:
-        yield from analyzed_command(call, spark, call.owner._jwriter.mergeCommand(), (source,))
+        yield from analyzed_command(call, spark, jvm.borrowed(call.owner._jwriter).mergeCommand(), (source,))
         return
     yield
     if not call.error:
@@ -168,8 +168,8 @@ def analyzed_command(
     frame = Frame(call.user_call(()), None, parents)
 
     def changes() -> list[Change]:
-        with datasets.active(spark._jsparkSession):
-            frame.plan = spark._jsparkSession.sessionState().analyzer().execute(command)
+        with datasets.active(session := jvm.session(spark)):
+            frame.plan = session.sessionState().analyzer().execute(command)
         return Command(spark, frame).changes()
 
     yield

@@ -5,10 +5,11 @@ import logging
 import os
 import queue
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ _tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] | None" = None
 _starting = threading.Lock()
 _overdue: Future[Any] | None = None
 _warned: set[str] = set()
+_chores: list[Callable[[], None]] = []
 
 
 def cause(error: BaseException) -> str:
@@ -77,6 +79,11 @@ def finish(future: "Future[T]") -> T | None:
     return future.result()
 
 
+def every_second(chore: Callable[[], None]) -> None:
+    """Between tasks. A chore only tidies up, so it may fail unheard, as it does once the JVM is gone."""
+    submit(lambda: _chores.append(chore))
+
+
 def flush() -> None:
     if _tasks:
         finish(submit(lambda: None))
@@ -84,8 +91,14 @@ def flush() -> None:
 
 def _work(tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]") -> None:
     inside.set(True)
+    due = 0.0
     while True:
-        _run(*tasks.get())
+        with suppress(queue.Empty):
+            _run(*tasks.get(timeout=1))
+        if tasks.empty() and time.monotonic() > due:
+            due = time.monotonic() + 0.9
+            for chore in _chores:
+                _run(Future(), chore)
 
 
 def _run(future: "Future[T]", task: Callable[[], T]) -> None:
@@ -98,6 +111,7 @@ def _run(future: "Future[T]", task: Callable[[], T]) -> None:
 def _forget_thread() -> None:
     global _tasks, _starting, _overdue
     _tasks, _starting, _overdue = None, threading.Lock(), None
+    _chores.clear()
 
 
 atexit.register(flush)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from spark_lineage.capture.jvm.handles import Gateway, borrowed
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Attribute
 
@@ -34,46 +35,46 @@ def class_name(thing: Any) -> str:
     return str((kind.getSuperclass() if "$$anon" in kind.getName() else kind).getSimpleName())
 
 
-def java_class(near: Any, name: str) -> Any:
-    """A class of the JVM that holds `near`, which is cheaper than asking py4j to find it."""
-    return _java_class(near._gateway_client, name)
+def session(spark: Any) -> Any:
+    return borrowed(spark._jsparkSession)
 
 
-@cache
-def _java_class(client: Any, name: str) -> Any:
-    from py4j.java_gateway import JavaClass
-
-    return JavaClass(name, client)
-
-
-def static(near: Any, owner: str, name: str) -> Any:
-    """A `val` of a Scala object."""
-    return _static_value(near._gateway_client, owner, name)
-
-
-@cache
-def _static_value(client: Any, owner: str, name: str) -> Any:
-    return _static(client, owner, name)()
+def plan_of(df: Any) -> Any:
+    return borrowed(df._jdf).logicalPlan()
 
 
 def call(near: Any, owner: str, method: str, *args: Any) -> Any:
-    """A static method, without the round trip that py4j makes to look it up each time."""
-    return _static(near._gateway_client, owner, method)(*args)
+    """A static method, in the JVM that holds `near`."""
+    return near._gateway.static(owner, method, *args)
+
+
+def new(near: Any, owner: str, *args: Any) -> Any:
+    return near._gateway.new(owner, *args)
+
+
+def constant(near: Any, owner: str, name: str) -> Any:
+    """A `val` of a Scala object."""
+    return _constant(near._gateway, owner, name)
+
+
+@cache
+def _constant(gateway: Gateway, owner: str, name: str) -> Any:
+    return gateway.static(owner, name)
+
+
+def is_a(thing: Any, owner: str) -> bool:
+    kind = call(thing, "py4j.reflection.ReflectionUtil", "classForName", owner)
+    return bool(kind.isInstance(thing))
 
 
 def identity(thing: Any) -> int:
     return int(call(thing, "java.lang.System", "identityHashCode", thing))
 
 
-@cache
-def _static(client: Any, owner: str, method: str) -> Any:
-    return getattr(_java_class(client, owner), method)
-
-
 def methods(thing: Any, kind: str, known: dict[str, frozenset[str]] = {}) -> frozenset[str]:  # noqa: B006
     """The methods of a class, which differ from one Spark version to the next."""
     if kind not in known:
-        known[kind] = frozenset(dir(thing))
+        known[kind] = frozenset(thing._gateway.send(f"d\nm\n{thing._id}\n").split())
     return known[kind]
 
 

@@ -65,7 +65,7 @@ class Command:
 
     @property
     def session(self) -> Any:
-        return self.spark._jsparkSession
+        return jvm.session(self.spark)
 
     def table(self, parts: Sequence[str]) -> Dataset:
         return catalogs.of(self.spark).table(parts)

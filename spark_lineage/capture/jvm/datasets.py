@@ -21,8 +21,9 @@ _CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commi
 _CHANGE_COLUMNS |= {"_commit_snapshot_id"}
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
+_IDENTIFIER = "org.apache.spark.sql.connector.catalog.Identifier"
 
-_active: ContextVar[Any] = ContextVar("spark_lineage.active_session", default=None)
+_active: ContextVar[str] = ContextVar("spark_lineage.active_session", default="")
 _tables: dict[tuple[object, ...], Node] = {}
 
 
@@ -209,17 +210,17 @@ def qualified(session: Any, path: str) -> str:
 
 
 def _on_file_system(session: Any, path: str) -> tuple[Any, Any]:
-    hadoop_path = jvm.java_class(session, "org.apache.hadoop.fs.Path")(path)
+    hadoop_path = jvm.new(session, "org.apache.hadoop.fs.Path", path)
     return hadoop_path, hadoop_path.getFileSystem(session.sessionState().newHadoopConf())
 
 
 @contextmanager
 def active(session: Any) -> Iterator[None]:
     """Catalogs take their settings from the session that is active on the calling thread."""
-    if _active.get() is session:
+    if _active.get() == session._id:
         yield
         return
-    before, token = jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")), _active.set(session)
+    before, token = jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")), _active.set(session._id)
     jvm.call(session, _SESSIONS, "setActiveSession", session)
     try:
         yield
@@ -279,7 +280,5 @@ class JvmCatalog:
     def _locate(self, full_name: list[str]) -> tuple[Any, Any]:
         name, *namespace, last = full_name
         array = jvm.string_array(self._session, namespace)
-        identifier = jvm.call(
-            array, "org.apache.spark.sql.connector.catalog.Identifier", "of", array, last
-        )
+        identifier = jvm.call(self._session, _IDENTIFIER, "of", array, last)
         return self._session.sessionState().catalogManager().catalog(name), identifier

@@ -144,7 +144,7 @@ class ExpressionReader:
         part.kind = "NoOpCast" if text == old.sql() else "Cast"
         if part.kind == "Cast" and "STRUCT<" in text:
             part.fields = jvm.schema(new)
-        users = jvm.static(handle, _PACKAGE + "Cast", "USER_SPECIFIED_CAST")
+        users = jvm.constant(handle, _PACKAGE + "Cast", "USER_SPECIFIED_CAST")
         part.name = "" if handle.getTagValue(users).isDefined() else "implicit"
 
 
@@ -200,14 +200,10 @@ def _as_typed(handle: Any) -> list[Any]:
 
 
 def _cheapest_way(handle: Any) -> Callable[[Any], list[Any]]:
-    def is_a(name: str) -> bool:
-        owner = jvm.java_class(handle, _PACKAGE + name)
-        return bool(owner._java_lang_class.isInstance(handle))
-
-    if is_a("InheritAnalysisRules"):
+    if jvm.is_a(handle, _PACKAGE + "InheritAnalysisRules"):
         return _as_typed
-    if is_a("BinaryExpression"):
+    if jvm.is_a(handle, _PACKAGE + "BinaryExpression"):
         return lambda handle: [handle.left(), handle.right()]
-    if is_a("UnaryExpression"):
+    if jvm.is_a(handle, _PACKAGE + "UnaryExpression"):
         return lambda handle: [handle.child()]
     return lambda handle: jvm.items(handle.children())
