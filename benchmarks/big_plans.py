@@ -103,11 +103,8 @@ def held(spark):
 def loop(spark, folder, rounds):
     df = spark.range(10, numPartitions=1).selectExpr("id", "id AS rank")
     for done in range(1, rounds + 1):
-        df = (
-            df.withColumn("rank", (F.col("rank") + F.col("id")) % 7)
-            .filter("rank >= 0")
-            .localCheckpoint()
-        )
+        df = df.withColumn("rank", (F.col("rank") + F.col("id")) % 7).filter("rank >= 0")
+        df = df.localCheckpoint()
         if done % (rounds // 5) == 0:
             df.write.mode("overwrite").parquet(f"{folder}/ranks")
             print(f"loop   {done:5} {held(spark)}", flush=True)
@@ -122,10 +119,9 @@ def stream(spark, folder, batches):
     rates = spark.readStream.format("rate-micro-batch").options(rowsPerBatch=10, numPartitions=1).load()
     writer = rates.selectExpr("value * 2 AS v").writeStream.foreachBatch(write)
     query = writer.option("checkpointLocation", f"{folder}/checkpoint").start()
-    while (
-        not query.awaitTermination(1) and (query.lastProgress or {"batchId": 0})["batchId"] < batches - 1
-    ):
-        pass
+    while not query.awaitTermination(1):
+        if query.lastProgress and query.lastProgress["batchId"] >= batches - 1:
+            break
     query.stop()
 
 

@@ -105,9 +105,8 @@ def process(*arguments):
 
 
 def ask(folder):
-    return process(
-        "from spark_lineage.cli import main; main()", "lineage", ASKED, "-s", folder, "-f", "csv"
-    )
+    program = "from spark_lineage.cli import main; main()"
+    return process(program, "lineage", ASKED, "-s", folder, "-f", "csv")
 
 
 def build(root):
@@ -125,8 +124,7 @@ def build(root):
     print(f"compaction of 100,000 files: {seconds:.0f} s, into {size / 1e6:.0f} MB")
 
 
-def measure(root):
-    os.environ["SPARK_LINEAGE_CACHE"] = tempfile.mkdtemp(dir=root)
+def measure_processes(root):
     seconds, memory, _ = ask(root / "big")
     print(f"first query on a new machine: {seconds:.2f} s, {memory:.0f} MB")
     seconds, memory, answer = sorted(ask(root / "big") for _ in range(7))[3]
@@ -135,6 +133,8 @@ def measure(root):
     print(f"new process, {int(count)} edges: {seconds:.2f} s, {memory:.0f} MB")
     print(f"  networkx: {theirs:.2f} s, {their_memory:.0f} MB ({theirs / seconds:.0f} times as long)")
 
+
+def measure_questions(root):
     small, big = spl.FileStore(root / "small"), spl.FileStore(root / "big")
     for store in (small, big):
         spl.tag(SOURCE, store=store)
@@ -154,9 +154,11 @@ def measure(root):
         a, b = medians(*(lambda s=s, q=question: q(s) for s in (small, big)), rounds=5)
         print(f"{name:28}{rows:8,}{a * 1e3:12.1f} ms{b * 1e3:9.1f} ms{b / a:7.2f}")
 
-    changed = spl.FileStore(
-        shutil.copytree(root / "big", Path(os.environ["SPARK_LINEAGE_CACHE"]) / "copy")
-    )
+
+def measure_whole_store(root):
+    big = spl.FileStore(root / "big")
+    copy = shutil.copytree(root / "big", Path(os.environ["SPARK_LINEAGE_CACHE"]) / "copy")
+    changed = spl.FileStore(copy)
     event = write(0, 4, 0)
     changed.append(event._replace(id="0" * 32, time=time.time(), columns=event.columns[1:]))
     changed.index()
@@ -173,4 +175,6 @@ if __name__ == "__main__":
         root = Path(sys.argv[1] if sys.argv[1:] else scratch)
         if not (root / "big").exists():
             build(root)
-        measure(root)
+        os.environ["SPARK_LINEAGE_CACHE"] = tempfile.mkdtemp(dir=root)
+        for measure in (measure_processes, measure_questions, measure_whole_store):
+            measure(root)

@@ -75,9 +75,7 @@ def measure(browser, tables, folder):
 
 
 def report(what, times):
-    wall, cpu = (
-        f"median {median(each):.0f} ms, slowest {max(each):.0f}" for each in zip(*times, strict=True)
-    )
+    wall, cpu = (f"median {median(ms):.0f} ms, slowest {max(ms):.0f}" for ms in zip(*times, strict=True))
     print(f"  {what}: {wall} (CPU: {cpu})")
 
 

@@ -13,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from spark_lineage.capture import patches
+from spark_lineage.capture import patches, worker
 from spark_lineage.model import Event
 from spark_lineage.run import Run, active_run
 from spark_lineage.tracking import session
@@ -38,16 +38,14 @@ def start(
     url = openlineage or setting("openlineage") or "false"
     collector = {"true": True, "1": True, "false": False, "0": False}.get(url.lower(), url)
     run_id, job = run_id or setting("run_id"), job or setting("job")
+    options: dict[str, Any] = {"job": job, "keep_literals": keep_literals, "openlineage": collector}
     ending = ExitStack()
-    ending.enter_context(
-        session(
-            run_id, store, job=job, keep_literals=keep_literals, openlineage=collector, _ambient=True
-        )
-    )
+    ending.enter_context(session(run_id, store, **options, _ambient=True))
     if (path := report or setting("report")) and (run := active_run()):
         writer = _Report(run, path)
         run.observers.append(writer)
         ending.callback(writer.close)
+    worker.submit(lambda: None)  # `stop` needs its thread, which Python 3.12 would not start at exit.
     _tracking.append(ending)
     atexit.register(stop)
 
@@ -99,7 +97,11 @@ class _Report:
             invalidate_caches()  # `spark.stop()` deletes the copy of --py-files that is on the path.
             from spark_lineage.output.report import save_store_report
 
-            page = save_store_report(self._run.store, self._path, self._run.id)[0]
+            # A store that hangs must not keep the process from ending.
+            index = worker.finish(worker.submit(self._run.store.index))
+            if index is None:
+                raise TimeoutError("the store did not answer in time")
+            page = save_store_report(index, self._path, self._run.id)[0]
             print(f"spark-lineage: wrote {page}", file=sys.stderr)
         except Exception as error:
             log.warning("spark-lineage: no report was written: %s", error)

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Collector(ThreadingHTTPServer):
-    """Answers with each of `statuses` in turn, then with 201, once `awake` is set."""
+    """Answers with each of `statuses` in turn, then with 201, once `awake` is set. None hangs up."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -30,6 +30,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.awake.wait()
         self.server.requests.append((self.path, self.headers))
         status = self.server.statuses.pop(0) if self.server.statuses else 201
+        if status is None:
+            return
         if status < 300:
             zipped = self.headers["Content-Encoding"] == "gzip"
             self.server.events.append(json.loads(gzip.decompress(body) if zipped else body))

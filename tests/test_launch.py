@@ -40,8 +40,13 @@ def python(folder, *arguments, **variables):
         input="typed",
         capture_output=True,
         text=True,
+        timeout=120,
     )
     return done.returncode, done.stdout, done.stderr
+
+
+def written_to(store):
+    return [event.target.name for event in spl.FileStore(store).events()]
 
 
 @pytest.mark.parametrize(
@@ -94,9 +99,7 @@ def test_with_no_option_lineage_is_kept_in_a_folder(tmp_path):
     )
     code, _, errors = python(tmp_path, *RUN, "job.py", PYTHONPATH=str(ROOT))
     assert code == 0 and ".spark_lineage" in errors
-    assert [event.target.name for event in spl.FileStore(tmp_path / ".spark_lineage").events()] == [
-        "/out"
-    ]
+    assert written_to(tmp_path / ".spark_lineage") == ["/out"]
 
 
 def test_importing_auto_tracks_the_driver_and_not_a_worker(tmp_path):
@@ -116,10 +119,22 @@ def test_the_report_is_made_from_a_remote_store_and_after_a_late_thread(tmp_path
         + "threading.Thread(target=lambda: [threading.main_thread().join(), record('/late')]).start()"
         * late
     )
-    found = python(
-        tmp_path, *RUN, "--store", store, "--report", "report", "job.py", PYTHONPATH=str(ROOT)
-    )
+    options = ["--store", store, "--report", "report"]
+    found = python(tmp_path, *RUN, *options, "job.py", PYTHONPATH=str(ROOT))
     assert len(json.loads((tmp_path / "report.json").read_text())["targets"]) == 1 + late, found
+
+
+@pytest.mark.parametrize("fault", ["threading.Event().wait()", "os.listdir('/dev/null')"])
+def test_a_store_that_hangs_or_fails_costs_the_report_but_not_the_exit_code(tmp_path, fault):
+    (tmp_path / "job.py").write_text(
+        "import os, threading; from spark_lineage import run; from spark_lineage.capture import worker\n"
+        "worker.PATIENCE = 0.2\n"
+        f"run.default_store().folder.names = lambda folder: {fault}\n"
+        "raise SystemExit(4)"
+    )
+    options = ["--store", "store", "--report", "report"]
+    code, _, errors = python(tmp_path, *RUN, *options, "job.py", SPARK_LINEAGE_STRICT="")
+    assert (code, errors.count("no report was written"), "Traceback" in errors) == (4, 1, False)
 
 
 def test_a_job_that_fails_late_leaves_its_lineage_report_and_events(tmp_path):
@@ -151,15 +166,12 @@ def test_a_notebook_is_tracked_between_loading_and_unloading(spark, tmp_path, mo
         "spark.range(1).write.json(f'{folder}/unseen')",
     ]:
         shell.run_cell(cell).raise_error()
-    assert [event.target.name for event in spl.FileStore(tmp_path / "store").events()] == [
-        f"{tmp_path}/seen"
-    ]
+    assert written_to(tmp_path / "store") == [f"{tmp_path}/seen"]
 
 
 def test_the_command_replays_a_store(tmp_path):
-    store_of(
-        write("/a", {"a": ""}, run_id="x"), write("/b", {"a": ""}), store=spl.FileStore(tmp_path / "s")
-    )
+    writes = write("/a", {"a": ""}, run_id="x"), write("/b", {"a": ""})
+    store_of(*writes, store=spl.FileStore(tmp_path / "s"))
     command = ["-m", "spark_lineage", "openlineage", "--store", "s", "--run", "x"]
     with collecting() as collector:
         assert python(tmp_path, *command, collector.url)[0] == 0

@@ -1,4 +1,5 @@
 import os
+import threading
 import traceback
 
 import pytest
@@ -59,9 +60,8 @@ def emit(to, *writes, error=None):
 )
 def test_the_endpoint_is_added_to_the_url(collector, ending, options, path):
     assert replay(collector.url + ending, **options) == 2
-    assert [(sent, headers["Authorization"]) for sent, headers in collector.requests] == [
-        (path, None)
-    ] * 2
+    found = [(sent, headers["Authorization"]) for sent, headers in collector.requests]
+    assert found == [(path, None)] * 2
 
 
 @pytest.mark.parametrize(
@@ -77,11 +77,8 @@ def test_settings_come_from_the_environment(collector, monkeypatch, names):
     monkeypatch.setenv("OPENLINEAGE__TRANSPORT__COMPRESSION", "gzip")
     replay()
     path, headers = collector.requests[0]
-    assert (path, headers["Authorization"], headers["Content-Encoding"]) == (
-        "/in",
-        f"Bearer {SECRET}",
-        "gzip",
-    )
+    assert path == "/in"
+    assert (headers["Authorization"], headers["Content-Encoding"]) == (f"Bearer {SECRET}", "gzip")
     assert collector.states() == ["START", "COMPLETE"]
 
 
@@ -98,8 +95,9 @@ def test_disabled_sends_nothing(collector, monkeypatch):
     assert (replay(collector.url), collector.requests) == (0, [])
 
 
-def test_a_busy_collector_is_tried_again(collector):
-    collector.statuses = [503, 201, 429]
+@pytest.mark.parametrize("statuses", [[503, 201, 429], [None, 201, None]])
+def test_a_collector_that_is_busy_or_hangs_up_is_tried_again(collector, statuses):
+    collector.statuses = statuses
     replay(collector.url)
     assert (len(collector.requests), collector.states()) == (4, ["START", "COMPLETE"])
 
@@ -130,6 +128,8 @@ def test_a_silent_collector_times_out(collector):
         (None, "OPENLINEAGE_URL"),
         ("127.0.0.1:5000", "must start with http"),
         (f"http://127.0.0.1:{SECRET}/x@127.0.0.1", "percent-encode"),
+        (f"http://me:[{SECRET}]@127.0.0.1", "percent-encode"),
+        (f"http://me:{SECRET}\N{ACCOUNT OF}@127.0.0.1", "percent-encode"),
         (5000, "not int"),
     ],
 )
@@ -200,6 +200,31 @@ def test_closing_gives_up_on_a_silent_collector(collector, monkeypatch, caplog):
     emit(collector.url)
     (warning,) = caplog.messages
     assert "did not take them in time" in warning
+
+
+def test_closing_gives_up_on_a_collector_that_is_only_slow(monkeypatch, caplog):
+    monkeypatch.setattr(emitter, "LONGEST_WAIT", 0.05)
+    emit(lambda event: threading.Event().wait(0.01), *[one_write()] * 1000)
+    (warning,) = caplog.messages
+    assert "did not take them in time" in warning
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_neither_waits_for_the_backlog_nor_sends_it(collector, monkeypatch, caplog):
+    collector.awake.clear()
+    observer = Emitter(collector.url)
+    observer.started(each := one_write())
+    observer.finished(each, None)
+    if (child := os.fork()) == 0:
+        try:
+            monkeypatch.setattr(emitter, "PATIENCE", 0)
+            observer.close()
+        finally:
+            os._exit(len(caplog.messages))
+    assert os.waitpid(child, 0)[1] == 0
+    collector.awake.set()
+    observer.close()
+    assert collector.states() == ["START", "COMPLETE"]
 
 
 def test_a_dead_collector_costs_one_warning(dead_url, caplog):

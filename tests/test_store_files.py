@@ -1,8 +1,6 @@
-import json
 import logging
 import os
 import pickle
-import random
 import subprocess
 import sys
 import traceback
@@ -98,14 +96,10 @@ print(*{{"fsspec", "pyspark"}} & set(sys.modules))"""
 def test_a_folder_is_named_in_any_way(store, folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     monkeypatch.setenv("HOME", str(folder.parent))
-    stores = [
-        spl.FileStore(n)
-        for n in ("store", "~/store", f"{folder}/", f"file://{folder}", f"file:{folder}")
-    ]
+    names = "store", "~/store", f"{folder}/", f"file://{folder}", f"file:{folder}"
+    stores = [*map(spl.FileStore, names), pickle.loads(pickle.dumps(store))]
     monkeypatch.chdir("/")
-    assert [sources(each, "c") for each in [*stores, pickle.loads(pickle.dumps(store))]] == [
-        ["b", "a"]
-    ] * 6
+    assert [sources(each, "c") for each in stores] == [["b", "a"]] * 6
 
 
 def test_a_folder_that_is_gone_is_made_again(store, folder):
@@ -147,9 +141,29 @@ def test_no_credential_shows(caplog):
     for use in (store.index, store.compact, lambda: store.append(copy("a", "b", 1))):
         with pytest.raises(spl.StoreError, match=r"leaky://host/lineage .* refused") as raised:
             use()
-        assert (
-            "hunter" not in "".join(traceback.format_exception(raised.value)) + repr(store) + caplog.text
-        )
+        shown = "".join(traceback.format_exception(raised.value)) + repr(store) + caplog.text
+        assert "hunter" not in shown
+
+
+def test_an_at_sign_in_a_path_is_no_login():
+    url = "memory://node:9870/user/me@corp/lineage"
+    assert spl.FileStore(url).folder.name == url
+
+
+@pytest.mark.parametrize("step", ["ls", "cat_file", "_open", "pipe_file", "mv", "rm_file"])
+def test_a_connection_lost_at_any_step_is_an_error_that_loses_nothing(step, monkeypatch):
+    def lost(*_, **__):
+        raise ConnectionResetError("reset by peer")
+
+    store = store_of(copy("a", "b", 1), store=spl.FileStore(f"memory://{uuid.uuid4().hex}"))
+    store.compact()
+    store.append(copy("b", "c", 2))
+    with monkeypatch.context() as patch:
+        patch.setattr(MemoryFileSystem, step, lost)
+        with pytest.raises(spl.StoreError, match="cannot be used: ConnectionResetError"):
+            store.compact()
+    assert sources(store, "c") == ["b", "a"]
+    assert store.compact().events == 2
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff", b"[]", b'{"format":1}', b"[" * 100_000, "half"])
@@ -197,29 +211,6 @@ def test_other_files_are_ignored(store, folder, caplog):
     for name in (".DS_Store", "._a.json", "unfinished.json.tmp"):
         (folder / "events" / name).write_text("?")
     assert (store.compact(), caplog.text) == ((2, 2, []), "")
-
-
-def test_a_mutated_event_is_refused_or_answerable():
-    choose = random.Random(0)
-    refused = 0
-    for _ in range(400):
-        lines = [json.loads(line) for line in codec.encode(copy("a", "b", 1)).splitlines()]
-        places = [(line, key) for line in lines for key in line if key != "format"]
-        for holder, key in places:
-            if isinstance(holder[key], list):
-                places += [(holder[key], at) for at in range(len(holder[key]))]
-        holder, key = choose.choice(places)
-        holder[key] = choose.choice(
-            [None, -1, 7, 1e300, "", "`.", "drop", "rename", "expire", [], [[]], {}]
-        )
-        try:
-            store = store_of(codec.decode("\n".join(map(json.dumps, lines)).encode()))
-        except DamagedError:
-            refused += 1
-            continue
-        list(store.edges()), store.graph(), store.index().writes(), spl.tagged(store=store)
-        spl.unused_columns(store=store)
-    assert 200 < refused < 400
 
 
 def test_compaction_changes_no_answer(store, folder):

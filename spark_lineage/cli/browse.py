@@ -17,6 +17,8 @@ from spark_lineage.query.snapshot import iso
 from spark_lineage.store.file import FileStore
 from spark_lineage.store.records import RunSummary
 
+_DISTANCES = click.IntRange(1, MAX_DISTANCE)
+
 
 @click.command("list")
 @click.argument("dataset", required=False)
@@ -58,9 +60,7 @@ def runs(store: FileStore, format: str, as_of: float | None) -> None:
 @click.option("-u", "--upstream", "towards", flag_value="UPSTREAM", help="Its sources (the default).")
 @click.option("-d", "--downstream", "towards", flag_value="DOWNSTREAM", help="What is made from it.")
 @click.option("--domain", type=click.Choice(DOMAINS, case_sensitive=False), help="If NAME fits several.")
-@click.option(
-    "-n", "--distance", type=click.IntRange(1, MAX_DISTANCE), default=MAX_DISTANCE, show_default=True
-)
+@click.option("-n", "--distance", type=_DISTANCES, default=MAX_DISTANCE, show_default=True)
 @click.option("--all", "unlimited", is_flag=True, help="Any distance.")
 @click.option("--row-inputs", is_flag=True, help="Add filters and join, grouping and sort keys.")
 @formats("tree", "table", "mermaid")
@@ -78,12 +78,8 @@ def lineage(store: FileStore, name: str, format: str, as_of: float | None, **ask
     distance = None if asked["unlimited"] else asked["distance"]
     rows = get_lineage(name, domain, direction, distance, store=index, row_inputs=asked["row_inputs"])
     tree = partial(diagrams.tree, (content.name, path[0] if path else None), direction == "UPSTREAM")
-    show(
-        rows,
-        LineageRow,
-        format,
-        {"table": diagrams.listing, "mermaid": diagrams.mermaid}.get(format, tree),
-    )
+    draw = {"table": diagrams.listing, "mermaid": diagrams.mermaid}.get(format, tree)
+    show(rows, LineageRow, format, draw)
 
 
 @click.command("edges")
@@ -108,8 +104,7 @@ def report(
     from spark_lineage.output.report import save_store_report
     from spark_lineage.query.diff import diff
 
-    changes = (
-        None if against is None else diff(against, store if run_id is None else run_id, store=store)
-    )
+    after = store if run_id is None else run_id
+    changes = None if against is None else diff(against, after, store=store)
     for file in save_store_report(store, path, run_id=run_id, name=name, diff=changes):
         say(str(file))

@@ -59,10 +59,8 @@ def mermaid(rows: list[LineageRow]) -> Iterator[str]:
 
 
 def _ends(row: LineageRow) -> tuple[Node, Node]:
-    return (row.source_object_name, row.source_column_name), (
-        row.target_object_name,
-        row.target_column_name,
-    )
+    source = row.source_object_name, row.source_column_name
+    return source, (row.target_object_name, row.target_column_name)
 
 
 def _label(node: Node, row: LineageRow) -> str:

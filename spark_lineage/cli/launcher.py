@@ -14,9 +14,7 @@ FALLBACK_STORE = ".spark_lineage"
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@click.option(
-    "-s", "--store", metavar="PATH_OR_URL", help="Where to keep lineage [SPARK_LINEAGE_STORE]."
-)
+@click.option("-s", "--store", metavar="PATH_OR_URL", help="Where lineage goes [SPARK_LINEAGE_STORE].")
 @click.option("--run-id", help="Jobs with the same id share a report [SPARK_LINEAGE_RUN_ID].")
 @click.option("--job", help="The job's name [SPARK_LINEAGE_JOB].")
 @click.option("--report", metavar="PATH", help="Write PATH.html and PATH.json [SPARK_LINEAGE_REPORT].")

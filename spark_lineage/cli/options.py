@@ -17,12 +17,13 @@ from spark_lineage.store.file import FileStore
 
 Command = Callable[..., Any]
 
+_STORE = "SPARK_LINEAGE_STORE"
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
-def open_store(url: str | None) -> FileStore:
+def _open_store(url: str | None) -> FileStore:
     if not url:
-        raise Mistake("no store is given: pass --store, or set SPARK_LINEAGE_STORE")
+        raise Mistake(f"no store is given: pass --store, or set {_STORE}")
     store = FileStore(url)
     if not store.folder.exists():
         raise Mistake(f"there is no store at {store.folder.name}")
@@ -32,13 +33,11 @@ def open_store(url: str | None) -> FileStore:
 def with_store(command: Command, *, required: bool = True) -> Command:
     """Passes `store` as a FileStore, and turns what a user can get wrong into one line."""
 
-    @click.option(
-        "-s", "--store", envvar="SPARK_LINEAGE_STORE", help="A folder or URL [SPARK_LINEAGE_STORE]."
-    )
+    @click.option("-s", "--store", envvar=_STORE, help=f"A folder or URL [{_STORE}].")
     @wraps(command)
     def run(store: str | None, **arguments: Any) -> None:
         try:
-            command(store=open_store(store) if store or required else None, **arguments)
+            command(store=_open_store(store) if store or required else None, **arguments)
         except BrokenPipeError:
             raise  # click ends quietly
         except sqlite3.DatabaseError as error:
@@ -61,6 +60,9 @@ def formats(*names: str) -> Callable[[Command], Command]:
     return click.option("-f", "--format", type=choice, default=names[0], show_default=True)
 
 
-as_of = click.option(
-    "--as-of", type=moment, metavar="TIME", help="Answer for 2026-01-31T09:30Z, or 7d ago."
-)
+def time_option(name: str, purpose: str) -> Callable[[Command], Command]:
+    text = f"{purpose} 2026-01-31T09:30Z, or 7d ago."
+    return click.option(name, type=moment, metavar="TIME", help=text)
+
+
+as_of = time_option("--as-of", "Answer for")

@@ -59,9 +59,7 @@ def tags(store: FileStore, tag: str | None, format: str, as_of: float | None) ->
 
 @click.command()
 @click.argument("tag", default="pii")
-@click.option(
-    "-a", "--allow", multiple=True, help="A dataset, or a pattern such as 'secure.*'. Repeatable."
-)
+@click.option("-a", "--allow", multiple=True, help="A dataset or a pattern ('secure.*'). Repeatable.")
 @formats("text")
 @as_of
 @with_store
@@ -85,9 +83,7 @@ def unused(store: FileStore, dataset: str | None, format: str, as_of: float | No
 @click.command("diff")
 @click.argument("before")
 @click.argument("after")
-@click.option(
-    "--path", "moves", nargs=2, multiple=True, metavar="OLD NEW", help="A folder that has moved."
-)
+@click.option("--path", "moves", nargs=2, multiple=True, metavar="OLD NEW", help="A folder that moved.")
 @formats("text", "markdown")
 @partial(with_store, required=False)
 def diff_(store: FileStore | None, before: str, after: str, moves: Any, format: str) -> None:

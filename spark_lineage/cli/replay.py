@@ -5,7 +5,7 @@ import json
 import click
 
 from spark_lineage.cli import Mistake
-from spark_lineage.cli.options import moment, with_store
+from spark_lineage.cli.options import time_option, with_store
 from spark_lineage.output.openlineage.api import replay_openlineage
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE
 from spark_lineage.output.openlineage.transport import OpenLineageError, disabled
@@ -15,9 +15,7 @@ from spark_lineage.store.file import FileStore
 @click.command("openlineage")
 @click.argument("url", required=False)
 @click.option("--run", help="Only the writes of this run id.")
-@click.option(
-    "--since", type=moment, metavar="TIME", help="Only those since 2026-01-31T09:30Z, or 7d ago."
-)
+@time_option("--since", "Only those since")
 @click.option("--namespace", default=DEFAULT_NAMESPACE, help="Of the jobs [OPENLINEAGE_NAMESPACE].")
 @click.option("--print", "printed", is_flag=True, help="Print the events, one a line, and send nothing.")
 @with_store

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from spark_lineage.cli.options import moment, with_store
+from spark_lineage.cli.options import moment, time_option, with_store
 from spark_lineage.cli.render import progress_bars, say
 from spark_lineage.query import upkeep
 from spark_lineage.store.file import FileStore
@@ -63,7 +63,7 @@ def undrop(store: FileStore, dataset: str) -> None:
 
 @click.command()
 @click.argument("dataset", required=False)
-@click.option("--before", type=moment, metavar="TIME", help="Only drops before 2026-01-31, or 30d ago.")
+@time_option("--before", "Only drops before")
 @with_store
 def vacuum(store: FileStore, dataset: str | None, before: float | None) -> None:
     """Remove the edges of dropped datasets for good."""

@@ -43,9 +43,8 @@ class Write:
 
     def makers(self, source: int, column: str) -> list[tuple["Write", str]]:
         """The earlier writes of a column that this one read, each with its own key for that column."""
-        return [
-            (write, names[column]) for write, names in self.producers[source].items() if column in names
-        ]
+        producers = self.producers[source].items()
+        return [(write, names[column]) for write, names in producers if column in names]
 
     def call(self, at: int) -> Call:
         return self.event.calls[at] if self.event.calls else Call("")
@@ -90,9 +89,8 @@ def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
     name = dataset.name if dataset.domain is Domain.MEMORY else index.display_name(dataset, time)
     if name == dataset.name:
         return dataset
-    return dataset._replace(
-        name=name, domain=Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
-    )
+    domain = Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
+    return dataset._replace(name=name, domain=domain)
 
 
 def _share_names(writes: list[Write]) -> None:
@@ -100,12 +98,9 @@ def _share_names(writes: list[Write]) -> None:
     tables: dict[str, Dataset] = {}
     for write in writes:
         for source, producers in zip(write.sources, write.producers, strict=True):
-            for target in (producer.target for producer in producers):
-                if target.name != source.name:
-                    other, table = (
-                        (target, source) if target.domain is Domain.STAGE else (source, target)
-                    )
-                    tables[other.name] = table
+            for target in (each.target for each in producers if each.target.name != source.name):
+                files, table = (target, source) if target.domain is Domain.STAGE else (source, target)
+                tables[files.name] = table
 
     def shown(dataset: Dataset) -> Dataset:
         table = tables.get(dataset.name, dataset)

@@ -6,6 +6,7 @@ from spark_lineage.model import (
     CallSite,
     Column,
     Derivation,
+    Event,
     Input,
     Kind,
     Origin,
@@ -86,13 +87,6 @@ class Payload:
 
     def _write(self, write: Write) -> dict[str, Any]:
         event, target = write.event, self.catalog[write.target.name]
-        quoted = {
-            (s.file, s.line + at): s for s in event.statements for at in range(s.text.count("\n") + 1)
-        }
-        calls = [
-            _trimmed([c.operation, self._site(c.site, quoted), c.parents, c.args], 2)
-            for c in event.calls
-        ]
         return {
             "dataset": target.at,
             "isTarget": self._numbers[write] in self._targets,
@@ -101,7 +95,7 @@ class Payload:
             "run": event.run_id,
             "time": round(event.time, 3),
             "kind": event.kind,
-            "calls": calls or [["", -1]],
+            "calls": self._calls(event) or [["", -1]],
             "steps": [_trimmed(list(step), 3) for step in event.steps],
             "reads": [self._read(write, at) for at in range(len(write.sources))],
             "columns": [
@@ -111,6 +105,17 @@ class Payload:
             "rows": [self._derivation(write, -1, condition) for condition in event.rows],
             "keys": [self._input(write, link) for link in event.keys],
         }
+
+    def _calls(self, event: Event) -> list[Row]:
+        quoted = {
+            (statement.file, statement.line + at): statement
+            for statement in event.statements
+            for at in range(statement.text.count("\n") + 1)
+        }
+        return [
+            _trimmed([operation, self._site(site, quoted), parents, args], 2)
+            for operation, args, site, parents in event.calls
+        ]
 
     def _read(self, write: Write, at: int) -> Row:
         """The dataset, the call, the producers, and whether the object that was read has been replaced.
@@ -127,12 +132,8 @@ class Payload:
         source, now = write.event.sources[at], self._index.at(entry.dataset.name)
         then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
         replaced = then.known and now.known and then.content is not now.content
-        return [
-            entry.at,
-            source.call,
-            producers,
-            int(replaced and write.event.kind is not Kind.CREATE_VIEW),
-        ]
+        is_view = write.event.kind is Kind.CREATE_VIEW
+        return [entry.at, source.call, producers, int(replaced and not is_view)]
 
     def _derivation(self, write: Write, column: int, derivation: Derivation) -> Row:
         inputs = [self._input(write, link) for link in derivation.inputs]
@@ -144,9 +145,8 @@ class Payload:
         name = self._shown(*makers[-1]) if makers else link.column
         column = self.catalog[write.sources[link.source].name].column(name)
         subtype, shape = _SUBTYPES.index(link.subtype), _SHAPES.index(link.shape)
-        return _trimmed(
-            [link.source, column, subtype, int(link.masking), link.path, link.into, shape], 2
-        )
+        row = [link.source, column, subtype, int(link.masking), link.path, link.into, shape]
+        return _trimmed(row, 2)
 
     def _site(self, site: CallSite | None, quoted: dict[tuple[str, int], Statement]) -> int:
         if site is None:

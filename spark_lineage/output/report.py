@@ -47,10 +47,8 @@ class Report:
         found = marks(self.flow, payload.catalog)
         if self.diff is not None:
             found += change_marks(self.diff, payload.catalog)
-        return render(
-            self.title,
-            {"title": self.title, "compared": self.diff is not None, "marks": found, **tables},
-        )
+        about = {"title": self.title, "compared": self.diff is not None, "marks": found}
+        return render(self.title, about | tables)
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
         """Write path.html and path.json."""

@@ -38,25 +38,20 @@ def datasets(index: Index) -> Iterator[DatasetRow]:
     for content in index.contents():
         shown, last = content.shown, content.writes[-1].entry if content.writes else None
         job, time = (last.head.job, iso(last.time)) if last else (None, None)
-        yield DatasetRow(
-            shown.name, str(shown.domain), len(content.columns), job, time, shown.location or None
-        )
+        width = len(content.columns)
+        yield DatasetRow(shown.name, str(shown.domain), width, job, time, shown.location or None)
 
 
-def columns(index: Index, dataset: str) -> list[ColumnRow]:
+def columns(index: Index, dataset: str) -> Iterator[ColumnRow]:
     content = find_dataset(index, dataset)
     masks, tags = content.masks(), content.tags()
-    return [
-        ColumnRow(
-            path[0],
-            path[1:],
-            field.type,
-            masks.get(keys),
-            tuple(t for p, t in tags if content.keys(p) == keys),
-        )
-        for path, field in fields(content.columns.values())
-        for keys in [content.keys(path)]
-    ]
+
+    def row(path: Path, type: str) -> ColumnRow:
+        keys = content.keys(path)
+        own = tuple(tag for tagged, tag in tags if content.keys(tagged) == keys)
+        return ColumnRow(path[0], path[1:], type, masks.get(keys), own)
+
+    return (row(path, field.type) for path, field in fields(content.columns.values()))
 
 
 def search(index: Index, text: str) -> Iterator[Match]:

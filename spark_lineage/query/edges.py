@@ -44,22 +44,19 @@ class Feed(NamedTuple):
 
 def edges(index: Index) -> Iterator[Edge]:
     for target in index.contents():
-        found: dict[tuple[object, ...], Edge] = {}
-        for feed in feeds(index, target):
-            entry = feed.write.entry
-            source, into = feed.source.shown, target.shown
-            process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
-            for column, output, link in column_edges(
-                feed, index.tables.links(entry.head.pattern, feed.name)
-            ):
-                edge = Edge(
-                    *(str(source.domain), source.name, column, naming.join(link.path)),
-                    *(str(into.domain), into.name, output, naming.join(link.into)),
-                    *(Subtype(link.subtype).type, link.subtype, link.masking),
-                    *process,
-                )
-                found.setdefault(edge[:11], edge)
-        yield from found.values()
+        newest: dict[tuple[object, ...], Edge] = {}
+        for edge in (edge for feed in feeds(index, target) for edge in _edges_of(index, feed)):
+            newest.setdefault(edge[: Edge._fields.index("kind")], edge)
+        yield from newest.values()
+
+
+def _edges_of(index: Index, feed: Feed) -> Iterator[Edge]:
+    source, target, entry = feed.source.shown, feed.target.shown, feed.write.entry
+    process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
+    for column, output, link in column_edges(feed, index.tables.links(entry.head.pattern, feed.name)):
+        start = str(source.domain), source.name, column, naming.join(link.path)
+        end = str(target.domain), target.name, output, naming.join(link.into)
+        yield Edge(*start, *end, Subtype(link.subtype).type, link.subtype, link.masking, *process)
 
 
 def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> Iterator[Feed]:

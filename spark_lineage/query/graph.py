@@ -118,7 +118,8 @@ class LineageGraph:
             following = next(pending[-1], None)
             if following is None:
                 pending.pop()
-                done.update(path.popitem()[:1] if path else ())
+                if path:
+                    done.add(path.popitem()[0])
             elif following in path:
                 return True
             elif following not in done:
@@ -130,13 +131,10 @@ class LineageGraph:
         from networkx import MultiDiGraph
 
         graph = MultiDiGraph()
-        for node in self.nodes:
-            graph.add_node(
-                node.id, name=node.name, node_type=str(node.node_type), status=str(node.status)
-            )
-        graph.add_edges_from(
-            (e.source_id, e.target_id, {"edge_type": str(e.edge_type)}) for e in self.edges
-        )
+        for n in self.nodes:
+            graph.add_node(n.id, name=n.name, node_type=str(n.node_type), status=str(n.status))
+        for edge in self.edges:
+            graph.add_edge(edge.source_id, edge.target_id, edge_type=str(edge.edge_type))
         return graph
 
     def _reach(self, start: str, neighbours: dict[str, dict[str, None]]) -> list[LineageNode]:

@@ -32,20 +32,19 @@ def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None =
     content, path = find_any(index, name, dropped=True)
     stops = reach(index, content, path)
     told = {(stop.entry.head.pattern, stop.source) for stop in stops if stop.link.subtype != "ROWS"}
-    rows: dict[tuple[object, ...], Impact] = {}
+    rows: dict[Impact, Impact] = {}
     for stop in sorted(stops, key=best_first):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
-        implied = (
-            stop.distance == 1
-            and _why(stop) == "ROWS"
-            and (stop.entry.head.pattern, stop.source) in told
-        )
-        if not itself and not implied:
+        is_told = stop.distance == 1 and (stop.entry.head.pattern, stop.source) in told
+        if not itself and not (is_told and _why(stop) == "ROWS"):
             row = _row(index, stop)
-            rows.setdefault((*row[1:6], *row[7:]), row)
-    return sorted(
-        rows.values(), key=lambda r: (r.distance, r.dataset, r.column or "", *r[3:8], r.line or 0)
-    )
+            rows.setdefault(row._replace(distance=0, status=""), row)
+    return sorted(rows.values(), key=_order)
+
+
+def _order(row: Impact) -> tuple[int | str | Path, ...]:
+    place = row.distance, row.dataset, row.column or "", row.path
+    return *place, row.why, row.via, row.status, row.job, row.line or 0
 
 
 def best_first(stop: Stop) -> tuple[int, int]:
@@ -63,15 +62,11 @@ def site(index: Index, stop: Stop) -> tuple[str | None, int | None, str | None]:
 
 
 def _why(stop: Stop) -> str:
-    link = stop.link
-    return (
-        link.subtype if link.origin not in (KEY, Origin.OPAQUE, Origin.UNKNOWN) else link.origin.upper()
-    )
+    origin = stop.link.origin
+    return origin.upper() if origin in (KEY, Origin.OPAQUE, Origin.UNKNOWN) else stop.link.subtype
 
 
 def _row(index: Index, stop: Stop) -> Impact:
-    column = stop.path[0] if stop.path else None
-    where = stop.distance, stop.dataset, column, stop.path[1:]
-    return Impact(
-        *where, _why(stop), via(index, stop), stop.status, stop.entry.head.job, *site(index, stop)
-    )
+    what = stop.dataset, stop.path[0] if stop.path else None, stop.path[1:]
+    how = _why(stop), via(index, stop), stop.status
+    return Impact(stop.distance, *what, *how, stop.entry.head.job, *site(index, stop))

@@ -1,7 +1,7 @@
 """GET_LINEAGE: the edges upstream or downstream of an object or a column."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from spark_lineage.model import Domain
@@ -56,9 +56,7 @@ def get_lineage(
     index = snapshot(store, as_of)
     if domain != "COLUMN":
         start = find_dataset(index, name, [Domain(domain)])
-        return _walk(
-            (start, None), lambda node: _object_hops(index, node[0], upstream), upstream, distance
-        )
+        return _walk((start, None), partial(_object_hops, index, upstream), upstream, distance)
     content, (column, *struct_fields) = find_column(index, name)
     if struct_fields:
         raise LookupError(f"{name!r} is a struct field: ask for its column, or use why or impact")
@@ -116,11 +114,11 @@ def _process(entry: Entry) -> dict[str, str]:
     }
 
 
-def _object_hops(index: Index, content: Content, upstream: bool) -> Iterator[Hop]:
+def _object_hops(index: Index, upstream: bool, node: Node) -> Iterator[Hop]:
+    content = node[0]
     readers = (reader for name in content.names for reader in index.tables.readers(name))
-    for source, target, write, _ in (
-        feeds(index, content) if upstream else feeds_from(index, content, readers)
-    ):
+    found = feeds(index, content) if upstream else feeds_from(index, content, readers)
+    for source, target, write, _ in found:
         if source is not target:
             yield (source, None), (target, None), write.entry
 

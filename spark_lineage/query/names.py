@@ -163,11 +163,10 @@ def _fate(name: str, object: Object) -> str:
 def _near(word: str, spellings: dict[str, str]) -> list[str]:
     from difflib import get_close_matches
 
-    word, lower = word.lower(), {spelling.lower() for spelling in spellings.values()}
-    close = get_close_matches(word, lower, n=5) + sorted(s for s in lower if word and word in s)[:5]
-    return [
-        name for match in dict.fromkeys(close) for name, s in spellings.items() if s.lower() == match
-    ]
+    word, lower = word.lower(), {name: spelling.lower() for name, spelling in spellings.items()}
+    known = set(lower.values())
+    close = get_close_matches(word, known, n=5) + sorted(s for s in known if word and word in s)[:5]
+    return [name for match in dict.fromkeys(close) for name in lower if lower[name] == match]
 
 
 def _some(names: Iterable[str]) -> str:

@@ -168,9 +168,8 @@ class _Walk:
         key = entry.head.pattern, name, link, into, state, earlier
         if key not in self.ways:
             path = (link.output, *into) if link.output else ()
-            self.ways[key] = _Way(
-                Stop(distance + 1, state, earlier, link, name, entry, None, path, True)
-            )
+            first = Stop(distance + 1, state, earlier, link, name, entry, None, path, current=True)
+            self.ways[key] = _Way(first)
         if parent:
             self.ways[key].parents[parent] = None
         return self.ways[key]
@@ -213,10 +212,9 @@ def _carried(link: Link, read: Path, changed: Path, spelled: Path) -> Path | Non
 
 
 def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
-    while way and (way.first.entry.head.pattern, way.first.link.output) != (
-        entry.head.pattern,
-        link.output,
-    ):
+    """Whether the way has already passed the column that the link makes."""
+    column = entry.head.pattern, link.output
+    while way and (way.first.entry.head.pattern, way.first.link.output) != column:
         way = next(iter(way.parents)) if way.first.distance > 1 else None
     return way is not None
 

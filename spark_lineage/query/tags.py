@@ -29,6 +29,10 @@ class Tagged(NamedTuple):
     line: int | None = None
 
 
+_Place = tuple[Content, Tagged, bool]
+"""Where tagged values are, and whether it was a job that put them there."""
+
+
 def tagged(
     tag: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
 ) -> list[Tagged]:
@@ -52,7 +56,7 @@ def check_tag(
     if not found:  # A misspelt tag must not pass the check.
         tags = ", ".join(sorted({row.tag for _, row, _ in _spread(index, None)})) or "none"
         raise LookupError(f"no column has the tag {tag!r}; the tags in use are: {tags}")
-    allow = [allow] if isinstance(allow, str) else [name.strip() for name in allow]
+    allow = [name.strip() for name in ([allow] if isinstance(allow, str) else allow)]
     patterns = [name for name in allow if "*" in name]
     allowed = {find_dataset(index, name, dropped=True).name for name in allow if "*" not in name}
     return _merged(
@@ -66,35 +70,31 @@ def check_tag(
 
 def _fits(name: str, pattern: str) -> bool:
     if naming.is_path(pattern):
-        return fnmatchcase(
-            name, naming.path_name(pattern, globs=False, partitions=False)
-        ) or fnmatchcase(name, pattern)
-    patterns = [pattern] if naming.is_path(name) else [pattern.lower(), f"*.{pattern.lower()}"]
+        patterns = [pattern, naming.path_name(pattern, globs=False, partitions=False)]
+    else:
+        patterns = [pattern] if naming.is_path(name) else [pattern.lower(), f"*.{pattern.lower()}"]
     return any(fnmatchcase(name, each) for each in patterns)
 
 
-def _spread(index: Index, wanted: str | None) -> Iterator[tuple[Content, Tagged, bool]]:
-    """Each place, and whether it was a job that put the values there."""
+def _spread(index: Index, wanted: str | None) -> Iterator[_Place]:
     wanted = wanted and wanted.strip().lower()
     names = index.tables.lookup("tag", wanted)
     for content in dict.fromkeys(o.content for n in names for o in index.history(n).objects()):
-        if not any(o.known and not o.vacuumed for o in content.objects):
-            continue
-        for path, tag in content.tags():
-            if not path or wanted not in (None, tag.lower()):
-                continue
-            origin = column_name(content.name, path)
-            if content.exists and (not content.columns or content.key(path[0]) in content.columns):
-                row = Tagged(tag.lower(), content.name, path[0], path[1:], RAW, 0, origin)
-                yield content, row, bool(content.writes) and (path, tag) in content.declared
-            for stop in sorted(reach(index, content, path, values_only=True), key=best_first):
-                if stop.content:
-                    job, (file, line, _) = stop.entry.head.job, site(index, stop)
-                    where = tag.lower(), stop.dataset, stop.path[0], stop.path[1:], stop.state
-                    row = Tagged(
-                        *where, stop.distance, origin, stop.status, via(index, stop), job, file, line
-                    )
-                    yield stop.content, row, True
+        if any(o.known and not o.vacuumed for o in content.objects):
+            for path, tag in content.tags():
+                if path and wanted in (None, tag.lower()):
+                    yield from _spread_from(index, content, path, tag)
+
+
+def _spread_from(index: Index, content: Content, path: Path, tag: str) -> Iterator[_Place]:
+    start = Tagged(tag.lower(), content.name, path[0], path[1:], RAW, 0, column_name(content.name, path))
+    if content.exists and (not content.columns or content.key(path[0]) in content.columns):
+        yield content, start, bool(content.writes) and (path, tag) in content.declared
+    for stop in sorted(reach(index, content, path, values_only=True), key=best_first):
+        if stop.content:
+            what = stop.dataset, stop.path[0], stop.path[1:], stop.state, stop.distance
+            how = stop.status, via(index, stop), stop.entry.head.job, *site(index, stop)[:2]
+            yield stop.content, Tagged(start.tag, *what, start.origin, *how), True
 
 
 def _merged(rows: Iterable[Tagged]) -> list[Tagged]:

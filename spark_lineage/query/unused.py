@@ -57,9 +57,8 @@ def _uses(index: Index, content: Content) -> set[tuple[Path, bool]] | None:
             runs = [entry for entry, _ in index.history(target).runs(pattern)]
             if runs and not index.forgotten(runs[-1]):
                 read = True
-                found = {
-                    ((k.column, *k.path), k.shape == Shape.SHELL) for k in index.links(pattern, name)
-                }
+                links = index.links(pattern, name)
+                found = {((link.column, *link.path), link.shape == Shape.SHELL) for link in links}
                 uses |= found
                 for run in runs if content.changes else ():
                     uses.update((content.follow(path, run.time)[0], shell) for path, shell in found)

@@ -36,9 +36,8 @@ def tag(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
 def untag(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
     editor = _Editor(store)
     content, path = find_column(editor.index, column)
-    if (content.keys(path), tag.strip().lower()) not in [
-        (content.keys(p), t.lower()) for p, t in content.tags()
-    ]:
+    own = [name.lower() for field, name in content.tags() if content.keys(field) == content.keys(path)]
+    if tag.strip().lower() not in own:
         raise LookupError(f"the tag {tag!r} is not set on {column}: remove it where it is set, upstream")
     editor.mark(Action.UNTAG, content, path, tag.strip())
 
@@ -79,10 +78,8 @@ def sync(
     editor = _Editor(store)
     index = editor.index
     objects = (index.at(name) for name in index.tables.lookup("tail"))
-    tables = [
-        Dataset(o.name, o.domain) for o in objects if o.known and o.domain in (Domain.TABLE, Domain.VIEW)
-    ]
-    gone = [table for table in tables if not existing(table)]
+    known = (Dataset(o.name, o.domain) for o in objects if o.known)
+    gone = [each for each in known if each.domain in (Domain.TABLE, Domain.VIEW) and not existing(each)]
     for table in gone:
         editor.record(Action.DROP, table)
     hidden = [table.name for table in gone]

@@ -45,11 +45,8 @@ def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = No
     for distance, reader, read in queue:
         source, call = reader.sources[read.source]
         where = distance, index.display_name(source, reader.time), read.column, read.path
-        makers = [
-            (e, names[read.column])
-            for e, names in producers(reader[:2], read.source)
-            if read.column in names
-        ]
+        writes = producers(reader[:2], read.source)
+        makers = [(event, names[read.column]) for event, names in writes if read.column in names]
         row = Reason(*where, "source")
         found = [] if makers else [_placed(row, reader, call)]
         for event, written in reversed(makers):
@@ -86,6 +83,5 @@ def _formulas(
 
 def _placed(row: Reason, event: Event, at: int) -> Reason:
     call = event.calls[at] if 0 <= at < len(event.calls) else Call("")
-    return row._replace(
-        operation=call.operation, job=event.job, **(call.site._asdict() if call.site else {})
-    )
+    site = call.site._asdict() if call.site else {}
+    return row._replace(operation=call.operation, job=event.job, **site)

@@ -135,6 +135,7 @@ def _check(event: Event) -> None:
         (len(event.sources), [key.source for key in event.keys]),
         (len(event.steps), [step for d in derivations for step in d.steps]),
         (len(event.calls), [step.call for step in event.steps]),
+        (len(event.calls) or 1, [source.call for source in event.sources]),
         *((at, call.parents) for at, call in enumerate(event.calls)),
         *((at, step.parents) for at, step in enumerate(event.steps)),
     ]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
+from spark_lineage import redact
 from spark_lineage.model import MASK
 from spark_lineage.store.errors import StoreError
 
 # These show an object only when it is whole, and their rename is a copy.
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci"}
-_USER = re.compile(r"(?<=://)(?:[^/@:]*:.*|[^/]*)@")
-_SECRET_OPTION = re.compile(r"key|secret|token|pass|credential|auth|connection|sig", re.IGNORECASE)
+_SECRET_OPTION = re.compile(f"{redact.CREDENTIAL}|pass|connection", re.IGNORECASE)
 _UNFINISHED = ".tmp"
 
 
@@ -82,7 +82,7 @@ class RemoteFolder:
 
     def __init__(self, url: str, options: dict[str, Any]) -> None:
         self._url, self._options = url.rstrip("/"), options
-        self.name = _USER.sub("", self._url).partition("?")[0]
+        self.name = redact.without_credentials(self._url).replace(f"{MASK}@", "").partition("?")[0]
         self.identity = repr((self._url, sorted(options.items())))  # only ever hashed
 
     def exists(self) -> bool:
@@ -116,9 +116,8 @@ class RemoteFolder:
     def publish(self, name: str, data: bytes, *, durable: bool = False) -> None:
         with self._connect() as (fs, root):
             path = f"{root}/{name}"
-            if _OBJECT_STORES.intersection(
-                [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
-            ):
+            protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+            if _OBJECT_STORES.intersection(protocols):
                 fs.pipe_file(path, data)
             else:
                 fs.makedirs(path.rpartition("/")[0], exist_ok=True)
@@ -147,17 +146,24 @@ class RemoteFolder:
     def _scrub(self, text: str) -> str:
         from urllib.parse import quote, unquote
 
-        secrets = [part for user in _USER.findall(self._url) for part in re.split("[:@/]", user)]
-        secrets += re.findall(r"[?&][^=&]+=([^&]+)", self._url)
-        options = list(self._options.items())
-        for key, value in options:
-            if isinstance(value, dict):
-                options += value.items()
-            elif _SECRET_OPTION.search(str(key)):
-                secrets += [
-                    v for v in (value if isinstance(value, tuple) else [value]) if type(v) is str
-                ]
+        secrets = [*_url_secrets(self._url), *_option_secrets(self._options)]
         spellings = {s for secret in secrets for s in (secret, unquote(secret), quote(secret, safe=""))}
         for secret in sorted(filter(None, spellings), key=len, reverse=True):
             text = text.replace(secret, MASK)
         return text
+
+
+def _url_secrets(url: str) -> Iterator[str]:
+    user = url.partition("://")[2].partition("/")[0].rpartition("@")[0]
+    for login in (user, *redact.LOGIN.findall(url)):
+        yield from re.split("[:@/]", login)
+    yield from re.findall(r"[?&][^=&]+=([^&]+)", url)
+
+
+def _option_secrets(options: dict[Any, Any]) -> Iterator[str]:
+    for key, value in options.items():
+        if isinstance(value, dict):
+            yield from _option_secrets(value)
+        elif _SECRET_OPTION.search(str(key)):
+            values = value if isinstance(value, tuple | list) else [value]
+            yield from (each for each in values if isinstance(each, str))

@@ -54,10 +54,9 @@ class History:
         if object is None:
             object = Object(name, Domain.STAGE, Content())
             object.content.objects.append(object)
-            if earlier := self.bindings.get(name):
-                tags = earlier[-1][1].content.tags() if earlier[-1][1].name == name else []
-                declared = earlier[-1][1].content.declared
-                object.content.marks = [Mark(time, Action.TAG, *t) for t in tags if t not in declared]
+            if name in self.bindings and (earlier := self.bindings[name][-1][1]).name == name:
+                by_hand = [tag for tag in earlier.content.tags() if tag not in earlier.content.declared]
+                object.content.marks = [Mark(time, Action.TAG, *tag) for tag in by_hand]
         object.content.names[name] = None
         self.bindings.setdefault(name, []).append((time, object))
         return object

@@ -18,18 +18,19 @@ class Index:
         self.tables, self.as_of = tables, as_of
         self._histories: dict[str, History] = {}
         self.links = lru_cache(maxsize=4096)(tables.links)
-        self._upkeep = [entry for entry in tables.entries(EVERYTHING) if entry.time <= as_of]
+        self._upkeep = list(self._entries(EVERYTHING))
         expiries = [cutoff(entry) for entry in self._upkeep if entry.head.action is Action.EXPIRE]
         self._expired_before = max(expiries, default=-inf)
 
     def history(self, name: str) -> History:
         if name not in self._histories:
             family = self.family(name)
-            entries = [
-                e for member in family for e in self.tables.entries(member) if e.time <= self.as_of
-            ]
+            entries = [entry for member in family for entry in self._entries(member)]
             self._histories.update(dict.fromkeys(family, History(entries + self._upkeep)))
         return self._histories[name]
+
+    def _entries(self, name: str) -> Iterator[Entry]:
+        return (entry for entry in self.tables.entries(name) if entry.time <= self.as_of)
 
     def family(self, name: str) -> set[str]:
         """The names that renames and locations have ever tied to this one."""
@@ -66,9 +67,11 @@ class Index:
     def live(self, content: Content) -> list[Write]:
         """The writes that give a dataset its current edges, newest first."""
         held = content.held(through_itself=True) if content.exists else []
-        return [
-            w for w in held if w.entry.head.kind and not (w.object.dropped or self.forgotten(w.entry))
-        ]
+        return [w for w in held if self._counts(w) and not w.object.dropped]
+
+    def _counts(self, write: Write) -> bool:
+        """Whether it carries lineage, and that has not expired."""
+        return bool(write.entry.head.kind) and not self.forgotten(write.entry)
 
     def runs(self) -> list[RunSummary]:
         """Oldest first."""
@@ -119,32 +122,21 @@ class Index:
         if not held and content.shown.domain is Domain.VIEW:
             held = content.writes[:1]  # A sync found the definition after this read.
         held = [w for w in held if w.entry.head.kind and not w.object.vacuumed]
-        # A job that rewrites its own input daily would lead back through each of its runs.
-        own = next((w for w in content.writes if w.entry.id == reader.id), None)
-        if own and own.replaces:
-            while len(held) == 1 and _repeats(held[0], own):
-                earlier = content.held(held[0].time)
-                if len(earlier) != 1 or not _repeats(earlier[0], own):
-                    break
-                held = earlier
-        elif own:
-            held = [w for w in held if not w.reads_itself] + [w for w in held[::-1] if w.reads_itself]
-        return sorted(_newest(w for w in held if not self.forgotten(w.entry)), key=lambda w: w.entry[:2])
+        if own := next((w for w in content.writes if w.entry.id == reader.id), None):
+            held = _past_earlier_runs(content, held, own)
+        return sorted(_newest(filter(self._counts, held)), key=lambda w: w.entry[:2])
 
     def display_name(self, dataset: Dataset, time: float = inf) -> str:
         """What a dataset that was read or written at a time is called now."""
-        content = self._met(dataset, time)
+        content = self.at(dataset.name, nextafter(time, inf)).content
         tables = [o for o in content.objects if o.known and o.domain is not Domain.STAGE]
         there = [o for o in tables if not o.dropped or o.dropped.time > time]
         return there[0].name if there else dataset.name
 
-    def masks(self, dataset: Dataset, time: float = inf) -> dict[Path, str]:
+    def masks(self, dataset: Dataset) -> dict[Path, str]:
         """The masking policies that it has now, by column name and then lower-case struct fields."""
-        content = self._met(dataset, time)
+        content = self.at(dataset.name).content
         return {(content.spelling(p[0]), *p[1:]): policy for p, policy in content.masks().items() if p}
-
-    def _met(self, dataset: Dataset, time: float) -> Content:
-        return self.at(dataset.name, nextafter(time, inf)).content
 
 
 def _newest(writes: Iterable[Write]) -> Iterator[Write]:
@@ -153,6 +145,18 @@ def _newest(writes: Iterable[Write]) -> Iterator[Write]:
     for write in writes:
         first.setdefault(write.entry.head.pattern, write)
     return iter(first.values())
+
+
+def _past_earlier_runs(content: Content, held: list[Write], own: Write) -> list[Write]:
+    """A job that rewrites its own input daily would lead back through each of its runs."""
+    if not own.replaces:
+        return [w for w in held if not w.reads_itself] + [w for w in held[::-1] if w.reads_itself]
+    while len(held) == 1 and _repeats(held[0], own):
+        earlier = content.held(held[0].time)
+        if len(earlier) != 1 or not _repeats(earlier[0], own):
+            break
+        held = earlier
+    return held
 
 
 def _repeats(write: Write, other: Write) -> bool:

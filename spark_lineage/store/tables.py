@@ -12,15 +12,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-from spark_lineage.model import (
-    Action,
-    CallSite,
-    Column,
-    Dataset,
-    Domain,
-    Event,
-    Kind,
-)
+from spark_lineage.model import Action, CallSite, Column, Dataset, Domain, Event, Kind
 from spark_lineage.store.codec import Stamp, decode_body, reader, to_json
 from spark_lineage.store.records import (
     EVERYTHING,
@@ -76,21 +68,18 @@ class Tables:
             self._run(_SIGHT, *sighting, stamp.time, run)
 
     def _add_body(self, event: Event, body: str, text: str) -> list[tuple[str, ...]]:
-        links = links_of(event)
-        pattern = pattern_of(event, links)
-        stored = event.action is not Action.READ
+        action, links = event.action, links_of(event)
+        pattern, stored = pattern_of(event, links), action is not Action.READ
         name, domain, location, schema = self._add_dataset(event.target, listed=stored)
         operation = event.calls[-1].operation if event.calls else ""
-        facts = event.action, domain, event.kind, event.job, event.field, event.value, [*links]
-        self._insert(
-            "heads", name, self._put(text), location, schema, pattern, to_json([*facts, operation])
-        )
+        facts = action, domain, event.kind, event.job, event.field, event.value, [*links], operation
+        self._insert("heads", name, self._put(text), location, schema, pattern, to_json(facts))
         for source, found in links.items():
             self._insert("links", pattern, source, name, self._put(to_json(found)))
-        if event.action is Action.RENAME:
+        if action is Action.RENAME:
             self._add_dataset(Dataset(event.value, event.target.domain, location=location))
             self._relate(name, event.value)
-        if event.action is Action.TAG:
+        if action is Action.TAG:
             self._insert("lookups", "tag", event.value.lower(), name)
         return [self._add_dataset(source.dataset) for source in event.sources]
 
@@ -215,19 +204,20 @@ class Tables:
     def links(self, pattern: str, source: str) -> list[Link]:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
         (digest,) = self._run(sql, pattern, source).fetchone()
+        rows = json.loads(self._get(digest))
         return [
             Link(output, origin, column, tuple(path), subtype, masking, tuple(into), shape)
-            for output, origin, column, path, subtype, masking, into, shape in json.loads(
-                self._get(digest)
-            )
+            for output, origin, column, path, subtype, masking, into, shape in rows
         ]
 
     def runs(self, until: float) -> Iterator[RunSummary]:
-        sql = """SELECT run, json_group_array(DISTINCT json_extract(facts, '$[3]')),
+        # Asked for two paths, SQLite leaves the job's name as JSON, and so keeps a lone surrogate.
+        sql = """SELECT run, group_concat(DISTINCT json_extract(facts, '$[3]', '$[3]')),
           min(time), max(time), count(*)
           FROM heads CROSS JOIN events USING (body) WHERE time <= ? GROUP BY run ORDER BY 3, 1"""
-        for run, jobs, first, last, count in self._run(sql, until):
-            yield RunSummary(json.loads(run), tuple(sorted(json.loads(jobs))), first, last, count)
+        for run, pairs, first, last, count in self._run(sql, until):
+            jobs = sorted(job for job, _ in json.loads(f"[{pairs}]"))
+            yield RunSummary(json.loads(run), tuple(jobs), first, last, count)
 
     def site(self, body: str, source: str, link: Link) -> CallSite | None:
         """Where a link's formula or condition stands, else the write. Only that much is decoded."""
@@ -250,9 +240,8 @@ class Tables:
     def _events(self, where: str, *values: str) -> Iterator[Event]:
         for body, id, time, run, engine, _ in self._run(f"SELECT * FROM events {where}", *values):
             facts = _parse(tuple[tuple[str, str], ...], self._get(engine))
-            yield _decode_body(self._get(body))._replace(
-                id=id, time=time, run_id=json.loads(run), engine=facts
-            )
+            event = _decode_body(self._get(body))
+            yield event._replace(id=id, time=time, run_id=json.loads(run), engine=facts)
 
     def _columns(self, digest: str) -> tuple[Column, ...]:
         return _parse(tuple[Column, ...], self._get(digest))
@@ -264,19 +253,19 @@ class Tables:
         return digest
 
     def _get(self, digest: str) -> bytes:
-        return zlib.decompress(
-            self._run("SELECT data FROM blobs WHERE digest = ?", digest).fetchone()[0]
-        )
+        (data,) = self._run("SELECT data FROM blobs WHERE digest = ?", digest).fetchone()
+        return zlib.decompress(data)
 
     def _insert(self, table: str, *values: Any) -> None:
         self._run(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
 
     def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
-        # A file name may hold a lone surrogate, which SQLite refuses.
-        bound = [
-            v.encode(errors="backslashreplace").decode() if isinstance(v, str) else v for v in values
-        ]
-        return self._db.execute(sql, bound)
+        return self._db.execute(sql, list(map(_bindable, values)))
+
+
+def _bindable(value: Any) -> Any:
+    """A file name may hold a lone surrogate, which SQLite refuses."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 _decode_body = lru_cache(maxsize=256)(decode_body)

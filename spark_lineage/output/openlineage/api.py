@@ -44,13 +44,8 @@ def emit_openlineage(
     send, targets = sender(url, **http), list(by_target(_describe(df)).values())
     if len(targets) > 1:
         # Collectors take every input of a run to feed every output, so the names go to a parent.
-        targets = [
-            [
-                write._replace(job=job_name or write.job, run_id=run_id or write.run_id)
-                for write in writes
-            ]
-            for writes in targets
-        ]
+        parent: Json = {key: name for key, name in (("job", job_name), ("run_id", run_id)) if name}
+        targets = [[write._replace(**parent) for write in writes] for writes in targets]
         job_name = run_id = None
     events = list(_runs(targets, **_naming(run_id, job_name, job_namespace)))
     for event in events:

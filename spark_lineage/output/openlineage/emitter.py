@@ -1,6 +1,7 @@
 """Sending a session's writes from a thread, so that no write waits for a collector."""
 
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -22,9 +23,8 @@ class Emitter:
     """A `run.Observer`. Whatever goes wrong, even its own settings, costs the job one warning."""
 
     def __init__(self, to: Any) -> None:
-        self._waiting: deque[tuple[Event, str, type[BaseException] | None]] = deque()
-        self._changed = threading.Condition()
-        self._working = self._down = self._warned = False
+        self._start_empty()
+        self._down = self._warned = False
         self._delivered = 0.0  # when the collector last took an event
         self._send: Send | None = None
         try:
@@ -44,7 +44,7 @@ class Emitter:
     def close(self) -> None:
         """Wait for the backlog for as long as the collector keeps taking events."""
         deadline = time.monotonic() + LONGEST_WAIT
-        with self._changed:
+        with self._backlog():
             self._down = False  # It may have come back since.
             self._delivered = time.monotonic()
             while self._working and not self._down:
@@ -56,10 +56,21 @@ class Emitter:
                 self._waiting.clear()
                 self._warn("the collector did not take them in time")
 
+    def _start_empty(self) -> None:
+        self._waiting: deque[tuple[Event, str, type[BaseException] | None]] = deque()
+        self._changed = threading.Condition()
+        self._working, self._pid = False, os.getpid()
+
+    def _backlog(self) -> threading.Condition:
+        """Its lock. After a fork, the parent's thread is the one to send what was waiting."""
+        if self._pid != os.getpid():
+            self._start_empty()
+        return self._changed
+
     def _put(self, event: Event, state: str, error: type[BaseException] | None) -> None:
         if self._send is None or event.action not in REPORTED:
             return
-        with self._changed:
+        with self._backlog():
             if len(self._waiting) >= BACKLOG:
                 self._warn(f"{BACKLOG} are waiting for the collector")
                 return

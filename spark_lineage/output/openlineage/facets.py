@@ -147,19 +147,7 @@ class _Lineage:
 
     def inputs(self) -> list[Json]:
         return [
-            {
-                **source._asdict(),
-                "field": column,
-                "transformations": [
-                    {
-                        "type": subtype.type,
-                        "subtype": subtype.value,
-                        "description": text,
-                        "masking": masking,
-                    }
-                    for (subtype, text), masking in ways.items()
-                ],
-            }
+            {**source._asdict(), "field": column, "transformations": _transformations(ways)}
             for (source, column), ways in self.ways.items()
         ]
 
@@ -174,3 +162,10 @@ class _Lineage:
         elif ways and all(subtype is Subtype.IDENTITY for subtype, _ in ways):
             field["transformationType"] = "IDENTITY"
         return field
+
+
+def _transformations(ways: dict[tuple[Subtype, str], bool]) -> list[Json]:
+    return [
+        {"type": subtype.type, "subtype": subtype.value, "description": text, "masking": masking}
+        for (subtype, text), masking in ways.items()
+    ]

@@ -25,6 +25,14 @@ def in_catalog(dataset: Dataset) -> bool:
     return dataset.domain in (Domain.TABLE, Domain.VIEW) and not naming.is_path(dataset.name)
 
 
+def parts_of(table: Dataset) -> list[str]:
+    """One stored name that is malformed must not hold back a whole replay."""
+    try:
+        return naming.split(table.name)
+    except ValueError:
+        return [table.name]
+
+
 def name_of(dataset: Dataset, engine: Mapping[str, str]) -> Name:
     """A table is named by its files, where it has any."""
     if dataset.domain is Domain.MEMORY:
@@ -43,7 +51,7 @@ def symlink_of(dataset: Dataset, engine: Mapping[str, str]) -> Name | None:
     """The other name of a table that is named by its files."""
     if not dataset.location or not in_catalog(dataset):
         return None
-    if naming.split(dataset.name)[0] == naming.DEFAULT_CATALOG and not engine.get("metastore"):
+    if parts_of(dataset)[0] == naming.DEFAULT_CATALOG and not engine.get("metastore"):
         # A collector would fuse the tables of all the jobs that have a private catalog.
         warehouse = engine.get("warehouse")
         if not warehouse or not dataset.location.startswith(naming.path_name(warehouse) + "/"):
@@ -52,7 +60,7 @@ def symlink_of(dataset: Dataset, engine: Mapping[str, str]) -> Name | None:
 
 
 def catalog_name(dataset: Dataset, engine: Mapping[str, str]) -> Name:
-    catalog, *parts = naming.split(dataset.name)
+    catalog, *parts = parts_of(dataset)
     name, folders = ".".join(parts), "".join(f"/{part}" for part in parts)
     if catalog != naming.DEFAULT_CATALOG:
         # Iceberg's Hadoop catalog is known by the folder that holds its schemas.

@@ -7,11 +7,10 @@ import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from spark_lineage import naming
 from spark_lineage.model import WRITES, Action, Dataset, Event, Origin
 from spark_lineage.output.openlineage import facets
 from spark_lineage.output.openlineage.facets import Json
-from spark_lineage.output.openlineage.names import in_catalog
+from spark_lineage.output.openlineage.names import in_catalog, parts_of
 
 REPORTED = WRITES | {Action.DROP, Action.RENAME}
 DEFAULT_NAMESPACE = "default"
@@ -31,19 +30,13 @@ def run_event(
     """One RunEvent. The same arguments give the same run, so that sending it twice adds nothing."""
     last, targets = events[-1], facets.by_target(events)
     engine = dict(last.engine)
-    namespace = (
-        namespace
-        or engine.get(_SETTING + "namespace")
-        or os.environ.get("OPENLINEAGE_NAMESPACE")
-        or DEFAULT_NAMESPACE
-    )
+    namespace = namespace or _namespace(engine)
     shorts = [_short(name.name, writes[-1].target) for name, writes in targets.items()]
     job = job_name or ".".join([last.job or "spark", *shorts])
     parent = _outside_parent(engine)
     if not parent and not job_name:
         parent = _run(namespace, last.job or "spark", run_id or last.run_id)
     identity = [run_id, *targets] if run_id else [event.id for event in events]
-    streams = bool(last.calls) and last.calls[-1].operation.startswith("writeStream")
     version = engine.get("version")
     run_facets = facets.facets(
         parent=parent,
@@ -51,23 +44,32 @@ def run_event(
         errorMessage=_error(error) if error else None,
         sparkLineage_run={"runId": run_id or last.run_id, "job": last.job, "gaps": _gaps(events)},
     )
-    processing = "STREAMING" if streams else "BATCH"
-    # Marquez rejects an event without the optional `jobType`.
-    job_type = {"processingType": processing, "integration": "SPARK", "jobType": "SQL_JOB"}
     return {
         "eventType": state,
         "eventTime": datetime.fromtimestamp(last.time, UTC).isoformat(timespec="microseconds"),
         "producer": facets.PRODUCER,
         "schemaURL": f"{facets.SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent",
         "run": {"runId": _as_uuid(run_id) or _uuid(namespace, job, *identity), "facets": run_facets},
-        "job": {"namespace": namespace, "name": job, "facets": facets.facets(jobType=job_type)},
+        "job": {"namespace": namespace, "name": job, "facets": facets.facets(jobType=_job_type(last))},
         "inputs": facets.inputs(events),
         "outputs": facets.outputs(events, succeeded=state == "COMPLETE"),
     }
 
 
+def _namespace(engine: dict[str, str]) -> str:
+    chosen = engine.get(_SETTING + "namespace") or os.environ.get("OPENLINEAGE_NAMESPACE")
+    return chosen or DEFAULT_NAMESPACE
+
+
+def _job_type(event: Event) -> Json:
+    streams = bool(event.calls) and event.calls[-1].operation.startswith("writeStream")
+    processing = "STREAMING" if streams else "BATCH"
+    # Marquez rejects an event without the optional `jobType`.
+    return {"processingType": processing, "integration": "SPARK", "jobType": "SQL_JOB"}
+
+
 def _short(name: str, target: Dataset) -> str:
-    parts = naming.split(target.name) if in_catalog(target) else name.split("/")
+    parts = parts_of(target) if in_catalog(target) else name.split("/")
     return re.sub(r"\W+", "_", "_".join(parts[-2:])).strip("_") or "root"
 
 
@@ -99,11 +101,8 @@ def _outside_parent(engine: dict[str, str]) -> Json | None:
     if parent := setting("parent"):
         root = setting("rootParent")
         return parent | {"root": root} if root else parent
-    if found := re.fullmatch(
-        r"(.+)/([^/]+)/([^/]+)", os.environ.get("OPENLINEAGE_PARENT_ID", "").strip()
-    ):
-        return _run(*found.groups(), given=True)
-    return None
+    found = re.fullmatch(r"(.+)/([^/]+)/([^/]+)", os.environ.get("OPENLINEAGE_PARENT_ID", "").strip())
+    return _run(*found.groups(), given=True) if found else None
 
 
 def _error(error: type[BaseException]) -> Json:

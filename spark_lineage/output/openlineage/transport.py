@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -19,6 +19,7 @@ from spark_lineage.output.openlineage.facets import Json
 Send = Callable[[Json], object]
 
 _TRANSPORT = "OPENLINEAGE__TRANSPORT__"
+_UNENCODED = "the OpenLineage collector's URL is malformed: percent-encode a password's punctuation"
 
 # urllib3 logs each retry with the URL's query, which may hold a key.
 _sending = ContextVar("spark_lineage.sending", default=False)
@@ -44,9 +45,8 @@ def sender(to: Any = None, **http: Any) -> Send:
     if any(base.__module__.startswith("openlineage.") for base in type(to).__mro__):
         return partial(_emit_officially, to)
     if not callable(send := getattr(to, "emit", to)):
-        raise TypeError(
-            f"OpenLineage events go to a URL, a client or a function, not {type(to).__name__}"
-        )
+        kind = type(to).__name__
+        raise TypeError(f"OpenLineage events go to a URL, a client or a function, not {kind}")
     return send
 
 
@@ -80,24 +80,13 @@ class Http:
         timeout: float | None = None,
         retries: int = 3,
     ) -> None:
-        configured = urlsplit(_setting("URL", "OPENLINEAGE_URL"))
-        address = urlsplit(url.strip()) if url else configured
-        if not address.geturl():
-            raise ValueError("no OpenLineage collector: pass a URL or a client, or set OPENLINEAGE_URL")
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise ValueError(
-                "the OpenLineage collector's URL must start with http:// or https:// and a host"
-            )
-        if "@" in address.path + address.query + address.fragment:
-            raise ValueError(
-                "in the OpenLineage collector's URL, percent-encode a password's / ? # and @"
-            )
-        if api_key is None and configured.netloc in ("", address.netloc):  # not another collector's key
+        configured = _setting("URL", "OPENLINEAGE_URL")
+        address = _address(url.strip() if url else configured)
+        if api_key is None and _split(configured).netloc in ("", address.netloc):  # not another's key
             api_key = _setting("AUTH__APIKEY", "OPENLINEAGE_API_KEY") or _setting("AUTH__API_KEY")
-        endpoint = (endpoint or _setting("ENDPOINT", "OPENLINEAGE_ENDPOINT") or "api/v1/lineage").strip(
-            "/"
-        )
-        path = f"{address.path.rstrip('/').removesuffix('/' + endpoint)}/{endpoint}"
+        endpoint = endpoint or _setting("ENDPOINT", "OPENLINEAGE_ENDPOINT") or "api/v1/lineage"
+        ending = f"/{endpoint.strip('/')}"
+        path = address.path.rstrip("/").removesuffix(ending) + ending
 
         self._url = address._replace(path=path).geturl()
         self._shown = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{path}"
@@ -105,16 +94,8 @@ class Http:
         self._secrets = [secret for secret in (self._key, address.password, address.query) if secret]
         self._timeout = timeout or float(_setting("TIMEOUT") or 5)
         self._gzip = _setting("COMPRESSION").lower() == "gzip"
-        retry = Retry(
-            retries,
-            backoff_factor=0.3,
-            allowed_methods=["POST"],
-            status_forcelist=[429, 500, 502, 503, 504],
-            raise_on_status=False,
-            respect_retry_after_header=False,
-        )
         self._session = requests.Session()
-        self._session.mount(f"{address.scheme}://", HTTPAdapter(max_retries=retry))
+        self._session.mount(f"{address.scheme}://", _retrying(retries))
 
     def __call__(self, event: Json) -> None:
         body, headers = json.dumps(event).encode(), {"Content-Type": "application/json"}
@@ -133,12 +114,44 @@ class Http:
         finally:
             _sending.reset(sending)
         if not 200 <= answer.status_code < 300:
-            text = answer.text
-            for secret in self._secrets:
-                text = text.replace(secret, MASK)
-            said = f"{answer.status_code} {answer.reason} {' '.join(text[:300].split())}".strip()
-            failure = Rejected if answer.status_code in (400, 413, 422) else OpenLineageError
-            raise failure(f"{self._shown} answered {said}")
+            raise self._refusal(answer)
+
+    def _refusal(self, answer: requests.Response) -> OpenLineageError:
+        text = f"{answer.status_code} {answer.reason} {answer.text}"
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        failure = Rejected if answer.status_code in (400, 413, 422) else OpenLineageError
+        return failure(f"{self._shown} answered {' '.join(text[:300].split())}")
+
+
+def _address(url: str) -> SplitResult:
+    if not url:
+        raise ValueError("no OpenLineage collector: pass a URL or a client, or set OPENLINEAGE_URL")
+    address = _split(url)
+    if address.scheme not in ("http", "https") or not address.hostname:
+        raise ValueError("an OpenLineage collector's URL must start with http:// or https:// and a host")
+    if "@" in address.path + address.query + address.fragment:
+        raise ValueError(_UNENCODED)
+    return address
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:  # Its message quotes the login.
+        raise ValueError(_UNENCODED) from None
+
+
+def _retrying(retries: int) -> HTTPAdapter:
+    retry = Retry(
+        retries,
+        backoff_factor=0.3,
+        allowed_methods=["POST"],
+        status_forcelist=[429, 500, 502, 503, 504],
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    return HTTPAdapter(max_retries=retry)
 
 
 def _cause(error: BaseException) -> str:
