@@ -1,6 +1,7 @@
 """A report grows with the distinct parts of its writes, and says where its budgets ended."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -50,22 +51,24 @@ def test_four_times_the_plan_is_four_times_the_work_and_the_size(shape, limit, m
     assert max(big / small for small, big in zip(cost(80), cost(320), strict=True)) < 4.6
 
 
+def documented(function):
+    page, names = (Path(__file__).parents[1] / "docs/reports.md").read_text(), {}
+    exec(page[page.index(f"def {function}(") :].partition("```")[0], names)
+    return names[function]
+
+
 def test_shared_steps_lose_nothing(limit):
     report = report_of([*shapes.dense(8, width=4), *shapes.fan(9)])
     whole = checked(report)
     limit(free=4, steps=30)
-    short = checked(report)
-    shared = short.pop("shared_steps")
+    short, all_steps = checked(report), documented("all_steps")
     assert "shared_steps" not in whole
     assert {"shared_steps" in each for each in traces(short)} == {True, False}
-    for each in (each for each in traces(short) if "shared_steps" in each):
-        last = dict(zip(each.pop("shared_steps"), each["steps"], strict=True))
-        behind = list(last)
-        for at in behind:
-            behind += set(shared[at]["parents"]).difference(behind)
-        bare = {at: {k: v for k, v in shared[at].items() if k != "parents"} for at in sorted(behind)}
-        each["steps"] = list((bare | last).values())
-    assert short | {"meta": None} == whole | {"meta": None}
+    blank = {"role": None, "parents": None}
+    for ours, full in zip(traces(short), traces(whole), strict=True):
+        assert [s | blank for s in all_steps(short, ours)] == [s | blank for s in full["steps"]]
+        assert ours["steps"][-1] == full["steps"][-1]
+        assert ours["sources"] == full["sources"]
 
 
 def test_a_diff_reads_shared_steps(limit):

@@ -82,9 +82,8 @@ def test_other_formats_of_lineage(store):
         "CREATE_VIEW",
         "show",
     ]
-    assert (
-        run(*asked, "mermaid") == 'flowchart LR\n  n0["c.db.clean"]\n  n1["c.db.v_who"]\n  n0 --> n1\n'
-    )
+    chart = run(*asked, "mermaid")
+    assert chart == 'flowchart LR\n  n0["c.db.clean"]\n  n1["c.db.v_who"]\n  n0 --> n1\n'
 
 
 def test_the_five_questions(store):

@@ -248,11 +248,8 @@ def test_the_default_store_is_named_by_the_environment(tmp_path, monkeypatch):
     store_of(write("db.b", {"x": "db.a.x"}), store=spl.FileStore(tmp_path / "s"))
     monkeypatch.setenv("SPARK_LINEAGE_STORE", str(tmp_path / "s"))
     monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path))
-    assert (
-        hops(None, "b", "TABLE", "UPSTREAM")
-        == hops(tmp_path / "s", "b", "TABLE", "UPSTREAM")
-        == [(1, "a", "b")]
-    )
+    for store in (None, tmp_path / "s"):
+        assert hops(store, "b", "TABLE", "UPSTREAM") == [(1, "a", "b")]
 
 
 def graph_of(*pairs):

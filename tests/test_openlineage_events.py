@@ -184,11 +184,8 @@ def test_a_given_run_id_is_used_if_it_is_a_uuid_and_hashed_if_not():
         return complete(write("/out", {"a": ""}), run_id=run_id, job_name=job)["run"]["runId"]
 
     assert run(PARENT, "a") == PARENT
-    assert (
-        uuid.UUID(run("nightly", "a"))
-        == uuid.UUID(run("nightly", "a"))
-        != uuid.UUID(run("nightly", "b"))
-    )
+    first, again, other = (uuid.UUID(run("nightly", job)) for job in "aab")
+    assert first == again != other
 
 
 def test_the_scheduler_is_the_parent(monkeypatch):

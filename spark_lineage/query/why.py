@@ -1,6 +1,6 @@
 """Why a column is what it is: its formulas and call sites, back to the raw data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from math import inf
 from typing import NamedTuple
@@ -37,18 +37,25 @@ def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = No
     content, (column, *path) = find_column(index, name)
     dataset = Dataset(content.name, content.shown.domain, tuple(content.columns.values()))
     asker = Event("", inf, Action.READ, dataset, sources=(Source(dataset, 0),))
+    rows: dict[tuple[object, ...], Reason] = {}
+    for row in _reasons(index, asker, Input(0, column, tuple(path))):
+        rows.setdefault(row[1:], row)
+    return list(rows.values())
+
+
+def _reasons(index: Index, asker: Event, asked: Input) -> Iterator[Reason]:
+    """Nearest first."""
     events = {asker[:2]: asker}
     producers = cache(lambda event, source: index.producers(events[event], source))
-    rows: dict[tuple[object, ...], Reason] = {}
-    queue = [(0, asker, Input(0, column, tuple(path)))]
+    queue = [(0, asker, asked)]
     seen = set()
     for distance, reader, read in queue:
         source, call = reader.sources[read.source]
-        where = distance, index.display_name(source, reader.time), read.column, read.path
         writes = producers(reader[:2], read.source)
         makers = [(event, names[read.column]) for event, names in writes if read.column in names]
-        row = Reason(*where, "source")
-        found = [] if makers else [_placed(row, reader, call)]
+        row = Reason(distance, index.display_name(source, reader.time), read.column, read.path, "source")
+        if not makers:
+            yield _placed(row, reader, call)
         for event, written in reversed(makers):
             if (key := (event[:2], written, read.path)) not in seen and len(read.path) < _MAX_DEPTH:
                 seen.add(key)
@@ -56,10 +63,7 @@ def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = No
                 for derivation in (d for d in event.columns if d.column == written):
                     inputs = _select(derivation.inputs, read.path)
                     queue += [(distance + 1, event, link) for link in inputs]
-                    found += _formulas(index, event, derivation, inputs, row)
-        for row in found:
-            rows.setdefault(row[1:], row)
-    return list(rows.values())
+                    yield from _formulas(index, event, derivation, inputs, row)
 
 
 def _select(inputs: Iterable[Input], path: Path) -> list[Input]:

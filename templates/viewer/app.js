@@ -60,14 +60,10 @@ const VIEWS = {
 };
 
 /** A wide screen has room for the details beside the graph. */
-const pageName = () =>
-  graphIsShown()
-    ? wideScreen.matches
-      ? "details"
-      : "graph"
-    : Object.hasOwn(VIEWS, state.view)
-      ? state.view
-      : "details";
+function pageName() {
+  if (graphIsShown()) return wideScreen.matches ? "details" : "graph";
+  return Object.hasOwn(VIEWS, state.view) ? state.view : "details";
+}
 
 function drawTabs() {
   const current = graphIsShown() ? "graph" : pageName();

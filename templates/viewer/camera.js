@@ -3,6 +3,7 @@ import { byId } from "./dom.js";
 
 const ZOOM = { least: 0.1, most: 2, fitted: 1.1, far: 0.5 };
 const MARGIN = { side: 32, top: 24, bottom: 56 };
+const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 const viewport = byId("viewport");
 const camera = { x: 0, y: 0, zoom: 1 };
@@ -98,9 +99,7 @@ export function startCamera() {
     if (target !== viewport && target.matches(":focus-visible")) reveal(target);
   });
   viewport.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[
-      event.key
-    ];
+    const step = ARROWS[event.key];
     if (!step || event.target !== viewport) return;
     event.preventDefault();
     pan(step[0] * 80, step[1] * 80);

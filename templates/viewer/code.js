@@ -121,7 +121,9 @@ export function codePage() {
       .map(({ label }) => label),
   );
   const onchange = (event) => update({ file: event.target.value, line: "" });
-  const options = fileNames.map((name) => h("option", { selected: name === file ? "" : null }, name));
+  const options = fileNames.map((value) =>
+    h("option", { value, selected: value === file ? "" : null }, value),
+  );
   const actions = h(
     "div.actions.beside",
     fileNames.length > 1 &&
@@ -144,9 +146,8 @@ export function codePage() {
 const markedLines = () => [...byId("page").querySelectorAll(".code-line.marked")];
 
 export function moveLine(by) {
-  const lines = [...new Set(markedLines().map((element) => Number(element.dataset.line)))].sort(
-    (a, b) => a - b,
-  );
+  const lines = markedLines().map((element) => Number(element.dataset.line));
+  lines.sort((a, b) => a - b);
   const now = Number(state.line);
   const next =
     by > 0

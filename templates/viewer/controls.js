@@ -24,6 +24,8 @@ import { selecting, selection, selectionKey, state, update, watch } from "./stat
 import { columnsFed, downstream, finalSteps, lastSteps } from "./trace.js";
 
 export const DEPTHS = { 1: "1", 2: "2", 3: "3", 5: "5", all: "All" };
+const HINT =
+  "Point at a column to see its path. Click it to keep the path, and to get to the code that made it.";
 
 export const rowsToggle = () =>
   toggle(state.rows, () => update({ rows: state.rows ? "" : "1" }), icon("dashed"), "Filters and joins");
@@ -116,14 +118,7 @@ function datasetPeek(dataset) {
 function drawPeek() {
   const selected = selection();
   const { dataset, column, from } = selected;
-  if (!dataset)
-    return fill(
-      byId("peek"),
-      h(
-        "p.muted",
-        "Point at a column to see its path. Click it to keep the path, and to get to the code that made it.",
-      ),
-    );
+  if (!dataset) return fill(byId("peek"), h("p.muted", HINT));
   const summary = from ? edgePeek(selected) : column ? columnPeek(column) : datasetPeek(dataset);
   fill(
     byId("peek"),

@@ -105,7 +105,7 @@ export const marks = report.marks.map(({ dataset, column, field: path = NONE, ..
   return mark;
 });
 
-export const isSource = (dataset) => dataset.reads.some((read) => !read.producers.size);
+const isSource = (dataset) => dataset.reads.some((read) => !read.producers.size);
 export const sources = datasets.filter(isSource);
 export const targets = datasets.filter((dataset) => dataset.writes.some((write) => write.isTarget));
 export const jobs = [...new Set(writes.map((write) => write.job))];

@@ -1,11 +1,19 @@
 // A column's original sources, origin and role. This mirrors `output/trace.py`, and a test compares them:
 // embedding its answers would multiply the size of a report.
+import { unique } from "./dom.js";
 import { closure, isDirect, makersOf, overlap, sameName } from "./trace.js";
 
 const STRENGTH = ["IDENTITY", "TRANSFORMATION", "AGGREGATION"];
 const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
 
 const resolved = new Map();
+const knownLinks = new Map();
+const crossings = new Map();
+
+function remembered(map, key, make) {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key);
+}
 
 function chained(earlier, later) {
   if (!isDirect(later)) return later;
@@ -35,10 +43,23 @@ function through(link, input) {
   };
 }
 
-function distinct(links, describe) {
-  const keyOf = (link) =>
-    JSON.stringify([link.column.dataset.order, link.column.name, link.path, describe(link)]);
-  return [...new Map(links.map((link) => [keyOf(link), link])).values()];
+const keyOf = ({ column, path }, ...how) =>
+  JSON.stringify([column.dataset.order, column.name, path, how]);
+
+/** Equal links are one object, as the same few pass through every write below them. */
+function shared(link) {
+  const key = keyOf(link, link.subtype, link.masking, link.into, link.shape);
+  return remembered(knownLinks, key, () => link);
+}
+
+function allThrough(input, links) {
+  const how = JSON.stringify([input.path, input.into, input.shape, input.subtype, input.masking]);
+  const crossed = remembered(crossings, how, () => new Map());
+  const cross = (link) => {
+    const found = through(input, link);
+    return found && shared(found);
+  };
+  return links.map((link) => remembered(crossed, link, () => cross(link))).filter(Boolean);
 }
 
 function compose(cell) {
@@ -47,27 +68,20 @@ function compose(cell) {
   const links = cell.inputs.flatMap((input) => {
     const earlier = makersOf(input).map((maker) => resolved.get(maker));
     causes.push(...earlier.filter(({ origin }) => origin !== "columns"));
-    return earlier.length
-      ? earlier.flatMap((each) => each.links.flatMap((link) => through(input, link) ?? []))
-      : input;
+    return earlier.length ? earlier.flatMap((each) => allThrough(input, each.links)) : shared(input);
   });
   if (plain && links.length) causes.push({ origin: "columns", notes: [] });
   const origin = ORIGINS.findLast((each) => causes.some((cause) => cause.origin === each)) ?? "constant";
   const notes = [...new Set(causes.flatMap((cause) => (cause.origin === origin ? cause.notes : [])))];
-  return {
-    origin,
-    notes,
-    links: distinct(links, (link) => [link.subtype, link.masking, link.into, link.shape]),
-  };
+  return { origin, notes, links: unique(links) };
 }
 
 /** One link for each column, field and subtype, the direct ones first. It is masked if every way is. */
 function merged(links) {
   const whole = links.map((link) => ({ ...link, subtype: wholeSubtype(link) }));
   const unmaskedLast = whole.sort((a, b) => b.masking - a.masking);
-  return distinct(unmaskedLast, (link) => link.subtype).sort(
-    (a, b) => isDirect(b.subtype) - isDirect(a.subtype),
-  );
+  const distinct = new Map(unmaskedLast.map((link) => [keyOf(link, link.subtype), link]));
+  return [...distinct.values()].sort((a, b) => isDirect(b.subtype) - isDirect(a.subtype));
 }
 
 function roleOf(cell, origin, links) {

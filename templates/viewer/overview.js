@@ -44,14 +44,9 @@ export function writeSwitch(dataset, candidates) {
   const chosen = candidates.find((write) => write === dataset.writes[state.write]) ?? fullest;
   if (candidates.length < 2) return [chosen];
   const options = candidates.map((write) => {
-    const text = [write.job, write.call.operation, write.call.site && place(write.call.site)].filter(
-      Boolean,
-    );
-    return h(
-      "option",
-      { value: dataset.writes.indexOf(write), selected: write === chosen ? "" : null },
-      text.join(" · "),
-    );
+    const words = [write.job, write.call.operation, write.call.site && place(write.call.site)];
+    const attributes = { value: dataset.writes.indexOf(write), selected: write === chosen ? "" : null };
+    return h("option", attributes, words.filter(Boolean).join(" · "));
   });
   const onchange = (event) => update({ write: event.target.value });
   return [
@@ -122,11 +117,8 @@ function roleSections(write, influenced) {
     ([, trace]) => trace.role,
   );
   const draw = ([cell, { sources, origin }]) => {
-    const links = [
-      ...grouped(sources, (link) =>
-        [link.column.dataset.title, link.column.name, link.path].join("|"),
-      ).values(),
-    ];
+    const field = ({ column, path }) => [column.dataset.title, column.name, path].join("|");
+    const links = [...grouped(sources, field).values()];
     const shown = links.slice(0, SOURCES_IN_A_ROW).map(([link]) => columnLink(link.column, link.path));
     const rest = links.length > shown.length && h("span.muted", `+${links.length - shown.length} more`);
     return columnRow(cell.column, influenced, originTerm(origin), shown, rest);

@@ -5,7 +5,7 @@ import { closure, downstream, upstream } from "./trace.js";
 
 const WHOLE_GRAPH = 40;
 const FAN_OUT = 8;
-export const MOST_CARDS = 60;
+const MOST_CARDS = 60;
 const UNASKED_CARDS = 48; // leaves room to expand
 
 export const isLarge = datasets.length > WHOLE_GRAPH;
@@ -19,8 +19,7 @@ export const defaultFocus = () => datasetNamed(state.dataset) ?? focused() ?? hu
 
 export const depthShown = () => (state.only ? "all" : state.depth || (isLarge ? "1" : "all"));
 
-export const sidesShown = () =>
-  ["up", "down"].includes(state.direction) ? [state.direction] : ["up", "down"];
+const sidesShown = () => (["up", "down"].includes(state.direction) ? [state.direction] : ["up", "down"]);
 
 /** The inputs on the way into and out of some columns, and the conditions of the writes on it. */
 export function pathOf(columns) {

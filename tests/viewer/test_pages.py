@@ -228,10 +228,8 @@ def test_changes_are_listed_and_marked(page, tmp_path):
     assert attributes(page, ".row:has(.glyph.change)", "data-column") == ["a"]
     press(page, "Changes 2")
     changed, removed = texts(page, ".changes > li")
-    assert (
-        changed
-        == "db.t.a formulas changed job.py:11 \N{MINUS SIGN}a = x + 1 +a = x + 2 Downstream db.out.b"
-    )
+    formulas = "\N{MINUS SIGN}a = x + 1 +a = x + 2"
+    assert changed == f"db.t.a formulas changed job.py:11 {formulas} Downstream db.out.b"
     assert removed.startswith("db.t.old column removed")
     press(page, "db.out.b")
     assert texts(page, "#page h2") == ["b"]

@@ -66,15 +66,7 @@ def replay_openlineage(
     if disabled():
         return 0
     send = sender(url, **http)
-    earliest = seconds(since)
-    stored = {
-        event.id: event
-        for event in store_of(store).events()
-        if event.action in REPORTED and event.time >= earliest and run_id in (None, event.run_id)
-    }
-    if run_id is not None and not stored:
-        raise LookupError(f"the store has no write of run {run_id!r}")
-    ordered = sorted(stored.values(), key=lambda event: (event.time, event.id))
+    ordered = _stored(store, run_id, seconds(since))
     rejections = []
     for event in _runs(([event] for event in ordered), **_naming(None, None, job_namespace)):
         try:
@@ -84,6 +76,18 @@ def replay_openlineage(
     if rejections:
         raise Rejected(f"{len(rejections)} of {2 * len(ordered)} events were rejected; {rejections[0]}")
     return 2 * len(ordered)
+
+
+def _stored(store: StoreLike, run_id: str | None, since: float) -> list[Event]:
+    """Each once, oldest first."""
+    found = {
+        event.id: event
+        for event in store_of(store).events()
+        if event.action in REPORTED and event.time >= since and run_id in (None, event.run_id)
+    }
+    if run_id is not None and not found:
+        raise LookupError(f"the store has no write of run {run_id!r}")
+    return sorted(found.values(), key=lambda event: (event.time, event.id))
 
 
 def _describe(df: Any) -> list[Event]:
