@@ -12,6 +12,8 @@ from spark_lineage.model import Dataset, Domain
 class Catalog(Protocol):
     def session_id(self) -> str: ...
 
+    def settings(self, keys: Sequence[str]) -> Sequence[str | None]: ...
+
     def files(self, path: str) -> Dataset:
         """The dataset that a write to `path` belongs to."""
 

@@ -69,20 +69,18 @@ class Frame:
         """The frame as it is now, whatever becomes of the views that it reads."""
         return self
 
-    def starts_jobs(self) -> bool:
-        """Whether reading its plan before Spark has would make Spark scan the data twice."""
-        return False
+    def before_running(self) -> None:
+        """Called before Spark runs the frame's plan, which we will read at the same time."""
 
     def detached(self) -> "Frame":
         """A frame with the same lineage that will hold nothing of the JVM."""
         copy = Frame(self.call, None, (self,), self.run)
-
-        def detach() -> None:
-            copy.relation, copy.output, copy.parents = self.resolve(), self.output, ()
-            copy.columns = self.columns
-
-        worker.submit(detach)
+        worker.submit(lambda: copy.take_over(self))
         return copy
+
+    def take_over(self, other: "Frame") -> None:
+        self.relation, self.output, self.parents = other.resolve(), other.output, ()
+        self.columns = other.columns
 
     def cut(self) -> None:
         """Let go of the plans behind a checkpoint, as Spark has."""

@@ -63,11 +63,14 @@ def take(call: Invocation) -> Generator[None, None, None]:
     """`collect`, `toPandas`, `rdd` and the like. A column that they take is not an unused one."""
     df, run = call.owner.__dict__.get("df", call.owner), active_run()
     frame = calls.adopted(df) if run else calls.frame_of(df)
+    if not frame:
+        return
+    frame.before_running()
     user_call = call.user_call(())
-    changes = frame and functools.partial(taken, frame, user_call)
-    recording = run and changes and Recording(user_call, run, df.sparkSession, changes)
+    changes = functools.partial(taken, frame, user_call)
+    recording = run and Recording(user_call, run, df.sparkSession, changes)
     yield
-    if call.error or not frame:
+    if call.error:
         return
     if recording:
         recording.succeeded(wait=False)

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from spark_lineage import redact
-from spark_lineage.capture import worker
+from spark_lineage.capture import catalogs, worker
 from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
@@ -111,7 +111,7 @@ def save(run: Run) -> None:
 
 def engine(spark: Any) -> tuple[tuple[str, str], ...]:
     if spark not in _engines:
-        settings = {name: spark.conf.get(key, None) for name, key in _SETTINGS.items()}
-        facts = {"version": spark.version} | settings
+        values = catalogs.of(spark).settings(list(_SETTINGS.values()))
+        facts = {"version": spark.version} | dict(zip(_SETTINGS, values, strict=True))
         _engines[spark] = tuple((k, redact.without_credentials(v)) for k, v in facts.items() if v)
     return _engines[spark]

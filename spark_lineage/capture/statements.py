@@ -155,7 +155,9 @@ def merge(call: Invocation) -> Generator[None, None, None]:
     elif spark.version.startswith("4.0."):
         changes = partial(gaps, spark, [table], "Spark 4.0 does not show the plan of mergeInto")
     else:
-        yield from analyzed_command(call, spark, jvm.borrowed(call.owner._jwriter).mergeCommand(), (source,))
+        yield from analyzed_command(
+            call, spark, jvm.borrowed(call.owner._jwriter).mergeCommand(), (source,)
+        )
         return
     yield
     if not call.error:

@@ -187,10 +187,9 @@ def write(call: Invocation) -> Generator[None, None, None]:
         return
     if job.is_skipped():
         return
-    record = functools.partial(Recording, job.call, calls.current_run(), job.spark, job.changes)
-    recording = None if job.frame.starts_jobs() else record()
+    job.frame.before_running()
+    recording = Recording(job.call, calls.current_run(), job.spark, job.changes)
     yield
-    recording = recording or record()
     if call.error:
         recording.failed(call.error)
         return

@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from spark_lineage import connectors, naming
 from spark_lineage.capture import catalogs
-from spark_lineage.capture.connect.expressions import fields_of
+from spark_lineage.capture.connect import server
+from spark_lineage.capture.connect.types import fields_of
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Column, Dataset, Domain
 
@@ -19,16 +21,17 @@ class RemoteCatalog:
     def session_id(self) -> str:
         return str(self._spark.client._session_id)
 
+    def settings(self, keys: Sequence[str]) -> Sequence[str | None]:
+        return tuple(self._spark.client.get_config_with_defaults(*((key, "") for key in keys)))
+
     def files(self, path: str) -> Dataset:
         return Dataset(naming.path_name(_absolute(path), globs=False), Domain.STAGE)
 
     def read(self, source: Any) -> list[Dataset] | connectors.Query:
-        options = {key.lower(): value for key, value in source.options.items()} | {
-            "format": source.format
-        }
-        paths = (
-            [options["basepath"]] if "basepath" in options else source.paths or [options.get("path", "")]
-        )
+        options = {key.lower(): value for key, value in source.options.items()}
+        options["format"] = source.format
+        paths = source.paths or [options.get("path", "")]
+        paths = [options["basepath"]] if "basepath" in options else paths
         if not connectors.is_files(source.format, paths[0]):
             return connectors.datasets(options | {"path": paths[0]}, "read")
         return datasets.files(
@@ -57,28 +60,22 @@ class RemoteCatalog:
 
     def table(self, parts: Sequence[str]) -> Dataset:
         rows = self._described(parts)
-        end = next(
-            (at for at, row in enumerate(rows) if not row[0] or row[0].startswith("# ")), len(rows)
-        )
-        facts = {row[0]: row[1] for row in rows[end:]}
+        listed = list(takewhile(lambda row: row[0] and not row[0].startswith("# "), rows))
+        columns = tuple(Column(name, type_text, fields_of(type_text)) for name, type_text, _ in listed)
+        facts = {row[0]: row[1] for row in rows[len(listed) :]}
         if {"Catalog", "Database", "Table"} <= facts.keys():  # It saves asking for the current ones.
             parts = [facts["Catalog"], facts["Database"], facts["Table"]]
-        dataset = catalogs.by_name(
-            self._spark, parts, Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
-        )
-        location = facts.get("Location") if dataset.domain is Domain.TABLE else None
-        return dataset._replace(
-            columns=tuple(
-                Column(name, type_text, fields_of(type_text)) for name, type_text, _ in rows[:end]
-            ),
-            location=location and naming.path_name(location, globs=False, partitions=False),
-        )
+        domain = Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
+        dataset = catalogs.by_name(self._spark, parts, domain)._replace(columns=columns)
+        if dataset.domain is Domain.TABLE and facts.get("Location"):
+            return dataset._replace(location=datasets.location(facts["Location"]))
+        return dataset
 
     def is_partitioned(self, parts: Sequence[str]) -> bool:
         return any(row[0].startswith("# Partition") for row in self._described(parts))
 
     def _described(self, parts: Sequence[str]) -> list[Any]:
-        return list(self._spark.sql(f"DESCRIBE TABLE EXTENDED {naming.join(parts)}").collect())
+        return server.rows(self._spark, f"DESCRIBE TABLE EXTENDED {naming.join(parts)}")
 
 
 def _absolute(path: str) -> str:

@@ -5,6 +5,7 @@ import re
 
 from spark_lineage import naming
 from spark_lineage.capture.connect.requests import Unreadable, restored
+from spark_lineage.capture.connect.types import fields_of
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Expression, Node
 from spark_lineage.walk import bottom_up
@@ -52,33 +53,10 @@ _TOKEN = re.compile(
     r"|(?P<close>[)\]]| END\b)|(?P<comma>, |\bWHEN | THEN | ELSE )|(?P<else> else )|(?P<word>[\w$]+|.)",
     re.DOTALL,
 )
-_TYPE = re.compile(r"([^:<>,]+):|(struct<)|(\w+<)|(>)|(,)|[\w ]+(?:\([\d,]+\))?")
 _SPARKS_WORDS = re.compile(
     r"\d[\d.E]*|[^\w\ue100-\ue17f]|AND|OR|NOT|IN|R?I?LIKE|null|true|false|distinct|ASC|DESC|NULLS|FIRST|LAST"
     r"|R(ow|ange)Frame|None"
 )
-
-
-def fields_of(type_text: str) -> tuple[Column, ...]:
-    """The struct fields of a type as Spark prints it."""
-    levels: list[tuple[list[Column], str, int, tuple[Column, ...]]] = []
-    fields: list[Column] = []
-    is_struct: list[bool] = []
-    inner: tuple[Column, ...] = ()
-    name, start = "", 0
-    for token in _TYPE.finditer(type_text):
-        if token[1]:
-            name, start, inner = token[1].strip(" `"), token.end(), ()
-        elif token[2] or token[3]:
-            is_struct.append(bool(token[2]))
-            if token[2]:
-                levels.append((fields, name, start, inner))
-                fields, name = [], ""
-        elif (token[4] or token[5]) and is_struct and (is_struct.pop() if token[4] else is_struct[-1]):
-            fields += [Column(name, type_text[start : token.start()], inner)] if name else []
-            if token[4]:
-                inner, (fields, name, start, _) = tuple(fields), levels.pop()
-    return inner
 
 
 @dataclasses.dataclass

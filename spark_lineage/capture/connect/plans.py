@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from spark_lineage.capture.connect import expressions
 from spark_lineage.capture.connect.expressions import SLOT, Formulas
 from spark_lineage.capture.connect.requests import Request, Unreadable, restored
-from spark_lineage.capture.connect.text import Line, list_end, outside_brackets, split, upwards
+from spark_lineage.capture.connect.text import CUT, Line, list_end, outside_brackets, split, upwards
 from spark_lineage.plan import operators
 from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.walk import bottom_up
 
-CUT = re.compile(r"\.\.\. (\d+) more fields?")
 _CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"
 _ANCHOR = re.compile(r"#(\d+)L?(?:-T\d+ms)?")
 _SUBQUERY = re.compile(r"(scalar-subquery|list|exists|lateral-subquery|table-argument)#\d+ \[[^\]]*\]")
@@ -116,10 +115,7 @@ class TextReader:
         slots: list[Expression] = []
         pieces: list[str] = []
         printed: list[str] = []
-        end, in_subquery = (
-            len(text),
-            any(up.parent and up in up.parent.subqueries for up in upwards(line)),
-        )
+        end = len(text)
         for anchor in reversed(list(_ANCHOR.finditer(text))):
             id, start = int(anchor[1]), anchor.start()
             column = scope.get(id)
@@ -138,7 +134,7 @@ class TextReader:
                     start - len(variable[0]),
                     expressions.slot("NamedLambdaVariable", variable[1], id),
                 )
-            elif in_subquery and (
+            elif line.in_subquery and (
                 outer := re.search(r"outer\((\w+)$", text[max(start - 200, 0) : start])
             ):
                 start, found = (

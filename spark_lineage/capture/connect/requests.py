@@ -50,31 +50,43 @@ class Request:
     literals: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
-    starts_jobs: bool = False
+    # Markers double the time of analysis. So `withColumn` calls in a row share one, and are told apart
+    # by the columns that they make: for the plan id of the last, the plan id behind each name.
+    runs: dict[int, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, relation: Any, tracked: Container[int], must_mark: Container[int]) -> "Request":
-        from pyspark.sql.connect import proto
-
-        request = cls(proto.Plan())
-        limit = request.plan.root.limit  # With no row to give, there is little to optimize.
-        limit.input.CopyFrom(relation)
-        relations = list(request._visit(limit.input))
-        wanted = tracked if len(relations) <= MAX_MARKERS else must_mark
+    def of(cls, relation: Any, tracked: Container[int] = (), special: Container[int] = ()) -> "Request":
+        """The `special` ones among the `tracked` plan ids get a marker of their own in any case."""
+        request = cls(without_rows(relation))
+        visited = request._visit(request.plan.root.limit.input)
+        relations = list(request._outside_runs(visited, tracked, special))
+        if len(relations) > MAX_MARKERS:
+            tracked, request.runs = special, {}
         for relation, parent in reversed(relations):
             kind, id = relation.WhichOneof("rel_type"), relation.common.plan_id
-            request.starts_jobs |= _scans_data(relation)
             if kind == "range":
                 request._project(relation)
             # Spark resolves `filter(sum(x) > 1)` only right above its aggregate.
             is_having = kind == "aggregate" and parent in ("filter", "sort")
             is_fixed = kind in ("sql", "subquery_alias") and parent == "with_relations"
-            is_source = kind in ("read", "sql", "with_relations") or (
-                is_local_data(relation) and parent != "to_df"
-            )
-            if (is_source or id in wanted) and not (is_having or is_fixed):
+            is_source = kind in ("read", "sql", "with_relations")
+            is_source |= is_local_data(relation) and parent != "to_df"
+            if (is_source or id in tracked) and not (is_having or is_fixed):
                 request._mark(relation, keeps_id=parent == "with_relations")
         return request
+
+    def _outside_runs(
+        self, visited: Iterator[tuple[Any, str]], tracked: Container[int], special: Container[int]
+    ) -> Iterator[tuple[Any, str]]:
+        run: dict[str, int] = {}
+        for relation, parent in visited:
+            id, aliases = relation.common.plan_id, relation.with_columns.aliases
+            made = {alias.name[0].lower(): id for alias in aliases if id in tracked}
+            if run and made and id not in special and made.keys().isdisjoint(run):
+                run |= made
+            else:
+                run = self.runs[id] = made
+                yield relation, parent
 
     def with_harmless_names(self, text: str) -> str:
         """Names cannot be changed in the request, but in the answer each ends in its id."""
@@ -92,10 +104,8 @@ class Request:
         below.CopyFrom(relation)
         relation.Clear()
         relation.repartition.input.CopyFrom(below)
-        relation.repartition.num_partitions, relation.repartition.shuffle = (
-            MARKER + len(self.marked),
-            False,
-        )
+        relation.repartition.num_partitions = MARKER + len(self.marked)
+        relation.repartition.shuffle = False
         if keeps_id:
             relation.common.plan_id = below.common.plan_id
         self.marked.append(below)
@@ -110,9 +120,8 @@ class Request:
                 yield message, "" if message is root else parent.WhichOneof("rel_type")
                 parent, as_is = message, False
             elif kind == "Alias" and message.metadata:
-                self.tags[parent.common.plan_id, message.name[0]] = tuple(
-                    jvm.tags(json.loads(message.metadata))
-                )
+                tags = jvm.tags(json.loads(message.metadata))
+                self.tags[parent.common.plan_id, message.name[0]] = tuple(tags)
             elif kind == "Literal" and message.HasField("string"):
                 message.string = self._literal(message.string, as_is)
             elif kind == "ExpressionString":
@@ -143,20 +152,27 @@ class Request:
         for kind, typed, start in redact.sql_tokens(text):
             if kind == "string" and typed[0] != "$" and previous.lower() not in ("escape", "x"):
                 opening = 1 + (typed[0] in "rR")
-                as_is = any(map(_READ_STRINGS.fullmatch, functions[-1:])) or "pivot" in map(
-                    str.lower, functions
-                )
+                as_is = any(map(_READ_STRINGS.fullmatch, functions[-1:])) or "pivot" in functions
                 pieces += [text[at : start + opening], self._literal(typed[opening:-1], as_is)]
                 self.literals.add(re.sub(r"\\(.)", r"\1", pieces[-1]))
                 at = start + len(typed) - 1
             elif kind == "name":
                 self.names.add(typed[1:-1].replace("``", "`"))
             elif typed == "(":
-                functions.append(previous)
+                functions.append(previous.lower())
             elif typed == ")":
                 functions = functions[:-1]
             previous = typed
         return "".join(pieces) + text[at:]
+
+
+def without_rows(relation: Any) -> Any:
+    """There is little to optimize in it, and the server does not cache it, which would bind it early."""
+    from pyspark.sql.connect import proto
+
+    plan = proto.Plan()
+    plan.root.limit.input.CopyFrom(relation)
+    return plan
 
 
 def is_query(text: str) -> bool:
@@ -170,10 +186,3 @@ def is_local_data(relation: Any) -> bool:
     """What `createDataFrame` sends: rows, perhaps with other names for their columns."""
     rows = relation.to_df.input if relation.HasField("to_df") else relation
     return rows.WhichOneof("rel_type").endswith("local_relation")
-
-
-def _scans_data(relation: Any) -> bool:
-    """Whether Spark reads rows to analyze it: to infer a schema, or a pivot's values."""
-    source, aggregate = relation.read.data_source, relation.aggregate
-    infers = source.format in ("csv", "json", "xml") and not source.schema
-    return infers or (aggregate.HasField("pivot") and not aggregate.pivot.values)

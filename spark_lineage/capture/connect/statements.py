@@ -7,7 +7,9 @@ apart by its keywords, and have the server explain only the query in it.
 import itertools
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from spark_lineage import naming, redact
@@ -15,24 +17,13 @@ from spark_lineage.capture import calls, catalogs, statements, views, worker
 from spark_lineage.capture.connect import merges, requests
 from spark_lineage.capture.connect.tokens import Tokens
 from spark_lineage.capture.frames import Frame
-from spark_lineage.model import Action, Column, Domain, Kind
+from spark_lineage.model import Action, Column, Dataset, Domain, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
 
-_COMMANDS = {
-    "insert",
-    "create",
-    "replace",
-    "cache",
-    "alter",
-    "drop",
-    "truncate",
-    "merge",
-    "update",
-    "delete",
-}
-_COMMANDS |= {"execute", "with", "from"}
+_COMMANDS = {"insert", "create", "replace", "cache", "alter", "drop", "truncate"}
+_COMMANDS |= {"merge", "update", "delete", "execute", "with", "from"}
 
 
 @dataclass
@@ -43,7 +34,8 @@ class Statement:
     named: dict[str, Any]  # the call's keyword arguments, which may fill `{placeholders}`
     call: UserCall
     parents: tuple[Frame, ...]
-    _queries: list[tuple[Tokens, Frame]] = field(default_factory=list)  # each with the words before it
+    # Asked while the statement runs: each query with the words before it, and an INSERT's table.
+    _queries: list[tuple[Tokens, Future[Frame], Future[Dataset] | None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if quoted := re.fullmatch(
@@ -60,15 +52,15 @@ class Statement:
             return
         inserts = tokens.find_all("insert") if tokens.word(0) in ("insert", "with", "from") else []
         if inserts or tokens.word(0) in ("create", "replace", "alter", "cache"):
+            ctes = tokens[: inserts[0]] if inserts else ""
             for start, end in itertools.pairwise([*(inserts or [0]), len(tokens)]):
                 part = tokens[start:end]
                 if (at := part.query_start()) is not None:
-                    self._queries.append(
-                        (
-                            part[:at],
-                            self._query(f"{tokens[: (inserts or [0])[0]]} {part[at:]}", part[:at]),
-                        )
-                    )
+                    head = part[:at]
+                    query = worker.submit(partial(self._query, f"{ctes} {part[at:]}", head))
+                    has_table = inserts and "directory" not in head.words()[:4]
+                    table = worker.submit(partial(self._table, head)) if has_table else None
+                    self._queries.append((head, query, table))
         if tokens.find("replace") is not None or tokens.word(0) == "alter":
             worker.flush()
 
@@ -79,12 +71,17 @@ class Statement:
         df = self.spark.sql(text, self.parameters, **named)
         if _is_temporary(head) and (names := _listed_names(head[head.name_after("view", "table")[1] :])):
             df = df.toDF(*names)
-        return calls.attach(df, self.call, self.parents).detached()
+        query = Frame(self.call, None)
+        query.take_over(calls.attach(df, self.call, self.parents))
+        return query
+
+    def _table(self, head: Tokens) -> Dataset:
+        return catalogs.of(self.spark).table(head.name_after("into", "overwrite")[0])
 
     def changes(self, lineage: bool, ddl: bool) -> list[Change]:
         tokens, first = self._tokens, self._tokens.word(0)
         if self._queries:
-            return [change for head, query in self._queries for change in self._written(head, query)]
+            return [change for asked in self._queries for change in self._written(*asked)]
         if first == "execute":  # What it runs is a string, or a variable that we cannot see.
             inner = " ".join(
                 token.text[1:-1] for token in redact.sql_tokens(self.text) if token.kind == "string"
@@ -95,45 +92,51 @@ class Statement:
             return merges.of_statement(self.spark, tokens, self.call) if lineage else []
         return [change for change in self._definitions(tokens) if ddl]
 
-    def _written(self, head: Tokens, query: Frame) -> Iterator[Change]:
-        catalog, words = catalogs.of(self.spark), head.words()
-        into, action, kind = query.columns, Action.CREATE, Kind.CTAS
+    def _written(
+        self, head: Tokens, asked: Future[Frame], table: Future[Dataset] | None
+    ) -> Iterator[Change]:
+        catalog, words, query = catalogs.of(self.spark), head.words(), asked.result()
         if _is_temporary(head):
-            views.define(
-                self.spark, head.name_after("view", "table")[0][-1], query, "global" in words[:4]
-            )
+            name = head.name_after("view", "table")[0][-1]
+            views.define(self.spark, name, query, "global" in words[:4])
             return
-        if "directory" in words[:4]:
+        into, action, kind = query.columns, Action.CREATE, Kind.CTAS
+        if table:
+            target, kind = table.result(), Kind.DML
+            action, into = self._insertion(head, target, query.columns)
+            if len(query.columns) > len(set(into).intersection(target.columns)):
+                target = self._table(head)  # The statement has added columns to it.
+                action, into = self._insertion(head, target, query.columns)
+        elif "directory" in words[:4]:
             path = head.string_after("directory") or head.string_after("path")
             target, kind = catalog.files(path)._replace(columns=into), Kind.DML
             action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
-        elif words[0] == "insert":
-            parts, at = head.name_after("into", "overwrite")
-            target, kind, rest = catalog.table(parts), Kind.DML, head[at:]
-            fixed = [
-                item.name(0)[0][0].lower()
-                for item in rest.group_after("partition")
-                if item.find("=") is not None
-            ]
-            by_name = {column.name.lower(): column for column in target.columns}
-            names = [c.name for c in into] if rest.find("name") is not None else _listed_names(rest)
-            names = names or [name for name in by_name if name not in fixed]
-            into = tuple(by_name.get(name.lower(), Column(name)) for name in names)
-            mode = self.spark.conf.get("spark.sql.sources.partitionOverwriteMode").lower()
-            whole = (
-                words[1] == "overwrite"
-                and not fixed
-                and not (mode == "dynamic" and catalog.is_partitioned(parts))
-            )
-            action = Action.OVERWRITE if whole else Action.APPEND
         else:
             target = catalog.table(head.name_after("view", "table")[0])
             if target.domain is Domain.VIEW:
                 into, kind = target.columns, Kind.CREATE_VIEW
                 action = Action.OVERWRITE if words[0] == "alter" else Action.CREATE
-        yield commands.with_constants(
-            commands.write(action, kind, target, query.resolve(), query.output, query.columns, into)
-        )
+        change = commands.write(action, kind, target, query.resolve(), query.output, query.columns, into)
+        yield commands.with_constants(change)
+
+    def _insertion(
+        self, head: Tokens, target: Dataset, given: tuple[Column, ...]
+    ) -> tuple[Action, tuple[Column, ...]]:
+        """What an INSERT does, and to which columns."""
+        parts, at = head.name_after("into", "overwrite")
+        rest, by_name = head[at:], {column.name.lower(): column for column in target.columns}
+        partitions = rest.group_after("partition")
+        fixed = [item.name(0)[0][0].lower() for item in partitions if item.find("=") is not None]
+        names = [c.name for c in given] if rest.find("name") is not None else _listed_names(rest)
+        names = names or [name for name in by_name if name not in fixed]
+        whole = head.word(1) == "overwrite" and not fixed
+        if (
+            whole
+            and self.spark.conf.get("spark.sql.sources.partitionOverwriteMode").lower() == "dynamic"
+        ):
+            whole = not catalogs.of(self.spark).is_partitioned(parts)
+        into = tuple(by_name.get(name.lower(), Column(name)) for name in names)
+        return Action.OVERWRITE if whole else Action.APPEND, into
 
     def _definitions(self, tokens: Tokens) -> Iterator[Change]:
         first, catalog = tokens.word(0), catalogs.of(self.spark)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from spark_lineage.capture.connect.requests import MARKER, Unreadable, restored
 from spark_lineage.plan.tree import Node
 
+CUT = re.compile(r"\.\.\. (\d+) more fields?")
 _ANALYZED = "\n== Analyzed Logical Plan ==\n"
 _LINE = re.compile(r"((?:[ :]  )*)[+:]- (?=[!~]?[A-Z])")
 
@@ -20,6 +21,7 @@ class Line:
     children: list["Line"] = field(default_factory=list)
     subqueries: list["Line"] = field(default_factory=list)
     marker: int | None = None  # the nearest at or above it
+    in_subquery: bool = False
     node: Node = field(default_factory=lambda: Node(""))
 
 
@@ -44,6 +46,7 @@ def lines(explained: str) -> Line:
         assert kind
         last = open_lines[depth] = Line(kind[1], kind[2], parent, marker=parent.marker)
         (parent.children if depth - 1 in open_lines else parent.subqueries).append(last)
+        last.in_subquery = parent.in_subquery or depth - 1 not in open_lines
         if marker := last.kind == "Repartition" and re.fullmatch(r" (2\d{9}), false", last.text):
             last.kind, last.marker = "Marker", int(marker[1]) - MARKER
     return top

@@ -156,8 +156,8 @@ def catalog_table(table: Any) -> Dataset:
     name = naming.table_name(naming.split(table.identifier().quotedString()))
     if table.tableType().name() == "VIEW":
         return Dataset(name, Domain.VIEW)
-    location = jvm.optional(table.storage().locationUri())
-    return Dataset(name, Domain.TABLE, location=location and _location(unquote(location.toString())))
+    uri = jvm.optional(table.storage().locationUri())
+    return Dataset(name, Domain.TABLE, location=uri and location(unquote(uri.toString())))
 
 
 def with_columns(table: Any) -> Dataset:
@@ -182,11 +182,11 @@ def _v2_table(parts: list[str], table: Any) -> Dataset:
             parts = parts[:-1]  # Iceberg addresses a table's changes and branches as its children.
     if naming.is_path(parts[-1]):
         return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
-    location = table.properties().get("location")
-    return Dataset(naming.table_name(parts), Domain.TABLE, location=location and _location(location))
+    path = table.properties().get("location")
+    return Dataset(naming.table_name(parts), Domain.TABLE, location=path and location(path))
 
 
-def _location(path: str) -> str:
+def location(path: str) -> str:
     return naming.path_name(path, globs=False, partitions=False)
 
 
@@ -220,7 +220,10 @@ def active(session: Any) -> Iterator[None]:
     if _active.get() == session._id:
         yield
         return
-    before, token = jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")), _active.set(session._id)
+    before, token = (
+        jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")),
+        _active.set(session._id),
+    )
     jvm.call(session, _SESSIONS, "setActiveSession", session)
     try:
         yield
@@ -237,6 +240,10 @@ class JvmCatalog:
 
     def session_id(self) -> str:
         return str(self._session.sessionUUID())
+
+    def settings(self, keys: Sequence[str]) -> Sequence[str | None]:
+        conf = self._session.conf()
+        return [conf.get(key, None) for key in keys]
 
     def files(self, path: str) -> Dataset:
         return Dataset(naming.path_name(qualified(self._session, path), globs=False), Domain.STAGE)

@@ -1,0 +1,149 @@
+"""One reading of a frame's plan: the server's text, joined with what only the client knows."""
+
+from dataclasses import replace
+from typing import Any
+
+from spark_lineage.capture import frames, views
+from spark_lineage.capture.connect import leaves, plans, server
+from spark_lineage.capture.connect.plans import TextReader
+from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
+from spark_lineage.capture.connect.text import Line, header, lines, upwards
+from spark_lineage.capture.connect.types import fields_of
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.jvm import datasets
+from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.plan.tree import Attribute, Node
+from spark_lineage.walk import bottom_up
+
+_AFTER_AGGREGATE = ("filter", "where", "sort", "orderBy")
+
+
+class Explained:
+    def __init__(
+        self,
+        spark: Any,
+        frame: Frame,
+        message: Any,
+        tracked: dict[int, Frame],
+        schemas: dict[int, tuple[Column, ...]],
+    ) -> None:
+        """`tracked` and `schemas` are by plan id."""
+        self.spark, self.frame, self.tracked = spark, frame, tracked
+        special = {id for id, one in tracked.items() if one.link or one.relation or one.call.label}
+        self.request = Request.of(message, tracked, special)
+        self.schemas: dict[int | None, tuple[Column, ...]] = {
+            marker: schemas.get(source.common.plan_id) or server.schema(spark, source)
+            for marker, source in enumerate(self.request.marked)
+            if source.HasField("read") or is_local_data(source)
+        }
+        self.request.names.update(column.name for listed in self.schemas.values() for column in listed)
+        self.reader = TextReader(self.request, self._leaf, self._known)
+
+    def tree(self) -> Node:
+        text = self.request.with_harmless_names(server.explain(self.spark, self.request.plan))
+        try:
+            node = self.reader.read(root := lines(text))
+        except (LookupError, ValueError, StopIteration):
+            # It is no stable format, and names are raw in it.
+            raise Unreadable("the text of Spark's plan does not have the form that we know") from None
+        # Asking for the schema has the server analyze the plan once more. Only that shows metadata.
+        shown = header(text, [column.name for column in node.output])
+        if shown and not self.request.tags and "columns" not in vars(self.frame):
+            self.frame.columns = tuple(Column(name, kind, fields_of(kind)) for name, kind in shown)
+        if len(self.frame.output) != len(node.output) or any(
+            read.name and read.name.lower() != own.name.lower()
+            for read, own in zip(node.output, self.frame.output, strict=True)
+        ):
+            raise Unreadable("the text of Spark's plan does not give the frame's own columns")
+        self._credit(root)
+        return Node("Renumber", [node], output=self.frame.output, call=self.frame.call)
+
+    def _credit(self, root: Line) -> None:
+        """Give each operator its call: that of the marker above it or, in a run, of its column."""
+        stack: list[tuple[Line, Frame, dict[str, int]]] = [(root, self.frame, {})]
+        while stack:
+            line, frame, run = stack.pop()
+            if line.kind == "Marker":
+                frame = self._frame(line) or frame
+                run = self.request.runs.get(self._relation(line).common.plan_id, {})
+            for made in line.node.expressions:
+                if made.kind in ("Alias", "Output") and made.name.lower() in run:
+                    frame = self.tracked[run[made.name.lower()]]
+                made.tags = self.request.tags.get((frame.plan._plan_id, made.name), ())
+            is_having = line.kind == "Aggregate" and frame.call.operation in _AFTER_AGGREGATE
+            call = frame.parents[0].call if is_having and frame.parents else frame.call
+            for node in [line.node] if line.children else [line.node, *line.node.children]:
+                node.call = node.call or call
+            stack += [(child, frame, run) for child in line.children]
+            stack += [(subquery, frame, {}) for subquery in line.subqueries]
+
+    def _relation(self, line: Line) -> Any:
+        return None if line.marker is None else self.request.marked[line.marker]
+
+    def _frame(self, line: Line) -> Frame | None:
+        relation = self._relation(line)
+        return self.tracked.get(relation.common.plan_id) if relation else None
+
+    def _known(self, line: Line) -> Node | None:
+        frame = self._frame(line)
+        if frame and (frame.link or frame.relation or (frame.call.label and _is_literal(line))):
+            known = frame.node() if frame is not self.frame else frames.in_memory(frame)
+            return self._renumbered(replace(known, call=frame.call), line.node.output, frame.columns)
+        if is_local_data(self._relation(line)):
+            columns = self.schemas[line.marker]
+            dataset = Dataset("", Domain.MEMORY, columns)
+            return Node("Read", output=self._typed(line.node.output, columns), dataset=dataset)
+        return None
+
+    def _renumbered(self, known: Node, output: list[Attribute], columns: tuple[Column, ...]) -> Node:
+        if len(output) != len(known.output):
+            raise Unreadable("a view no longer has the columns that it was made with")
+        return Node("Renumber", [known], output=self._typed(output, columns))
+
+    def _typed(self, output: list[Attribute], columns: tuple[Column, ...]) -> list[Attribute]:
+        """`output` may go on after `columns`, with metadata columns."""
+        if [column.name for column in output[: len(columns)]] != [column.name for column in columns]:
+            return output
+        pairs = list(zip(output, columns, strict=False))
+        self.reader.types |= {attribute.id: column.type for attribute, column in pairs}
+        typed = [attribute._replace(fields=column.fields) for attribute, column in pairs]
+        return typed + output[len(typed) :]
+
+    def _leaf(self, line: Line) -> Node | None:
+        if not leaves.is_leaf(line):
+            return None
+        if line.kind == "Range":
+            output = plans.mentioned_above(line, [Attribute(0, "id")])
+            dataset = Dataset("", Domain.MEMORY, (Column("id", "bigint"),))
+            return Node("Read", output=output, dataset=dataset)
+        table, listed = leaves.table_and_columns(line)
+        if line.kind == "View" and (len(table) == 1 or table[0] == "global_temp"):
+            return self._view(line, table, listed)
+        is_linked = bool((frame := self._frame(line)) and frame.link)
+        leaf = leaves.identify(self.spark, line.kind, table, self._relation(line), is_linked)
+        columns = self.schemas.get(line.marker) or leaf.columns(self.spark)
+        output = self._typed(self.reader.columns(listed, line, [c.name for c in columns]), columns)
+        if line.kind == "HiveTableRelation":
+            output += self.reader.columns(line.text.partition("Partition Cols: ")[2], line)
+        if not leaf.found:
+            return Node("Unknown" if leaf.gap else "Values", output=output, note=leaf.gap)
+        missing = {column.name for column in columns} - {column.name for column in output}
+        if any("#" in name for name in missing):
+            raise Unreadable("a column's name cannot be told from the text around it")
+        if missing or not columns:
+            columns = tuple(Column(column.name) for column in output)
+        return datasets.reads(leaf.found, output, columns)
+
+    def _view(self, line: Line, name: list[str], listed: str) -> Node:
+        view = views.find(self.spark, name[-1], len(name) > 1)
+        output = self.reader.columns(listed, line, [c.name for c in view.output] if view else None)
+        if view is None:
+            note = "a temporary view that was made before tracking began"
+            return Node("Unknown", output=output, note=note)
+        user = next(filter(None, map(self._frame, upwards(line))), self.frame).call
+        user.parents = list(dict.fromkeys([*user.parents, view.call]))
+        return self._renumbered(view.node(), output, view.columns)
+
+
+def _is_literal(line: Line) -> bool:
+    return not any(node.dataset or node.relation for node in bottom_up([line.node], Node.inputs))
