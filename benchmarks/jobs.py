@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 from tests import sparks
@@ -30,6 +31,24 @@ def chain(width, steps, spark, folder):
     df.write.mode("overwrite").parquet(f"{folder}/out")
 
 
+def dependent_chain(steps, spark, folder):
+    df = spark.read.parquet(f"{folder}/in20").withColumn("n0", F.col("c0"))
+    for step in range(1, steps):
+        df = df.withColumn(f"n{step}", F.col(f"n{step - 1}") * 2 + F.col(f"c{step % 20}"))
+    df.write.mode("overwrite").parquet(f"{folder}/out")
+
+
+def report(spark, folder):
+    """The calls of an everyday job: a cleaning, a join, a window and an aggregate."""
+    orders = spark.read.parquet(f"{folder}/in20").filter("c3 > 0").na.fill(0)
+    buyers = spark.read.parquet(f"{folder}/in200").select("c0", F.col("c150").alias("region"))
+    joined = orders.join(buyers, "c0", "left").withColumn("net", F.col("c1") * F.col("c2") - F.col("c3"))
+    sized = joined.withColumn("size", F.when(F.col("net") > 20, "large").otherwise("small"))
+    ranked = sized.withColumn("place", F.rank().over(Window.partitionBy("region").orderBy("net")))
+    totals = ranked.where("place < 4").groupBy("region", "size").agg(F.sum("net"), F.countDistinct("c4"))
+    totals.toDF("region", "size", "net", "n").write.mode("overwrite").parquet(f"{folder}/out")
+
+
 def small_writes(count, spark, folder):
     df = spark.read.parquet(f"{folder}/in20")
     for number in range(count):
@@ -54,6 +73,8 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("20x30", partial(chain, 20, 30), 15, 40),
+    Job("20x30-dependent", partial(dependent_chain, 30), 15, 40),
+    Job("join-window-sum", report, 15, 40),
     Job("200x100", partial(chain, 200, 100), 3, 12),
     Job("1000x100", partial(chain, 1000, 100), 1, 5),
     Job("200-writes", partial(small_writes, 200), 1, 4),

@@ -39,7 +39,7 @@ def compare(job, spark, folder, mode):
     plain, ratios = zip(*pairs, strict=True)
     low, median, high = statistics.quantiles(ratios, n=4)
     print(
-        f"{job.name:14} {mode:8} {statistics.median(plain):7.2f} s   {median:.3f}",
+        f"{job.name:16} {mode:8} {statistics.median(plain):7.2f} s   {median:.3f}",
         f" (quartiles {low:.3f} to {high:.3f})",
         flush=True,
     )

@@ -40,7 +40,8 @@ class Explained:
         self.reader = TextReader(self.request, self._leaf, self._known)
 
     def tree(self) -> Node:
-        text = self.request.with_harmless_names(server.explain(self.spark, self.request.plan))
+        is_wide = len(self.request.names) > server.SHOWN_FIELDS  # If we are wrong, we ask twice.
+        text = self.request.with_harmless_names(server.explain(self.spark, self.request.plan, is_wide))
         try:
             node = self.reader.read(root := lines(text))
         except (LookupError, ValueError, StopIteration):
@@ -65,7 +66,7 @@ class Explained:
             line, frame, run = stack.pop()
             if line.kind == "Marker":
                 frame = self._frame(line) or frame
-                run = self.request.runs.get(self._relation(line).common.plan_id, {})
+                run = self.request.runs.makers.get(self._relation(line).common.plan_id, {})
             for made in line.node.expressions:
                 if made.kind in ("Alias", "Output") and made.name.lower() in run:
                     frame = self.tracked[run[made.name.lower()]]

@@ -7,14 +7,14 @@ from spark_lineage import naming
 from spark_lineage.capture.connect.requests import Unreadable, restored
 from spark_lineage.capture.connect.types import fields_of
 from spark_lineage.model import Column
-from spark_lineage.plan.tree import Expression, Node
+from spark_lineage.plan.tree import Attribute, Expression
 from spark_lineage.walk import bottom_up
 
 SLOT = re.compile("\ue020(\\d+)\ue021")
 """Stands in the text for a column, a lambda's variable or a subquery that has been recognized."""
 
 _KINDS = {
-    "lambdafunction": "LambdaFunction",
+    **{"lambdafunction": "LambdaFunction", "case": "CaseWhen"},
     **dict.fromkeys(("struct", "named_struct"), "CreateNamedStruct"),
     **dict.fromkeys(("sha", "sha1"), "Sha1"),
     **dict.fromkeys(("size", "cardinality"), "Size"),
@@ -26,18 +26,10 @@ _KINDS = {
     **{"hash": "Murmur3Hash", "xxhash64": "XxHash64", "approx_count_distinct": "HyperLogLogPlusPlus"},
     **{"array": "CreateArray", "map": "CreateMap", "nullif": "NullIf", "ntile": "NTile"},
     **{"transform": "ArrayTransform", "filter": "ArrayFilter", "exists": "ArrayExists"},
-    **{
-        "forall": "ArrayForAll",
-        "isnull": "IsNull",
-        "isnotnull": "IsNotNull",
-        "pivotfirst": "PivotFirst",
-    },
-    **{"shiftright": "ShiftRight", "dropfield": "DropField", "posexplode": "PosExplode"},
-    **{
-        "knownnotnull": "KnownNotNull",
-        "knownnullable": "KnownNullable",
-        "assertnotnull": "AssertNotNull",
-    },
+    **{"forall": "ArrayForAll", "isnull": "IsNull", "isnotnull": "IsNotNull"},
+    **{"shiftright": "ShiftRight", "posexplode": "PosExplode", "pivotfirst": "PivotFirst"},
+    **{"withfield": "WithField", "dropfield": "DropField", "assertnotnull": "AssertNotNull"},
+    **{"knownnotnull": "KnownNotNull", "knownnullable": "KnownNullable"},
 }
 _AGGREGATES = re.compile(
     r"(try_)?(sum|avg)|mean|m(in|ax)(_by)?|count(_if)?|(first|last|any)(_value)?|some|every|bool_\w+"
@@ -53,6 +45,7 @@ _TOKEN = re.compile(
     r"|(?P<close>[)\]]| END\b)|(?P<comma>, |\bWHEN | THEN | ELSE )|(?P<else> else )|(?P<word>[\w$]+|.)",
     re.DOTALL,
 )
+_UDF_ID_OR_TIME_ZONE = re.compile(r"(?<=\))#\d+L?|, (Some\([\w/+:-]+\)|None)(?=[,)])")
 _SPARKS_WORDS = re.compile(
     r"\d[\d.E]*|[^\w\ue100-\ue17f]|AND|OR|NOT|IN|R?I?LIKE|null|true|false|distinct|ASC|DESC|NULLS|FIRST|LAST"
     r"|R(ow|ange)Frame|None"
@@ -72,17 +65,23 @@ class _Group:
 class Formulas:
     """The formulas of one operator."""
 
-    slots: list[Expression]
-    printed: list[str]  # the text that each slot of a column stands for
     types: dict[int, str]  # by ExprId, where known
     literals: re.Pattern[str] | None
+    slots: list[Expression] = dataclasses.field(default_factory=list)
+    _printed: list[str] = dataclasses.field(default_factory=list)
+
+    def slot(self, found: Expression, printed: str = "") -> str:
+        self.slots.append(found)
+        self._printed.append(printed)
+        return f"\ue020{len(self.slots) - 1}\ue021"
+
+    def as_printed(self, text: str) -> str:
+        return restored(SLOT.sub(lambda slot: self._printed[int(slot[1])], text))
 
     def parse(self, text: str) -> Expression:
         """Like all of Catalyst's text it has no quotes, but `requests` has made its strings harmless."""
         groups, shown, at = [_Group("", 0)], [], 0
-        text = re.sub(
-            r"(?<=\))#\d+L?|, (Some\([\w/+:-]+\)|None)(?=[,)])", "", text
-        )  # UDF ids, time zones
+        text = _UDF_ID_OR_TIME_ZONE.sub("", text)
         while at < len(text):
             items = groups[-1].arguments[-1]
             if self.literals and (literal := self.literals.match(text, at)) and _is_operand(items):
@@ -134,19 +133,13 @@ class Formulas:
             items[-1] = _aggregated(previous, *operands)
         elif previous and name == "windowspecdefinition":
             function = previous if previous.kind in _ROW_BY_ROW else _aggregated(previous)
-            items[-1] = Expression(
-                "WindowExpression", [function, Expression("Keys", operands)], fields=previous.fields
-            )
+            parts = [function, Expression("Keys", operands)]
+            items[-1] = Expression("WindowExpression", parts, fields=previous.fields)
         elif name.endswith("cast"):
-            items.append(
-                self._cast(_operand(arguments[0][:-1]), str(arguments[0][-1]).removeprefix(" as "))
-            )
+            *operand, type_text = arguments[0]
+            items.append(self._cast(_operand(operand), str(type_text).removeprefix(" as ")))
         elif name == "outer" and len(operands) == 1:
-            items.append(
-                Expression(
-                    "OuterReference", [], operands[0].name, operands[0].id, fields=operands[0].fields
-                )
-            )
+            items.append(dataclasses.replace(operands[0], kind="OuterReference"))
         elif name == "" and len(operands) == 1:
             items.append(operands[0])
         else:
@@ -208,11 +201,7 @@ def _operand(items: list[Expression | str]) -> Expression:
             raise Unreadable("its text has an `if` without an `else`")
         middle = items.index(" else ", at)
         end = items.index(" else ", middle + 1) if " else " in items[middle + 1 :] else len(items)
-        test, yes, no = (
-            _operand(items[at + 1 : at + 2]),
-            _operand(items[at + 2 : middle]),
-            _operand(items[middle + 1 : end]),
-        )
+        test, yes, no = map(_operand, ([items[at + 1]], items[at + 2 : middle], items[middle + 1 : end]))
         items = [*items[:at], _choice(test, yes, no), *items[end:]]
     parts = [item for item in items if isinstance(item, Expression)]
     words = "".join(item for item in items if isinstance(item, str))
@@ -241,8 +230,8 @@ def _aggregated(function: Expression, *filters: Expression) -> Expression:
 
 
 def _function(name: str, operands: list[Expression]) -> Expression:
-    kind = "CaseWhen" if name == "CASE" else _KINDS.get(name) or name.title().replace("_", "")
-    kind = {"Withfield": "WithField"}.get(kind, kind) if name.isidentifier() else "Function"
+    kind = _KINDS.get(name.lower()) or name.title().replace("_", "")
+    kind = kind if name.isidentifier() else "Function"
     fields = next((operand.fields for operand in operands if operand.fields), ())
     made = Expression(kind, operands, fields=fields)
     lambdas = [operand for operand in operands if operand.kind == "LambdaFunction"]
@@ -284,14 +273,6 @@ def _updated(operands: list[Expression]) -> tuple[Column, ...]:
     return tuple(fields.values())
 
 
-def slot(
-    kind: str, name: str, id: int, fields: tuple[Column, ...] = (), plan: Node | None = None
-) -> Expression:
-    sql = (
-        naming.join([name])
-        if kind == "AttributeReference"
-        else "subquery()"
-        if plan
-        else "namedlambdavariable()"
-    )
-    return Expression(kind, name=name, id=id, sql=sql, fields=fields, plan=plan)
+def reference(column: Attribute) -> Expression:
+    sql = column.name if column.name.isidentifier() else naming.join([column.name])
+    return Expression("AttributeReference", [], column.name, column.id, sql, column.fields)

@@ -73,25 +73,13 @@ class TextReader:
             if kind == "Aggregate":
                 _aggregate_the_rest(node)
         elif kind in _KEYED:
-            listed = re.search(r"\[", text) if kind not in ("Filter", "EventTimeWatermark") else None
-            inner = text[listed.end() : list_end(text, listed.start()) - 1] if listed else text.strip()
-            node.keys = self._formulas(
-                inner if listed or kind == "Filter" else "".join(s[0] for s in SLOT.finditer(inner)),
-                formulas,
-            )
+            node.keys = self._formulas(_keys(kind, text), formulas)
         elif kind in ("Join", "LateralJoin"):
             self._join(node, text, formulas)
         elif kind == "UnionLoop":
             node.id, node.output = int(text.split(",")[0]), mentioned_above(line, first)
         elif kind == "Generate":
-            outputs = self._named(
-                text, next(outside_brackets(text, 0, r", \[\S")).end() - 1, Node(""), formulas
-            )
-            self._generate(
-                node,
-                self._formulas(text[1 : next(outside_brackets(text, 0, ", ")).start()], formulas)[0],
-                outputs,
-            )
+            self._generate(node, text, formulas)
         elif kind == "Expand":
             self._expand(node, line, text, formulas)
         elif kind in ("CTERelationRef", "UnionLoopRef"):
@@ -111,72 +99,36 @@ class TextReader:
 
     def _recognized(self, line: Line, scope: Mapping[int, Attribute]) -> tuple[str, Formulas]:
         """The text with a slot for each column whose id and name both match, found from its end."""
-        text = line.text
-        slots: list[Expression] = []
-        pieces: list[str] = []
-        printed: list[str] = []
-        end = len(text)
+        text, formulas = line.text, Formulas(self.types, self._literals)
+        pieces, end = [], len(text)
         for anchor in reversed(list(_ANCHOR.finditer(text))):
-            id, start = int(anchor[1]), anchor.start()
-            column = scope.get(id)
-            if start >= end:
-                continue
-            if (
-                column
-                and restored(text[start - len(column.name) : start]).lower() == column.name.lower()
-            ):
-                start, found = (
-                    start - len(column.name),
-                    expressions.slot("AttributeReference", column.name, id, column.fields),
-                )
-            elif variable := re.search(r"lambda (\w+)$", text[max(start - 200, 0) : start]):
-                start, found = (
-                    start - len(variable[0]),
-                    expressions.slot("NamedLambdaVariable", variable[1], id),
-                )
-            elif line.in_subquery and (
-                outer := re.search(r"outer\((\w+)$", text[max(start - 200, 0) : start])
-            ):
-                start, found = (
-                    start - len(outer[1]),
-                    expressions.slot("AttributeReference", outer[1], id),
-                )
-            else:
-                continue
-            pieces += [text[anchor.end() : end], f"\ue020{len(slots)}\ue021"]
-            slots.append(found)
-            printed.append(restored(text[start : anchor.end()]))
-            end = start
+            if anchor.start() < end and (found := _reference_at(line, anchor, scope)):
+                start, reference = found
+                pieces += [
+                    text[anchor.end() : end],
+                    formulas.slot(reference, text[start : anchor.end()]),
+                ]
+                end = start
+        text = text[:end] + "".join(reversed(pieces))
+        if len(_SUBQUERY.findall(text)) != len(line.subqueries) and not CUT.search(text):
+            raise Unreadable("its subqueries cannot be matched with their plans")
         plans = iter(line.subqueries)
 
         def subquery(found: re.Match[str]) -> str:
-            slots.append(
-                expressions.slot(
-                    _SUBQUERY_KINDS.get(found[1], "ListQuery"), "", 0, plan=next(plans).node
-                )
-            )
-            return f"\ue020{len(slots) - 1}\ue021"
+            kind = _SUBQUERY_KINDS.get(found[1], "ListQuery")
+            return formulas.slot(Expression(kind, sql="subquery()", plan=next(plans).node))
 
-        if len(_SUBQUERY.findall(text := text[:end] + "".join(reversed(pieces)))) != len(
-            line.subqueries
-        ) and not CUT.search(text):
-            raise Unreadable("its subqueries cannot be matched with their plans")
-        return _SUBQUERY.sub(subquery, text), Formulas(slots, printed, self.types, self._literals)
+        return _SUBQUERY.sub(subquery, text), formulas
 
     def _formula(self, text: str, formulas: Formulas) -> Expression:
+        if CUT.search(text):
+            return _unreadable(_CUT_NOTE)
         try:
-            if CUT.search(text):
-                raise Unreadable(_CUT_NOTE)
             if re.search(r"(?<!\))#\d", text):
                 raise Unreadable("it uses a column that its input does not have")
             return formulas.parse(text)
         except Unreadable as cause:
-            note = (
-                f"the text of Spark's plan is ambiguous: {cause}"
-                if str(cause) != _CUT_NOTE
-                else _CUT_NOTE
-            )
-            return Expression("Alias", [Expression("Unreadable", name=note)], sql="?")
+            return _unreadable(f"the text of Spark's plan is ambiguous: {cause}")
 
     def _formulas(self, text: str, formulas: Formulas) -> list[Expression]:
         found = [self._formula(part, formulas) for part in split(text)]
@@ -193,34 +145,29 @@ class TextReader:
                 output.append(Attribute(column.id, column.name, column.fields))
             elif cut := CUT.match(text, at):
                 hidden = [Attribute(next(_hidden_ids), "") for _ in range(int(cut[1]))]
-                node.expressions += [
-                    Expression("Alias", [Expression("Unreadable", name=_CUT_NOTE)], "", c.id, "?")
-                    for c in hidden
-                ]
+                node.expressions += [_unreadable(_CUT_NOTE, column.id) for column in hidden]
                 output, at = output + hidden, cut.end()
             else:
-                middle = next((found for found in outside_brackets(text, at, " AS |, |\\]")), None)
-                is_alias = middle is not None and middle[0] == " AS "
-                name, id, end = self._name_at(text, middle.end() if middle and is_alias else at)
-                alias = self._formula(
-                    text[at : middle.start()] if middle and is_alias else "#0", formulas
-                )
-                name = SLOT.sub(
-                    lambda slot: formulas.printed[int(slot[1])], name
-                )  # `sum(a#1)`, for HAVING
-                alias.name, alias.id, at = name, id, end
+                alias, at = self._alias_at(text, at, formulas)
                 node.expressions.append(alias)
-                output.append(Attribute(id, name, alias.fields))
-                self._note_type(alias)
+                output.append(Attribute(alias.id, alias.name, alias.fields))
             at += 2 * text.startswith(", ", at)
         return output
 
-    def _note_type(self, alias: Expression) -> None:
+    def _alias_at(self, text: str, at: int, formulas: Formulas) -> tuple[Expression, int]:
+        middle = next(outside_brackets(text, at, r" AS |, |\]"), None)
+        if middle and middle[0] == " AS ":
+            alias, at = self._formula(text[at : middle.start()], formulas), middle.end()
+        else:
+            alias = self._formula("#0", formulas)  # a column that its input does not have
+        name, alias.id, end = self._name_at(text, at)
+        alias.name = formulas.as_printed(name)  # HAVING makes names such as `sum(a#1)`.
         made = alias.children[0]
         if made.kind in ("Cast", "NoOpCast"):
             self.types[alias.id] = made.name
         elif made.kind == "AttributeReference" and made.id in self.types:
             self.types[alias.id] = self.types[made.id]
+        return alias, end
 
     def _name_at(
         self, text: str, at: int, separators: tuple[str, ...] = (", ", "]")
@@ -241,12 +188,8 @@ class TextReader:
                 return output + [Attribute(next(_hidden_ids), name) for name in rest[: int(cut[1])]]
             name, id, at = self._name_at(text, at, (",", "]"))
             output.append(Attribute(id, name))
-            at += (
-                2
-                if text.startswith(", ", at) and not line.kind.startswith("Relation")
-                else text[at] == ","
-            )
-            at += line.kind == "RelationV2" and text[at] == " "
+            at += text[at] == ","
+            at += line.kind != "Relation" and text[at] == " "  # It alone prints no space.
         return output
 
     def _join(self, node: Node, text: str, formulas: Formulas) -> None:
@@ -259,7 +202,10 @@ class TextReader:
         only_left = re.match(r" Left(Semi|Anti)", text)
         node.output = [column for side in sides[: 1 if only_left else None] for column in side]
 
-    def _generate(self, node: Node, generator: Expression, outputs: list[Attribute]) -> None:
+    def _generate(self, node: Node, text: str, formulas: Formulas) -> None:
+        listed = next(outside_brackets(text, 0, r", \[\S")).end() - 1
+        outputs = self._named(text, listed, Node(""), formulas)
+        generator = self._formulas(text[1 : next(outside_brackets(text, 0, ", ")).start()], formulas)[0]
         if generator.kind == "Inline":
             if len(generator.fields) != len(outputs):
                 raise Unreadable("the server does not say which fields a struct has")
@@ -299,13 +245,38 @@ class TextReader:
         if text.startswith(" ["):
             node.keys = self._formulas(text[2 : list_end(text, 1) - 1], formulas)
         elif counts := re.match(r" (\d+), (\d+), ", text):  # cogroup: each side starts with its keys
-            keys = (
-                side.output[: int(count)]
-                for side, count in zip(node.children, counts.groups(), strict=True)
-            )
-            node.keys = [
-                expressions.slot("AttributeReference", c.name, c.id) for side in keys for c in side
-            ]
+            for side, count in zip(node.children, counts.groups(), strict=True):
+                node.keys += map(expressions.reference, side.output[: int(count)])
+
+
+def _reference_at(
+    line: Line, anchor: re.Match[str], scope: Mapping[int, Attribute]
+) -> tuple[int, Expression] | None:
+    """The column or variable whose id is at `anchor`, and where its text starts."""
+    id, end = int(anchor[1]), anchor.start()
+    if column := scope.get(id):
+        name = line.text[end - len(column.name) : end]
+        if name == column.name or restored(name).lower() == column.name.lower():
+            return end - len(name), expressions.reference(column)
+    before = line.text[max(end - 200, 0) : end]
+    if variable := re.search(r"lambda (\w+)$", before):
+        found = Expression("NamedLambdaVariable", [], variable[1], id, "namedlambdavariable()")
+        return end - len(variable[0]), found
+    if line.in_subquery and (outer := re.search(r"outer\((\w+)$", before)):
+        return end - len(outer[1]), expressions.reference(Attribute(id, outer[1]))
+    return None
+
+
+def _unreadable(note: str, id: int = 0) -> Expression:
+    return Expression("Alias", [Expression("Unreadable", name=note)], id=id, sql="?")
+
+
+def _keys(kind: str, text: str) -> str:
+    if kind == "Filter":
+        return text.strip()
+    if kind == "EventTimeWatermark" or "[" not in text:
+        return "".join(slot[0] for slot in SLOT.finditer(text))
+    return text[text.index("[") + 1 : list_end(text, text.index("[")) - 1]
 
 
 def mentioned_above(line: Line, columns: list[Attribute]) -> list[Attribute]:

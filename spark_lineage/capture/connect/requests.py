@@ -12,6 +12,7 @@ from typing import Any
 
 from spark_lineage import redact
 from spark_lineage.capture import jvm
+from spark_lineage.capture.connect.runs import Runs
 
 MARKER = 2_000_000_000
 """`coalesce(MARKER + n)` changes no column, no qualifier and no row, and shows in the text."""
@@ -50,20 +51,21 @@ class Request:
     literals: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
-    # Markers double the time of analysis. So `withColumn` calls in a row share one, and are told apart
-    # by the columns that they make: for the plan id of the last, the plan id behind each name.
-    runs: dict[int, dict[str, int]] = field(default_factory=dict)
+    runs: Runs = field(default_factory=Runs)
 
     @classmethod
     def of(cls, relation: Any, tracked: Container[int] = (), special: Container[int] = ()) -> "Request":
         """The `special` ones among the `tracked` plan ids get a marker of their own in any case."""
         request = cls(without_rows(relation))
-        visited = request._visit(request.plan.root.limit.input)
-        relations = list(request._outside_runs(visited, tracked, special))
-        if len(relations) > MAX_MARKERS:
-            tracked, request.runs = special, {}
-        for relation, parent in reversed(relations):
+        relations = [
+            (relation, parent, request.runs.joins(relation, tracked, special))
+            for relation, parent in request._visit(request.plan.root.limit.input)
+        ]
+        if sum(not in_run for *_, in_run in relations) > MAX_MARKERS:
+            tracked, request.runs.makers = special, {}
+        for relation, parent, in_run in reversed(relations):
             kind, id = relation.WhichOneof("rel_type"), relation.common.plan_id
+            request.runs.merge(relation)
             if kind == "range":
                 request._project(relation)
             # Spark resolves `filter(sum(x) > 1)` only right above its aggregate.
@@ -71,22 +73,9 @@ class Request:
             is_fixed = kind in ("sql", "subquery_alias") and parent == "with_relations"
             is_source = kind in ("read", "sql", "with_relations")
             is_source |= is_local_data(relation) and parent != "to_df"
-            if (is_source or id in tracked) and not (is_having or is_fixed):
+            if (is_source or id in tracked) and not (in_run or is_having or is_fixed):
                 request._mark(relation, keeps_id=parent == "with_relations")
         return request
-
-    def _outside_runs(
-        self, visited: Iterator[tuple[Any, str]], tracked: Container[int], special: Container[int]
-    ) -> Iterator[tuple[Any, str]]:
-        run: dict[str, int] = {}
-        for relation, parent in visited:
-            id, aliases = relation.common.plan_id, relation.with_columns.aliases
-            made = {alias.name[0].lower(): id for alias in aliases if id in tracked}
-            if run and made and id not in special and made.keys().isdisjoint(run):
-                run |= made
-            else:
-                run = self.runs[id] = made
-                yield relation, parent
 
     def with_harmless_names(self, text: str) -> str:
         """Names cannot be changed in the request, but in the answer each ends in its id."""
@@ -134,13 +123,19 @@ class Request:
                 as_is = bool(_READ_STRINGS.fullmatch(message.function_name))
             elif kind == "Pivot":  # Its values become column names.
                 as_is = True
+            texts = [kind]
             for descriptor, value in message.ListFields():
                 values = [value] if hasattr(value, "ListFields") or isinstance(value, str) else value
-                if descriptor.message_type:
+                if descriptor.name == "plan_id":
+                    self.runs.keep(value)
+                elif descriptor.message_type and descriptor.name != "common":
                     values = values.values() if hasattr(values, "values") else values
                     stack += [(item, parent, as_is) for item in values if hasattr(item, "ListFields")]
-                elif descriptor.type == descriptor.TYPE_STRING and "name" in descriptor.name:
-                    self.names.update(values)
+                elif descriptor.type == descriptor.TYPE_STRING and kind != "Literal":
+                    self.names.update(values if "name" in descriptor.name else ())
+                    texts += values
+            if parent.HasField("with_columns"):
+                self.runs.notice(parent.common.plan_id, texts)
 
     def _literal(self, text: str, as_is: bool = False) -> str:
         safe = text if as_is else _harmless(text)

@@ -3,16 +3,17 @@
 import logging
 import sys
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 from spark_lineage.capture import jvm, worker
 from spark_lineage.capture.connect.requests import without_rows
 from spark_lineage.capture.connect.text import CUT
 from spark_lineage.model import Column
 
+SHOWN_FIELDS = 25
 _MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 
-_can_lift: "WeakKeyDictionary[Any, bool]" = WeakKeyDictionary()  # for sessions whose text was cut
+_refusing: "WeakSet[Any]" = WeakSet()
 
 # PySpark logs each error from the server, with its SQL. Those of our own requests are not the user's.
 for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -25,26 +26,25 @@ def schema(spark: Any, relation: Any) -> tuple[Column, ...]:
 
 
 def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:
-    """Not `spark.sql`, whose result would go back to the server to be collected."""
-    from pyspark.sql.connect.plan import SQL
+    """The answer to a command holds its rows. `collect` would send them back to the server first."""
+    import pyarrow
 
-    table = spark.client.to_table(SQL(command).to_proto(spark.client), {})[0]
-    return list(zip(*table.to_pydict().values(), strict=True))
+    data = spark.sql(command)._plan.plan(spark.client).local_relation.data
+    return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))
 
 
-def explain(spark: Any, plan: Any) -> str:
+def explain(spark: Any, plan: Any, is_wide: bool) -> str:
     """Long lists are cut short unless a setting is raised, which we do for this one request."""
-    if not _can_lift.get(spark):
-        text = spark.client.explain_string(plan, "extended")
-        if spark in _can_lift or not CUT.search(text.partition("== Optimized")[0]):
-            return str(text)
+    if not is_wide or spark in _refusing:
+        text = str(spark.client.explain_string(plan, "extended"))
+        if spark in _refusing or not CUT.search(text.partition("== Optimized")[0]):
+            return text
     before = spark.conf.get(_MAX_FIELDS, None)
     try:
         spark.conf.set(_MAX_FIELDS, 2**31 - 1)
     except Exception:  # Shared servers allow few settings.
-        _can_lift[spark] = False
-        return explain(spark, plan)
-    _can_lift[spark] = True
+        _refusing.add(spark)
+        return explain(spark, plan, is_wide)
     try:
         return str(spark.client.explain_string(plan, "extended"))
     finally:

@@ -65,10 +65,16 @@ class Statement:
             worker.flush()
 
     def _query(self, text: str, head: Tokens) -> Frame:
+        from pyspark.sql.connect.dataframe import DataFrame
+        from pyspark.sql.connect.plan import SQL
+
         named = {key: value for key, value in self.named.items() if key not in ("sqlQuery", "args")}
         if not requests.is_query(text):
             raise requests.Unreadable("not a query")
-        df = self.spark.sql(text, self.parameters, **named)
+        if self.parameters or named:
+            df = self.spark.sql(text, self.parameters, **named)
+        else:  # `spark.sql` would have the server analyze it once more.
+            df = DataFrame(SQL(text), self.spark)
         if _is_temporary(head) and (names := _listed_names(head[head.name_after("view", "table")[1] :])):
             df = df.toDF(*names)
         query = Frame(self.call, None)
