@@ -28,18 +28,10 @@ def pytest_collection_modifyitems(config, items):
 def spark(request, tmp_path_factory):
     from tests import sparks
 
-    folder = tmp_path_factory.mktemp("spark")
-    if request.config.getoption("connect"):
-        from pyspark.sql import SparkSession
-
-        with sparks.connect_server(folder) as url:
-            session = SparkSession.builder.remote(url).getOrCreate()
-            yield session
-            session.stop()
-    else:
-        session = sparks.start(folder)
+    with sparks.session(
+        tmp_path_factory.mktemp("spark"), request.config.getoption("connect")
+    ) as session:
         yield session
-        session.stop()
 
 
 @pytest.fixture(autouse=True)

@@ -10,10 +10,8 @@ import argparse
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
-
-from pyspark.sql import SparkSession
 
 import spark_lineage as spl
 from benchmarks import jobs
@@ -50,19 +48,17 @@ def main():
     parser.add_argument("jobs", nargs="*", help="all by default")
     parser.add_argument("--connect", action="store_true", help="through a Spark Connect server")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        if options.connect:
-            url = stack.enter_context(sparks.connect_server(Path(folder), jobs.FULL_SPEED))
-            spark = jobs.with_inputs(SparkSession.builder.remote(url).getOrCreate(), folder)
-        else:
-            spark = jobs.start(folder)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        sparks.session(Path(folder), options.connect, jobs.FULL_SPEED) as spark,
+    ):
+        jobs.with_inputs(spark, folder)
         print(f"Spark {spark.version}: job, mode, untracked time, ratio")
         for job in jobs.JOBS:
             if not options.jobs or job.name in options.jobs:
                 compare(job, spark, folder, "tracked")
         if not options.jobs or "idle" in options.jobs:
             compare(jobs.JOBS[0], spark, folder, "idle")
-        spark.stop()
 
 
 if __name__ == "__main__":

@@ -142,11 +142,11 @@ def declare(
 
 def lineage(df: Any) -> "Lineage":
     """Where each column of `df` comes from."""
-    from spark_lineage.output.lineage import frame_lineage
+    from spark_lineage.output.lineage import Lineage
 
     frame = _tracked(df, "lineage")
     run = _run_of(frame)
-    return frame_lineage(_unwritten(df, frame, run), _readable(run))
+    return Lineage(_unwritten(df, frame, run), _readable(run))
 
 
 def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:

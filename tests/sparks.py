@@ -1,6 +1,6 @@
 """A small, quiet Spark on loopback."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyspark
@@ -51,3 +51,15 @@ def connect_server(folder, extra=None):
     command = ["env", f"SPARK_HOME={home}", home / "bin" / "spark-submit", *options, *server]
     with serving(command, folder / "server.log", lambda: listening(port)):
         yield f"sc://127.0.0.1:{port}"
+
+
+@contextmanager
+def session(folder, connect, extra=None):
+    with ExitStack() as stack:
+        if connect:
+            url = stack.enter_context(connect_server(folder, extra))
+            spark = SparkSession.builder.remote(url).getOrCreate()
+        else:
+            spark = start(folder, extra)
+        stack.callback(spark.stop)
+        yield spark

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Tasks = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
 
 NAME = "spark-lineage"
 PATIENCE = 60.0
@@ -23,7 +24,7 @@ log = logging.getLogger("spark_lineage")
 inside: ContextVar[bool] = ContextVar("spark_lineage.inside", default=False)
 """Set while our own code, or a PySpark method that we already track, is running."""
 
-_tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] | None" = None
+_tasks: _Tasks | None = None
 _starting = threading.Lock()
 _overdue: Future[Any] | None = None
 _warned: set[str] = set()
@@ -60,8 +61,9 @@ def submit(task: Callable[[], T]) -> "Future[T]":
     global _tasks
     with _starting:
         if _tasks is None:
-            _tasks = queue.SimpleQueue()
-            threading.Thread(target=_work, args=(_tasks,), name=NAME, daemon=True).start()
+            tasks: _Tasks = queue.SimpleQueue()
+            threading.Thread(target=_work, args=(tasks,), name=NAME, daemon=True).start()
+            _tasks = tasks  # Only now: Python refuses to start a thread while it exits.
     future: Future[T] = Future()
     _tasks.put((future, task))
     return future
@@ -92,7 +94,7 @@ def flush() -> None:
         finish(submit(lambda: None))
 
 
-def _work(tasks: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]") -> None:
+def _work(tasks: _Tasks) -> None:
     inside.set(True)
     due = 0.0
     while True:

@@ -80,10 +80,6 @@ class Lineage(Mapping[str, ColumnLineage]):
         return self._report._repr_html_()
 
 
-def frame_lineage(frame: Event, store: LineageStore) -> Lineage:
-    return Lineage(frame, store)
-
-
 def _summary(origin: Origin, note: str | None, sources: list[SourceColumn]) -> str:
     cause = f"{origin}: {note}" if note else origin.replace("_", " ")
     marks = [] if origin is Origin.COLUMNS else [f"<{cause}>"]

@@ -141,3 +141,9 @@ def moved(run: Evaluation, action: Action, source: Dataset, target: Dataset, why
     return Change(
         action, target, Kind.DML, relation, [(column.name, value) for column in target.columns]
     )
+
+
+def cloned(run: Evaluation, source: Dataset, target: Dataset) -> Change:
+    output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
+    relation = run.run(Node("Read", output=output, dataset=source._replace(columns=target.columns)))
+    return write(Action.CREATE, Kind.CTAS, target, relation, output, target.columns, target.columns)

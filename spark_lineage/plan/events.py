@@ -98,7 +98,8 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
     made: dict[UserCall, list[str]] = {}
     for formula in formulas:
         made.setdefault(formula.call, []).append(_CLAUSE.sub("", safe(formula.text)))
-    statements = (c.site.statement(run.keep_literals, names) for c in calls if c.site)
+    sites = {c.site.place: c.site for c in calls if c.site}
+    statements = (site.statement(run.keep_literals, names) for site in sites.values())
     return Event(
         id=uuid.uuid4().hex,
         time=time.time(),

@@ -18,6 +18,11 @@ _TOKEN = re.compile(
 NUMBER_CAST = re.compile(r"CAST\((-?[\d.]+)[A-Z]* AS (?:\w*INT|DOUBLE|FLOAT|DECIMAL\([\d,]+\))\)")
 # A seed that nobody chose would make the same job differ from run to run.
 _SEED = re.compile(r"(?<=\brand)(n?)\(-?\d{7,}L?\)")
+_FRAME_ENDS = {
+    "unboundedpreceding$()": "UNBOUNDED PRECEDING",
+    "unboundedfollowing$()": "UNBOUNDED FOLLOWING",
+    "currentrow$()": "CURRENT ROW",
+}
 _DEFAULTS = re.compile(
     r" RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW| ASC NULLS FIRST|(?<= DESC) NULLS LAST"
 )
@@ -63,10 +68,28 @@ def _call(opening: str, arguments: list[str], is_implicit_cast: bool) -> str:
         return re.sub(r" AS (?!.* AS ).*", "", ",".join(arguments), flags=re.DOTALL)
     if opening == "lambdafunction(":
         body, *parameters = (argument.strip() for argument in arguments)
+        listed = parameters[0] if len(parameters) == 1 else f"({', '.join(parameters)})"
+        return f"{listed} -> {body}"
+    if opening == "specifiedwindowframe(":
+        unit, *ends = (argument.strip() for argument in arguments)
         return (
-            f"{parameters[0] if len(parameters) == 1 else '(' + ', '.join(parameters) + ')'} -> {body}"
+            f"{'ROWS' if unit == 'RowFrame' else 'RANGE'} BETWEEN {' AND '.join(map(_frame_end, ends))}"
         )
+    if opening == "windowspecdefinition(":
+        return _window(*(argument.strip() for argument in arguments))
     return arguments[0] if opening == "outer(" else f"{opening}{','.join(arguments)})"
+
+
+def _window(*parts: str) -> str:
+    """A Connect server prints a window as a call of its keys, its order and its frame."""
+    order = [part for part in parts[:-1] if re.search(r" NULLS (FIRST|LAST)$", part)]
+    clauses = {"PARTITION BY": parts[: len(parts) - len(order) - 1], "ORDER BY": order}
+    listed = (f"{word} {', '.join(keys)} " for word, keys in clauses.items() if keys)
+    return f"OVER ({''.join(listed)}{parts[-1]})"
+
+
+def _frame_end(text: str) -> str:
+    return _FRAME_ENDS.get(text, f"{text} FOLLOWING")  # as Spark's own SQL has it
 
 
 def _column(dotted: str, columns: dict[str, set[int]], scope: Relation) -> str:

@@ -79,6 +79,7 @@ class Evaluation:
         new = {}
         for alias in aliases:
             if alias.kind == "Alias":
+                self.call = alias.call or self.call
                 value, text = self.value(alias, scope), formulas.formula(alias, scope)
                 value = scope.tagged(value, alias.tags) if alias.tags else value
                 new[alias.id] = value if _only_copies(alias) else self.made(value, alias.name, text)

@@ -24,6 +24,7 @@ class Expression:
     fields: tuple[Column, ...] = ()  # of the struct that it gives, where a rule needs them
     tags: tuple[str, ...] = ()  # in an alias's metadata
     plan: "Node | None" = None  # of a subquery
+    call: UserCall | None = None  # of an alias, where one operator stands for several calls
 
 
 @dataclass(eq=False, slots=True)

@@ -12,6 +12,8 @@ from spark_lineage.store.errors import StoreError
 
 # These show an object only when it is whole, and their rename is a copy.
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci"}
+# Wider than `redact.LOGIN`, which must find a URL's end in other text: `me:12/ab@host` is a login too.
+_LOGIN = re.compile(r"(?<=://)(?:[^/@:]*:.*|[^/]*)@")
 _SECRET_OPTION = re.compile(f"{redact.CREDENTIAL}|pass|connection", re.IGNORECASE)
 _UNFINISHED = ".tmp"
 
@@ -82,7 +84,7 @@ class RemoteFolder:
 
     def __init__(self, url: str, options: dict[str, Any]) -> None:
         self._url, self._options = url.rstrip("/"), options
-        self.name = redact.without_credentials(self._url).replace(f"{MASK}@", "").partition("?")[0]
+        self.name = _LOGIN.sub("", self._url).partition("?")[0]
         self.identity = repr((self._url, sorted(options.items())))  # only ever hashed
 
     def exists(self) -> bool:
@@ -154,8 +156,7 @@ class RemoteFolder:
 
 
 def _url_secrets(url: str) -> Iterator[str]:
-    user = url.partition("://")[2].partition("/")[0].rpartition("@")[0]
-    for login in (user, *redact.LOGIN.findall(url)):
+    for login in _LOGIN.findall(url):
         yield from re.split("[:@/]", login)
     yield from re.findall(r"[?&][^=&]+=([^&]+)", url)
 

@@ -12,39 +12,16 @@ from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.session import SparkSession
 
 import spark_lineage as spl
+from spark_lineage.capture.connect import server
 from tests import sparks
 from tests.cases import wanted
 from tests.integration import venvs
 from tests.reports import edges, writes
 
 MAX_FIELDS = "spark.sql.debug.maxToStringFields"
-ODD = [
-    "a b",
-    "x#1",
-    "n#7, m",
-    "f(",
-    "]",
-    "a AS b",
-    "a,b",
-    "größe",
-    "it's",
-    "1",
-    "END",
-    "if (",
-    "a\nb",
-    "+- Y",
-]
-ODD += [
-    "a#0",
-    "lambda x",
-    ":)",
-    "... 3 more fields",
-    "x, y",
-    "sum(a)",
-    "\n+- Project [a#1]",
-    "[",
-    "A else B",
-]
+ODD = ["a b", "x#1", "n#7, m", "f(", "]", "a AS b", "a,b", "größe", "it's", "1", "END", "if (", "a\nb"]
+ODD += ["+- Y", "a#0", "lambda x", ":)", "... 3 more fields", "x, y", "sum(a)", "[", "A else B"]
+ODD += ["\n+- Project [a#1]"]
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +84,18 @@ def test_steps_have_their_call_sites(remote, store, tmp_path):
     assert second.site.line == first.site.line + 1
 
 
+def test_a_window_reads_as_on_classic_spark(spark, remote, store):
+    windows = [
+        "PARTITION BY id ORDER BY id DESC, id",
+        "ORDER BY id ROWS 2 PRECEDING",
+        "PARTITION BY id",
+    ]
+    for window in windows:
+        frames = (s.range(1).selectExpr(f"max(id) OVER ({window}) x") for s in (spark, remote))
+        classic, found = (spl.lineage(df)["x"].steps[0].expression for df in frames)
+        assert found == classic
+
+
 @pytest.mark.parametrize("before", [None, "30"])
 def test_wide_plans_are_exact_and_settings_are_left_as_they_were(remote, store, tmp_path, before):
     if before:
@@ -147,6 +136,63 @@ def test_a_write_is_captured_with_the_view_that_it_saw(remote, store, tmp_path):
     remote.read.schema("a int").parquet(str(tmp_path / "new")).createOrReplaceTempView("v")
     df.select("a").write.json(str(tmp_path / "second"))
     assert edges(writes(store)[0]) == wanted({"a": "old.a:T"})
+
+
+def test_asking_for_lineage_does_not_bind_a_plan_early(remote, store, tmp_path):
+    remote.sql("SELECT 'old' a").createOrReplaceTempView("v")
+    df = remote.table("v").withColumn("b", F.col("a").alias("b", metadata={"pii": True}))
+    df.write.json(str(tmp_path / "first"))
+    remote.sql("SELECT 'new' a").createOrReplaceTempView("v")
+    assert df.collect() == [("new", "new")]
+
+
+def columns_in_a_row(spark, functions, folder, seed):
+    """Calls that may share a marker or be merged, and some that must not."""
+    pick, live = random.Random(seed), ["a", "b", "c"]
+    df = spl.track_df(spark.read.schema("a int, b int, c int").json(str(folder)), "t")
+    for line in range(10):
+        x, y, name = pick.choice(live), pick.choice(live[:3]), pick.choice("abcdefghijklmn")
+        column, sql = functions.col, functions.expr
+        made = pick.choice(
+            [
+                *[column(x.upper()) * column(y), sql(f"`{x}` + {y}"), column(y), functions.lit(1)] * 3,
+                df[x] + 1,
+                functions.hash("*"),
+                sql("hash(*)"),
+                sql(f"max({x}) OVER (PARTITION BY {y})"),
+                sql(f"(SELECT 1 {pick.choice(live)}) + {x}"),
+                functions.explode(functions.array(x, y)),
+            ]
+        )
+        # Each call has a line of its own.
+        df = eval("\n" * line + "df.withColumn(*given)", {"df": df, "given": (name, made)})
+        live = list(dict.fromkeys([*live, name]))
+    return df
+
+
+def test_columns_made_in_a_row_have_the_sources_and_lines_of_classic_spark(
+    spark, remote, store, tmp_path
+):
+    def lines(df):
+        found = spl.lineage(df).values()
+        return [{(step.column, step.site.line) for step in column.steps} for column in found]
+
+    for seed in range(40):
+        classic = columns_in_a_row(spark, classic_functions, tmp_path, seed)
+        df = columns_in_a_row(remote, F, tmp_path, seed)
+        assert answer(df) == answer(classic), seed
+        assert lines(df) == lines(classic), seed
+
+
+def test_independent_columns_are_analyzed_as_one_step(remote, store, tmp_path, monkeypatch):
+    texts, explain = [], server.explain
+    monkeypatch.setattr(server, "explain", lambda *given: texts.append(explain(*given)) or texts[-1])
+    df = remote.read.schema(", ".join(f"c{at} int" for at in range(30))).json(str(tmp_path))
+    for at in range(30):
+        df = df.withColumn(f"c{at}", F.col(f"c{at}") * 2)
+    assert [len(column.steps) for column in spl.lineage(df).values()] == [1] * 30
+    (text,) = texts
+    assert text.partition("== Analyzed")[2].count("Project") == 1
 
 
 def pipeline(spark, functions, folder, seed):

@@ -16,6 +16,7 @@ DELTA, ICEBERG = {
     (3, 5): ("delta-spark_2.12:3.3.3", "iceberg-spark-runtime-3.5_2.12:1.12.0"),
     (4, 1): ("delta-spark_4.1_2.13:4.4.1", "iceberg-spark-runtime-4.1_2.13:1.12.0"),
 }[VERSION]
+pytestmark = pytest.mark.both
 ON = "t.id:JOIN s.id:JOIN"
 FORMATS = {
     "delta": ("default", "delta"),
@@ -29,26 +30,22 @@ FORMATS = {
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
+def spark(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lakehouse")
-    session = sparks.start(
-        folder,
-        {
-            "spark.jars": ",".join(
-                map(str, [*jars(f"io.delta:{DELTA}"), *jars(f"org.apache.iceberg:{ICEBERG}")])
-            ),
-            "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
-            "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-            "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-            "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
-            "spark.sql.catalog.ice.type": "hadoop",
-            "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
-            "spark.databricks.delta.snapshotPartitions": "1",
-        },
-    )
-    session.sql("CREATE TABLE s USING parquet AS SELECT 1L id, 2.0D amt, 'x' op, 7 extra")
-    yield session
-    session.stop()
+    needed = [*jars(f"io.delta:{DELTA}"), *jars(f"org.apache.iceberg:{ICEBERG}")]
+    settings = {
+        "spark.jars": ",".join(map(str, needed)),
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
+        "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.ice.type": "hadoop",
+        "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
+        "spark.databricks.delta.snapshotPartitions": "1",
+    }
+    with sparks.session(folder, request.config.getoption("connect"), settings) as session:
+        session.sql("CREATE TABLE s USING parquet AS SELECT 1L id, 2.0D amt, 'x' op, 7 extra")
+        yield session
 
 
 class Table:
@@ -117,19 +114,8 @@ def test_writes_by_every_route(table, store):
     table.sql("INSERT OVERWRITE {t} SELECT id, -amt, amt FROM s")
     table.sql("CREATE OR REPLACE TABLE {t} USING {using} AS SELECT id, -amt a, amt b FROM s")
     df.writeTo(table.name).using(table.using).createOrReplace()
-    assert [line.split()[0] for line in summary(store)] == [
-        *(
-            "append",
-            "append",
-            "overwrite",
-            "overwrite",
-            "append",
-            "append",
-            "overwrite",
-            "create",
-            "create",
-        ),
-    ]
+    actions = " ".join(line.split()[0] for line in summary(store))
+    assert actions == "append append overwrite overwrite append append overwrite create create"
     assert [edges(event) for event in writes(store)] == [
         wanted({"id": "s.id", "a": "s.amt:T", "b": "s.amt"})
     ] * 9
@@ -153,15 +139,11 @@ def test_time_travel_and_the_change_feed_read_the_table(table, store, tmp_path):
     spark = table.spark
     if table.using == "delta":
         table.sql("ALTER TABLE {t} SET TBLPROPERTIES ('delta.enableChangeDataFeed' = true)")
-        version, feed = (
-            0,
-            spark.read.option("readChangeFeed", True).option("startingVersion", 1).table("t"),
-        )
+        version = 0
+        feed = spark.read.option("readChangeFeed", True).option("startingVersion", 1).table("t")
     else:
-        version, feed = (
-            table.sql("SELECT snapshot_id FROM {t}.snapshots").first()[0],
-            spark.table("ice.db.t.changes"),
-        )
+        version = table.sql("SELECT snapshot_id FROM {t}.snapshots").first()[0]
+        feed = spark.table("ice.db.t.changes")
     table.sql("INSERT INTO {t} VALUES (2, 2, 2)")
     table.sql(f"SELECT a FROM {{t}} VERSION AS OF {version}").write.json(str(tmp_path / "old"))
     feed.select("a", "_change_type").write.json(str(tmp_path / "feed"))
@@ -173,6 +155,7 @@ def test_time_travel_and_the_change_feed_read_the_table(table, store, tmp_path):
     assert [short(row.target_object_name) for row in rows] == ["feed", "old"]
 
 
+@pytest.mark.classic
 def test_streams_from_a_table_into_a_merge(table, store, tmp_path):
     spark, copy = table.spark, f"{table.name}_copy"
     spark.sql(f"CREATE OR REPLACE TABLE {copy} (id BIGINT, v DOUBLE) USING {table.using}")
@@ -190,6 +173,7 @@ def test_streams_from_a_table_into_a_merge(table, store, tmp_path):
     ]
 
 
+@pytest.mark.classic
 def test_delta_python_api(delta, store):
     spark = delta.spark
     source = spark.table("s").withColumn("v", F.abs("amt"))
@@ -208,6 +192,7 @@ def test_delta_python_api(delta, store):
     assert {event.target.name for event in writes(store)} == {"spark_catalog.default.t"}
 
 
+@pytest.mark.classic
 def test_delta_schema_evolution(delta, store):
     source = delta.spark.table("s").selectExpr("id", "amt a", "amt b", "extra")
     merge = delta_table(delta.spark).alias("t").merge(source.alias("s"), "t.id = s.id")
@@ -230,6 +215,14 @@ def test_delta_by_path(spark, store, tmp_path):
     spark.read.format("delta").option("versionAsOf", 0).load(path).write.json(f"{path}2")
     assert summary(store) == ["overwrite DML p", *["append DML p"] * 3, "overwrite DML p2"]
     assert edges(writes(store)[-1]) == wanted({"id": "p.id", "amt": "p.amt"})
+
+
+def test_an_insert_that_adds_a_column(delta, store):
+    delta.spark.conf.set("spark.databricks.delta.schema.autoMerge.enabled", "true")
+    delta.sql("INSERT INTO t SELECT id, amt, amt, extra FROM s")
+    delta.spark.conf.unset("spark.databricks.delta.schema.autoMerge.enabled")
+    (event,) = writes(store)
+    assert edges(event) == wanted({"id": "s.id", "a": "s.amt", "b": "s.amt", "extra": "s.extra"})
 
 
 def test_delta_clone(delta, store):

@@ -7,10 +7,9 @@ from itertools import takewhile
 from typing import Any
 
 from spark_lineage import connectors, naming
-from spark_lineage.capture import catalogs
+from spark_lineage.capture import catalogs, sources
 from spark_lineage.capture.connect import server
-from spark_lineage.capture.connect.types import fields_of
-from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 
 
@@ -34,7 +33,7 @@ class RemoteCatalog:
         paths = [options["basepath"]] if "basepath" in options else paths
         if not connectors.is_files(source.format, paths[0]):
             return connectors.datasets(options | {"path": paths[0]}, "read")
-        return datasets.files(
+        return sources.files(
             naming.files_name(naming.path_name(_absolute(path), partitions=False)) for path in paths
         )
 
@@ -68,7 +67,7 @@ class RemoteCatalog:
         domain = Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
         dataset = catalogs.by_name(self._spark, parts, domain)._replace(columns=columns)
         if dataset.domain is Domain.TABLE and facts.get("Location"):
-            return dataset._replace(location=datasets.location(facts["Location"]))
+            return dataset._replace(location=sources.location(facts["Location"]))
         return dataset
 
     def is_partitioned(self, parts: Sequence[str]) -> bool:

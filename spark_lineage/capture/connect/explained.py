@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from spark_lineage.capture import frames, views
+from spark_lineage.capture import frames, sources, views
 from spark_lineage.capture.connect import leaves, plans, server
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
 from spark_lineage.capture.connect.text import Line, header, lines, upwards
-from spark_lineage.capture.connect.types import fields_of
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.walk import bottom_up
@@ -70,6 +69,7 @@ class Explained:
             for made in line.node.expressions:
                 if made.kind in ("Alias", "Output") and made.name.lower() in run:
                     frame = self.tracked[run[made.name.lower()]]
+                    made.call = frame.call
                 made.tags = self.request.tags.get((frame.plan._plan_id, made.name), ())
             is_having = line.kind == "Aggregate" and frame.call.operation in _AFTER_AGGREGATE
             call = frame.parents[0].call if is_having and frame.parents else frame.call
@@ -133,7 +133,7 @@ class Explained:
             raise Unreadable("a column's name cannot be told from the text around it")
         if missing or not columns:
             columns = tuple(Column(column.name) for column in output)
-        return datasets.reads(leaf.found, output, columns)
+        return sources.read(leaf.found, output, columns)
 
     def _view(self, line: Line, name: list[str], listed: str) -> Node:
         view = views.find(self.spark, name[-1], len(name) > 1)

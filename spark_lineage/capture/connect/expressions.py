@@ -5,7 +5,7 @@ import re
 
 from spark_lineage import naming
 from spark_lineage.capture.connect.requests import Unreadable, restored
-from spark_lineage.capture.connect.types import fields_of
+from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Attribute, Expression
 from spark_lineage.walk import bottom_up

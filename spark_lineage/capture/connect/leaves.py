@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spark_lineage import connectors, naming, redact
-from spark_lineage.capture import catalogs
+from spark_lineage.capture import catalogs, sources
 from spark_lineage.capture.connect import server
 from spark_lineage.capture.connect.catalog import RemoteCatalog
 from spark_lineage.capture.connect.text import Line
@@ -70,7 +70,9 @@ def identify(spark: Any, kind: str, table: list[str], relation: Any, is_linked: 
         table = table or naming.split(relation.read.named_table.unparsed_identifier)
     if table:
         domain = Domain.VIEW if kind == "View" else Domain.TABLE
-        return Leaf([catalogs.by_name(spark, table, domain)], table)
+        is_version = len(table) > 3 and sources.ICEBERG_VERSION.match(table[-1])
+        whole = table[:-1] if is_version and catalogs.of(spark).has_table(table[:-1]) else table
+        return Leaf([catalogs.by_name(spark, whole, domain)], table)
     paths = set(re.findall(r"\w\.`([^`]*/[^`]*)`", redact.sql(relation.sql.query) if relation else ""))
     if len(paths) == 1:
         return Leaf([catalogs.by_name(spark, [*paths])])

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -51,7 +50,6 @@ class TextReader:
             line.node = ends[line] or self._operator(line)
             if line.kind == "Marker":
                 line.node = self.known(line) or line.node
-            self._columns |= {column.id: column for column in line.node.output}
         return root.node
 
     def _operator(self, line: Line) -> Node:
@@ -62,9 +60,9 @@ class TextReader:
             if kind == "CTERelationDef":
                 self._definitions[line.text.partition(",")[0]] = children[0]
             return Node("SubqueryAlias", children[-1:], output=children[-1].output)
-        scope = {column.id: column for child in children for column in child.output}
-        # A cut list hides columns that it passes on, and a subquery may use those of its user.
-        text, formulas = self._recognized(line, ChainMap(scope, self._columns))
+        # Not its input's alone: a cut list hides columns, and a subquery may use those of its user.
+        self._columns |= {column.id: column for child in children for column in child.output}
+        text, formulas = self._recognized(line)
         if kind in ("Project", "Window", "Aggregate"):
             start = list_end(text, 1) + 2 if kind == "Aggregate" and _has_keys(text) else 1
             node.keys = self._formulas(text[2 : start - 3], formulas) if start > 1 else []
@@ -97,12 +95,12 @@ class TextReader:
             raise Unreadable(f"the text of Spark's {kind} operator cannot be read")
         return node
 
-    def _recognized(self, line: Line, scope: Mapping[int, Attribute]) -> tuple[str, Formulas]:
+    def _recognized(self, line: Line) -> tuple[str, Formulas]:
         """The text with a slot for each column whose id and name both match, found from its end."""
         text, formulas = line.text, Formulas(self.types, self._literals)
         pieces, end = [], len(text)
         for anchor in reversed(list(_ANCHOR.finditer(text))):
-            if anchor.start() < end and (found := _reference_at(line, anchor, scope)):
+            if anchor.start() < end and (found := _reference_at(line, anchor, self._columns)):
                 start, reference = found
                 pieces += [
                     text[anchor.end() : end],

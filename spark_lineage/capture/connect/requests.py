@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spark_lineage import redact
-from spark_lineage.capture import jvm
+from spark_lineage.capture import schemas
 from spark_lineage.capture.connect.runs import Runs
 
 MARKER = 2_000_000_000
@@ -109,7 +109,7 @@ class Request:
                 yield message, "" if message is root else parent.WhichOneof("rel_type")
                 parent, as_is = message, False
             elif kind == "Alias" and message.metadata:
-                tags = jvm.tags(json.loads(message.metadata))
+                tags = schemas.tags(json.loads(message.metadata))
                 self.tags[parent.common.plan_id, message.name[0]] = tuple(tags)
             elif kind == "Literal" and message.HasField("string"):
                 message.string = self._literal(message.string, as_is)

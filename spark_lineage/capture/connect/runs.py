@@ -12,7 +12,7 @@ from typing import Any
 
 # These see every column, or need an operator to themselves.
 _STANDS_ALONE = re.compile(
-    r"(?i)[(,.]\s*\*|^\s*\*|explode|inline|stack|json_tuple|\b(over|select)\b"
+    r"(?i)[(,.]\s*\*|explode|inline|stack|json_tuple|\b(over|select)\b"
     r"|^(Window|UnresolvedStar|UnresolvedRegex|SubqueryExpression)$"
 )
 

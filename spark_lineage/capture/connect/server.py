@@ -5,7 +5,7 @@ import sys
 from typing import Any
 from weakref import WeakSet
 
-from spark_lineage.capture import jvm, worker
+from spark_lineage.capture import schemas, worker
 from spark_lineage.capture.connect.requests import without_rows
 from spark_lineage.capture.connect.text import CUT
 from spark_lineage.model import Column
@@ -22,7 +22,7 @@ for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
 
 
 def schema(spark: Any, relation: Any) -> tuple[Column, ...]:
-    return jvm.parse_type(spark.client.schema(without_rows(relation)).jsonValue())[1]
+    return schemas.parse_type(spark.client.schema(without_rows(relation)).jsonValue())[1]
 
 
 def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:

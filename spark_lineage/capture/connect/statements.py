@@ -20,6 +20,7 @@ from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Action, Column, Dataset, Domain, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
+from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.values import UserCall
 
 _COMMANDS = {"insert", "create", "replace", "cache", "alter", "drop", "truncate"}
@@ -96,6 +97,10 @@ class Statement:
             return statements.gaps(self.spark, targets, "EXECUTE IMMEDIATE cannot be explained safely")
         if first in ("merge", "update", "delete", "with"):
             return merges.of_statement(self.spark, tokens, self.call) if lineage else []
+        if lineage and first in ("create", "replace") and _clones(tokens):
+            catalog = catalogs.of(self.spark)
+            source, target = (catalog.table(tokens.name_after(word)[0]) for word in ("clone", "table"))
+            return [commands.cloned(Evaluation(self.call), source, target)]
         return [change for change in self._definitions(tokens) if ddl]
 
     def _written(
@@ -152,30 +157,24 @@ class Statement:
         parts, at = tokens.name_after(noun)
         domain, rest = Domain(noun.upper()), tokens[at:]
         is_global = parts[0].lower() == "global_temp" or tokens.find("global") is not None
-        if first in ("create", "replace") and _is_temporary(tokens):
+        is_temporary = (len(parts) == 1 or is_global) and views.find(self.spark, parts[-1], is_global)
+        if _is_temporary(tokens) or (is_temporary and first == "drop"):
             views.define(self.spark, parts[-1], None, is_global)
-        elif (
-            (len(parts) == 1 or is_global)
-            and views.find(self.spark, parts[-1], is_global)
-            and first in ("drop", "alter")
-        ):
-            views.define(self.spark, parts[-1], None, is_global) if first == "drop" else views.rename(
-                parts[-1], rest.name_after("to")[0][-1]
-            )
+        elif is_temporary and first == "alter":
+            views.rename(parts[-1], rest.name_after("to")[0][-1])
         elif first == "drop":
             yield Change(Action.DROP, catalogs.by_name(self.spark, parts, domain))
-        elif first in ("create", "replace") or (first == "truncate" and not rest):
-            yield Change(
-                Action.OVERWRITE if first == "truncate" else Action.CREATE, catalog.table(parts)
-            )
+        elif first in ("create", "replace"):
+            yield Change(Action.CREATE, catalog.table(parts))
+        elif first == "truncate" and not rest:
+            yield Change(Action.OVERWRITE, catalog.table(parts))
         elif rest.words()[:2] == ["rename", "to"]:
             old, typed = catalog.full_name(parts), rest.name(2)[0]
-            new = catalog.table([*old[: -len(typed)], *typed])
-            yield Change(
-                Action.RENAME,
-                catalogs.by_name(self.spark, old, domain)._replace(location=new.location),
-                value=new.name,
+            was, now = (
+                catalogs.by_name(self.spark, old, domain),
+                catalog.table([*old[: -len(typed)], *typed]),
             )
+            yield Change(Action.RENAME, was._replace(location=now.location), value=now.name)
         elif rest.words()[:2] == ["rename", "column"]:
             path, new_name = tuple(rest.name(2)[0]), rest.name_after("to")[0][-1]
             yield Change(Action.RENAME_COLUMN, catalog.table(parts), path=path, value=new_name)
@@ -183,6 +182,10 @@ class Statement:
             listed, table = rest[2 + 2 * (rest.word(2) == "if") :], catalog.table(parts)
             for item in listed.inner().split() if listed.word(0) == "(" else listed.split():
                 yield Change(Action(f"{rest.word(0)}_column"), table, path=tuple(item.name(0)[0]))
+
+
+def _clones(tokens: Tokens) -> bool:
+    return any(tokens.word(at - 1) in ("shallow", "deep") for at in tokens.find_all("clone"))
 
 
 def _is_temporary(head: Tokens) -> bool:

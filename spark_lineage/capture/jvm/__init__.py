@@ -2,17 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from spark_lineage.capture import schemas
 from spark_lineage.capture.jvm.handles import Gateway, borrowed
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Attribute
 
 SEPARATOR = "\ue003"
 _ATTRIBUTE = re.compile(r"(.*)#(\d+)L?(?:-T\d+ms)?", re.DOTALL)
-_SQL_TYPES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "tinyint"}
 
 
 def items(sequence: Any) -> list[Any]:
@@ -97,40 +96,7 @@ def typed_output(plan: Any) -> tuple[list[Attribute], tuple[Column, ...]]:
 
 def schema(data_type: Any) -> tuple[Column, ...]:
     """The fields of a struct type, or of the struct that an array or a map's values hold."""
-    return parse_type(json.loads(data_type.json()))[1]
-
-
-METADATA = "\0metadata"
-"""The tag of a column that Spark adds to a relation, such as `_metadata`."""
-
-
-def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
-    if isinstance(spec, str):
-        return _SQL_TYPES.get(spec, spec), ()
-    if spec["type"] == "struct":
-        fields = tuple(
-            Column(field["name"], *parse_type(field["type"]), tuple(tags(field.get("metadata", {}))))
-            for field in spec["fields"]
-        )
-        return f"struct<{','.join(f'{field.name}:{field.type}' for field in fields)}>", fields
-    if spec["type"] == "array":
-        element, fields = parse_type(spec["elementType"])
-        return f"array<{element}>", fields
-    if spec["type"] == "map":
-        value, fields = parse_type(spec["valueType"])
-        return f"map<{parse_type(spec['keyType'])[0]},{value}>", fields
-    return str(spec.get("class") or spec.get("pyClass")).rpartition(".")[2], ()
-
-
-def tags(metadata: dict[str, Any]) -> Iterator[str]:
-    given = metadata.get("tags", [])
-    for tag in given if isinstance(given, list) else str(given).split(","):
-        if str(tag).strip():
-            yield str(tag).strip()
-    if str(metadata.get("pii")).lower() == "true":
-        yield "pii"
-    if metadata.get("__metadata_col"):
-        yield METADATA
+    return schemas.parse_type(json.loads(data_type.json()))[1]
 
 
 def string_array(near: Any, strings: list[str]) -> Any:

@@ -14,7 +14,7 @@ from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Attribute, Node
+from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import UserCall
 
 Rule = Callable[["Command", Any], Iterator[Change]]
@@ -228,12 +228,7 @@ def _cache_as(command: Command, plan: Any) -> Iterator[Change]:
 def _clone(command: Command, plan: Any) -> Iterator[Change]:
     target, source = command.table(parts_of(plan.table().identifier())), plan.query().get().sourceTable()
     original = datasets.delta_table(source.catalogTable(), source.dataPath())
-    output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
-    read = Node("Read", output=output, dataset=original._replace(columns=target.columns))
-    relation = Evaluation(command.frame.call).run(read)
-    yield commands.write(
-        Action.CREATE, Kind.CTAS, target, relation, output, target.columns, target.columns
-    )
+    yield commands.cloned(Evaluation(command.frame.call), original, target)
 
 
 @rule(WRITES, "ReplaceData", "WriteDelta")

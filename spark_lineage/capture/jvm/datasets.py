@@ -1,8 +1,7 @@
 """The dataset behind each kind of leaf, and behind a table's name."""
 
-import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -10,15 +9,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from spark_lineage import connectors, naming
-from spark_lineage.capture import jvm
-from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.plan.tree import Attribute, Node
-
-MAX_PATHS = 20
-"""A read of more separate paths than this is a read of their folders."""
-
-_CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commit_timestamp"}
-_CHANGE_COLUMNS |= {"_commit_snapshot_id"}
+from spark_lineage.capture import jvm, sources
+from spark_lineage.model import Dataset, Domain
+from spark_lineage.plan.tree import Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
 _IDENTIFIER = "org.apache.spark.sql.connector.catalog.Identifier"
@@ -49,24 +42,7 @@ def _leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
         return Node(kind)
     if kind not in _LEAVES:
         return Node(kind, output=output)
-    columns = tuple(column for column in columns if jvm.METADATA not in column.tags)
-    if (
-        "_change_type" in (names := {column.name for column in columns})
-        and len(names & _CHANGE_COLUMNS) > 1
-    ):
-        columns = tuple(column for column in columns if column.name not in _CHANGE_COLUMNS)
-    return reads(_LEAVES[kind](plan, reader), output, columns)
-
-
-def reads(
-    found: list[Dataset] | connectors.Query, output: list[Attribute], columns: tuple[Column, ...]
-) -> Node:
-    if isinstance(found, connectors.Query):
-        from spark_lineage.plan import jdbc  # sqlglot is slow to import
-
-        return jdbc.plan(found, output, columns)
-    nodes = [Node("Read", output=output, dataset=dataset._replace(columns=columns)) for dataset in found]
-    return nodes[0] if len(nodes) == 1 else Node("Union", nodes, output=output)
+    return sources.read(_LEAVES[kind](plan, reader), output, columns)
 
 
 def target(plan: Any) -> Dataset:
@@ -89,11 +65,11 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         roots = jvm.texts(relation.location().rootPaths())
         if options["basePath"] or naming.ends_in_glob(options["path"] or ""):
             typed = options["basePath"] or options["path"]
-            return files([naming.path_name(qualified(relation.sparkSession(), typed))])
-        return files(map(naming.files_name, roots))
+            return sources.files([naming.path_name(qualified(relation.sparkSession(), typed))])
+        return sources.files(map(naming.files_name, roots))
     if kind == "DeltaCDFRelation":
         log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
-        return files([naming.files_name(log.dataPath().toString())])
+        return sources.files([naming.files_name(log.dataPath().toString())])
     return connectors.datasets(reader or {"format": kind.removesuffix("Relation")}, "read")
 
 
@@ -109,7 +85,7 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
         return [_v2_table([catalog.name(), *identifier.namespace(), identifier.name()], table)]
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
-        return files(map(naming.path_name, paths))
+        return sources.files(map(naming.path_name, paths))
     streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
@@ -131,7 +107,7 @@ def _connector(
     given = {key: value for key, value in options.items() if value}
     if connectors.is_files(source, given.get("path")):
         session = jvm.call(plan, _SESSIONS, "active")
-        return files([naming.path_name(qualified(session, given["path"]))])
+        return sources.files([naming.path_name(qualified(session, given["path"]))])
     return connectors.datasets({"format": source, **given}, "read")
 
 
@@ -140,24 +116,12 @@ def _jdbc(options: Any) -> list[Dataset] | connectors.Query:
     return connectors.datasets({"format": "jdbc", "url": options.url(), "dbtable": query}, "read")
 
 
-def files(names: Iterable[str]) -> list[Dataset]:
-    distinct = list(dict.fromkeys(names))
-    while len(distinct) > MAX_PATHS and (folders := _folders(distinct)) != distinct:
-        distinct = folders
-    return [Dataset(name, Domain.STAGE) for name in distinct]
-
-
-def _folders(names: list[str]) -> list[str]:
-    folders = (name if re.fullmatch(r"\w+://[^/]*", name) else posixpath.dirname(name) for name in names)
-    return list(dict.fromkeys(naming.path_name(folder, globs=False) for folder in folders))
-
-
 def catalog_table(table: Any) -> Dataset:
     name = naming.table_name(naming.split(table.identifier().quotedString()))
     if table.tableType().name() == "VIEW":
         return Dataset(name, Domain.VIEW)
     uri = jvm.optional(table.storage().locationUri())
-    return Dataset(name, Domain.TABLE, location=uri and location(unquote(uri.toString())))
+    return Dataset(name, Domain.TABLE, location=uri and sources.location(unquote(uri.toString())))
 
 
 def with_columns(table: Any) -> Dataset:
@@ -176,18 +140,14 @@ def _v2_table(parts: list[str], table: Any) -> Dataset:
         return catalog_table(table.v1Table())
     if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
         return found[0]
-    if kind == "SparkChangelogTable" or re.match(r"(branch|tag|snapshot_id|at_timestamp)_", parts[-1]):
+    if sources.ICEBERG_VERSION.match(parts[-1]):
         iceberg = table.getClass().getName().startswith("org.apache.iceberg")
         if iceberg and (kind != "SparkTable" or not table.table().name().endswith(parts[-1])):
-            parts = parts[:-1]  # Iceberg addresses a table's changes and branches as its children.
+            parts = parts[:-1]
     if naming.is_path(parts[-1]):
         return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
     path = table.properties().get("location")
-    return Dataset(naming.table_name(parts), Domain.TABLE, location=path and location(path))
-
-
-def location(path: str) -> str:
-    return naming.path_name(path, globs=False, partitions=False)
+    return Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
 
 
 _LEAVES = {

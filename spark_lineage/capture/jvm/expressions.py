@@ -9,7 +9,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import jvm
+from spark_lineage.capture import jvm, schemas
 from spark_lineage.plan.expressions import SUBQUERIES, is_plain
 from spark_lineage.plan.formulas import NUMBER_CAST
 from spark_lineage.plan.tree import Expression, Node
@@ -52,7 +52,7 @@ class ExpressionReader:
                     continue
                 name, child = alias.name(), self.formula(alias.child())
             metadata = alias.explicitMetadata().toString()
-            tags = tuple(jvm.tags(json.loads(metadata[5:-1]))) if metadata != "None" else ()
+            tags = tuple(schemas.tags(json.loads(metadata[5:-1]))) if metadata != "None" else ()
             found.append(
                 Expression("Alias", [child], name, jvm.attribute(text).id, child.sql, tags=tags)
             )
