@@ -119,9 +119,12 @@ def _plain(value: Any, depth: int) -> object:
 
 
 def is_dataframe(value: Any) -> bool:
-    return any(
-        c.__name__ == "DataFrame" and c.__module__.startswith("pyspark.sql") for c in type(value).__mro__
-    )
+    return _is_frame_class(type(value))
+
+
+@functools.lru_cache
+def _is_frame_class(kind: Any) -> bool:
+    return any(c.__name__ == "DataFrame" and c.__module__.startswith("pyspark.sql") for c in kind.__mro__)
 
 
 def frame_of(value: Any) -> Frame | None:

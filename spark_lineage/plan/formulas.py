@@ -89,7 +89,7 @@ def _window(*parts: str) -> str:
 
 
 def _frame_end(text: str) -> str:
-    return _FRAME_ENDS.get(text, f"{text} FOLLOWING")  # as Spark's own SQL has it
+    return _FRAME_ENDS.get(text) or (f"{text[1:]} PRECEDING" if text[0] == "-" else f"{text} FOLLOWING")
 
 
 def _column(dotted: str, columns: dict[str, set[int]], scope: Relation) -> str:

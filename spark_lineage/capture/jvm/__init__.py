@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from spark_lineage.capture import schemas
-from spark_lineage.capture.jvm.handles import Gateway, borrowed
+from spark_lineage.capture.jvm.handles import AnalyzedPlan, Gateway, borrowed
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Attribute
 
@@ -39,7 +39,7 @@ def session(spark: Any) -> Any:
 
 
 def plan_of(df: Any) -> Any:
-    return borrowed(df._jdf).logicalPlan()
+    return AnalyzedPlan(df._jdf)
 
 
 def call(near: Any, owner: str, method: str, *args: Any) -> Any:
@@ -67,7 +67,8 @@ def is_a(thing: Any, owner: str) -> bool:
 
 
 def identity(thing: Any) -> int:
-    return int(call(thing, "java.lang.System", "identityHashCode", thing))
+    thing._identity = thing._identity or call(thing, "java.lang.System", "identityHashCode", thing)
+    return int(thing._identity)
 
 
 def methods(thing: Any, kind: str, known: dict[str, frozenset[str]] = {}) -> frozenset[str]:  # noqa: B006

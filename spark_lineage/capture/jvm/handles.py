@@ -4,11 +4,14 @@ A call on py4j's `JavaObject` costs five times the round trip: each result gets 
 the cycle collector, and is deleted by a trip of its own. These are plain, and are deleted together.
 """
 
-from functools import cache
+import threading
+import weakref
+from functools import cache, cached_property
 from typing import Any
 
 from spark_lineage.capture import worker
 
+_SERVER = "GATEWAY_SERVER"
 _OBJECTS = frozenset("rlahg")  # py4j's codes for objects and Java's collections. It reads arrays for us.
 
 
@@ -18,7 +21,10 @@ class Gateway:
 
         self.client, self._protocol = client, protocol
         self.dropped: list[str] = []
-        self._ids = self.call("GATEWAY_SERVER", "getGateway").getBindings().keySet()
+        self.unfetched: list[weakref.ref[AnalyzedPlan]] = []
+        if hasattr(client, "thread_connection"):  # Each thread has its own, unless PySpark is told not to.
+            worker.submit(self._answer_at_once)
+        worker.every_second(self._fetch)
         worker.every_second(self._release)
 
     def call(self, target: str, method: str, *args: Any) -> Any:
@@ -32,11 +38,21 @@ class Gateway:
 
     def send(self, command: str, args: tuple[Any, ...] = ()) -> Any:
         for arg in args:
-            command += f"r{arg._id}\n" if type(arg) is Handle else self._protocol.get_command_part(arg)
+            command += f"r{arg._id}\n" if isinstance(arg, Handle) else self._protocol.get_command_part(arg)
         answer = self.client.send_command(command + "e\n")
         if answer[0] == "y" and answer[1] in _OBJECTS:
             return Handle(answer[2:], self)
         return self._protocol.get_return_value(answer, self.client, *command.split("\n")[1:3])
+
+    def _answer_at_once(self) -> None:
+        """Or the end of each answer over 8 kB, such as a wide schema, would wait 40 ms for an ACK."""
+        connection = self.call(_SERVER, "getCallbackClient").getPerThreadConnection()
+        connection.getSocket().setTcpNoDelay(True)
+
+    def _fetch(self) -> None:
+        while self.unfetched:
+            if plan := self.unfetched.pop()():
+                plan.fetch()
 
     def _release(self) -> None:
         if len(self.dropped) > 1 and self.client.is_connected:  # A release drops one itself.
@@ -44,14 +60,19 @@ class Gateway:
             array = self.static("org.apache.commons.lang3.StringUtils", "split", " ".join(ids))
             self._ids.removeAll(self.static("java.util.Arrays", "asList", array))
 
+    @cached_property
+    def _ids(self) -> Any:
+        return self.call(_SERVER, "getGateway").getBindings().keySet()
+
 
 class Handle:
     """Its methods are those of the object in the JVM."""
 
-    __slots__ = ("__weakref__", "_gateway", "_id", "_lender")
+    __slots__ = ("__weakref__", "_gateway", "_id", "_identity", "_lender")
 
     def __init__(self, id: str, gateway: Gateway, lender: Any = None) -> None:
         self._id, self._gateway, self._lender = id, gateway, lender
+        self._identity = 0
 
     def __getattr__(self, name: str) -> Any:
         if name[0] == "_":
@@ -69,6 +90,28 @@ class Handle:
     def __del__(self) -> None:
         if self._lender is None:
             self._gateway.dropped.append(self._id)
+
+
+class AnalyzedPlan(Handle):
+    """The plan of a Dataset. The user's call does not wait for it: we fetch it when we first need it.
+
+    That is within a second, as until then we hold the Dataset, and with it any shuffle that it has run.
+    """
+
+    __slots__ = ("_fetching",)
+
+    def __init__(self, dataset: Any) -> None:
+        self._gateway, self._lender = _gateway(dataset._gateway_client), dataset
+        self._fetching, self._identity = threading.Lock(), 0
+        self._gateway.unfetched.append(weakref.ref(self))
+
+    def fetch(self) -> str:
+        with self._fetching:
+            if not isinstance(self._lender, Handle):
+                self._lender = borrowed(self._lender).logicalPlan()
+        return str(self._lender._id)
+
+    _id = property(fetch)  # type: ignore[assignment]
 
 
 def borrowed(java_object: Any) -> Any:

@@ -76,7 +76,7 @@ class PlanReader:
             child = plan.child()
             node.children = [self.node(child, below)]
             node.keys = read.each(plan.expressions(), set(jvm.texts(child.output())) if wide else ())
-        elif kind == "View" and not plan.isTempView():
+        elif kind == "LogicalRelation" or (kind == "View" and not plan.isTempView()):
             self._become(node, self._leaf(plan, kind))
         elif kind == "WithCTE":
             self._definitions |= {cte.id(): cte.child() for cte in jvm.items(plan.cteDefs())}
@@ -90,7 +90,8 @@ class PlanReader:
         elif kind in ("Aggregate", "Expand", "Generate"):
             self._fill_reshaping(plan, node)
         elif kind in _JOINS:
-            node.children = [self.node(child, 2, output=True) for child in jvm.items(plan.children())]
+            sides = (plan.left(), plan.right()) if kind == "Join" else jvm.items(plan.children())
+            node.children = [self.node(side, 2, output=True) for side in sides]
             node.keys = read.each(plan.expressions())
         elif kind in _SET_OPERATIONS:
             node.children = self._sides(plan)
