@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture.jvm import expressions, plans
+from spark_lineage.capture.jvm import expressions, plans, shapes
 from spark_lineage.plan import events
 from tests import cases
 from tests.reports import edges, writes
@@ -100,3 +100,47 @@ def test_past_the_edge_budget_the_gap_is_marked(read, monkeypatch):
         "a": ("columns", None, 2),
         "b": ("unknown", "the write has more than 3 column edges", 0),
     }
+
+
+def test_formulas_of_one_shape_are_walked_once(read, monkeypatch):
+    monkeypatch.setattr(shapes, "_walked", {})
+    copied = counted(monkeypatch, expressions.ExpressionReader, "_walk")
+    df = read(50).selectExpr(*(f"if(c{n} > {n}, upper('{n}'), 'x{n}') n{n}" for n in range(50)))
+    assert sources(df) == {f"n{n}": {f"c{n}"} for n in range(50)}
+    assert len(copied) == 1
+
+
+def crc32(data):
+    """A UDF that masks nothing."""
+    return len(data)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("if(a > 0, b, c)", "if(b > 0, b, a)"),
+        ("if(`true`, true, a > 0)", "if(true, `true`, a > 0)"),
+        ("if(a > 0, `1L`, 1L)", "if(a > 0, 1L, `1L`)"),
+        ("if(s = 'x', s, 'y')", "if(s = 'a#1', 's', s)"),
+        ("CAST(a AS BIGINT)", "CAST(i AS BIGINT)"),
+        ("i + a", "CAST(i AS BIGINT) + a"),
+        ("DATE'2027-01-01' > '2027-01-02'", "DATE'2027-01-01' > CAST('2027-01-02' AS DATE)"),
+        ("crc32(bytes)", crc32),
+    ],
+)
+def test_a_formula_is_not_taken_for_another_that_looks_like_it(
+    spark, store, tmp_path, monkeypatch, first, second
+):
+    schema = "a long, b long, c long, i int, s string, bytes binary, `true` boolean, `1L` long"
+    df = spark.read.schema(schema).json(str(tmp_path))
+
+    def lineage(formula):
+        column = F.expr(formula) if isinstance(formula, str) else F.udf(formula, "long")("bytes")
+        found = spl.lineage(df.select(column.alias("x")))["x"]
+        return found.sources, [step.expression for step in found.steps]
+
+    monkeypatch.setattr(shapes, "_walked", {})
+    alone = lineage(second)
+    shapes._walked.clear()
+    lineage(first)
+    assert lineage(second) == alone

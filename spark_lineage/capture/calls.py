@@ -119,7 +119,8 @@ def _plain(value: Any, depth: int) -> object:
 
 
 def is_dataframe(value: Any) -> bool:
-    return _is_frame_class(type(value))
+    kind: type = type(value)
+    return _is_frame_class(kind)
 
 
 @functools.lru_cache

@@ -48,12 +48,6 @@ def evaluate(root: Expression, scope: Relation, plans: dict[Node, Relation]) -> 
     return values[root]
 
 
-def is_plain(kind: str) -> bool:
-    """Whether an expression of this kind just transforms all its operands, whatever they are."""
-    special = kind in _RULES or kind in MASKING or kind in _KEEPS_FIELDS or kind in _ONLY_SHELL
-    return kind == "Cast" or not (special or kind in SUBQUERIES)
-
-
 def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) -> Value:
     scope.absorb(inner)
     if part.kind == "Exists":

@@ -113,7 +113,6 @@ def _lineage(df):
     """From the tracer, since a report does not say where only the size of an input matters."""
     lineage = spl.lineage(df)
     tracer, write = lineage._tracer, lineage._write
-    tracer.row_sources(write)
 
     def located(inputs):
         return [((tracer.roots[link.source].name, link.column, *link.path), link) for link in inputs]
@@ -121,7 +120,7 @@ def _lineage(df):
     columns = {
         name: (lineage[name].origin, located(tracer.column(write, name).inputs)) for name in lineage
     }
-    return columns, located(tracer._rows[write])
+    return columns, located(tracer.rows(write).inputs)
 
 
 def _parts(inputs):

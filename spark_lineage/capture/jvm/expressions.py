@@ -3,6 +3,8 @@
 Not through `toJSON`: it repeats operands at each level of `nullif` or CASE, so it grows exponentially.
 """
 
+import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Container
@@ -10,8 +12,8 @@ from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.capture import jvm, schemas
-from spark_lineage.plan.expressions import SUBQUERIES, is_plain
-from spark_lineage.plan.formulas import NUMBER_CAST
+from spark_lineage.capture.jvm.shapes import Shape
+from spark_lineage.plan.expressions import SUBQUERIES
 from spark_lineage.plan.tree import Expression, Node
 from spark_lineage.walk import bottom_up
 
@@ -20,11 +22,8 @@ _GIVES_FIELDS |= {"ArrayTransform", "ZipWith", "TransformValues", "MapZipWith"}
 _CHAR_CHECKS = {"readSidePadding", "charTypeWriteSideCheck", "varcharTypeWriteSideCheck"}
 _PACKAGE = "org.apache.spark.sql.catalyst.expressions."
 
-_COLUMN = r"\w+#\d+L?"
 _PLAIN_ALIAS = re.compile(r"(.*) AS (\w+)#\d+L?", re.DOTALL)
-_WORD = re.compile(r"'(?:[^'\\]|\\.)*'|\w+\.|\d\w*|(\w+\(?)", re.DOTALL)
 
-_plain_words: set[str] = set()  # learnt from the formulas that have been walked
 _operands_of: dict[str, Callable[[Any], list[Any]]] = {}
 
 
@@ -41,33 +40,32 @@ class ExpressionReader:
 
     def aliases(self, sequence: Any) -> list[Expression]:
         """The new columns among named expressions, the rest of which are attributes."""
-        found = []
-        for at, text in enumerate(jvm.texts(sequence)):
-            if " AS " not in text:
-                continue
-            alias, named = sequence.apply(at), _PLAIN_ALIAS.fullmatch(text)
-            sql, _, name = alias.sql().rpartition(" AS ")
-            if not (named and name == named[2] and (child := _from_text(sql, named[1]))):
-                if alias.productPrefix() != "Alias":
-                    continue
-                name, child = alias.name(), self.formula(alias.child())
-            metadata = alias.explicitMetadata().toString()
-            tags = tuple(schemas.tags(json.loads(metadata[5:-1]))) if metadata != "None" else ()
-            found.append(
-                Expression("Alias", [child], name, jvm.attribute(text).id, child.sql, tags=tags)
-            )
-        return found
+        listed = enumerate(jvm.texts(sequence))
+        named = ((sequence.apply(at), text) for at, text in listed if " AS " in text)
+        return list(filter(None, itertools.starmap(self._alias, named)))
+
+    def _alias(self, alias: Any, text: str) -> Expression | None:
+        sql, _, name = alias.sql().rpartition(" AS ")
+        if (plain := _PLAIN_ALIAS.fullmatch(text)) and plain[2] == name:
+            child = self._formula(functools.cache(alias.child), sql, plain[1])
+        elif alias.productPrefix() == "Alias":
+            name, child = alias.name(), self.formula(alias.child())
+        else:
+            return None
+        metadata = alias.explicitMetadata().toString()
+        tags = tuple(schemas.tags(json.loads(metadata[5:-1]))) if metadata != "None" else ()
+        return Expression("Alias", [child], name, jvm.attribute(text).id, child.sql, tags=tags)
 
     def formula(self, handle: Any, text: str = "") -> Expression:
-        sql = handle.sql()
-        if text and (plain := _from_text(sql, text)):
-            return plain
-        root = self._walk(handle, sql, self._fill)
+        return self._formula(lambda: handle, handle.sql(), text or handle.toString())
+
+    def _formula(self, handle: Callable[[], Any], sql: str, text: str) -> Expression:
+        shape = Shape(sql, text)
+        if not (root := shape.recall()):
+            shape.learn(root := self._walk(handle(), sql, self._fill))
         parts = bottom_up([root], lambda part: part.children)
         if any(_operands_of.get(part.kind) is _as_typed for part in parts):
-            return root if _is_current(parts, handle) else self._rewritten(handle, sql)
-        if "`" not in sql and all(is_plain(part.kind) for part in parts):
-            _plain_words.update(_words(sql, root) - {"CAST("})
+            return root if _is_current(parts, handle()) else self._rewritten(handle(), sql)
         return root
 
     def _walk(self, handle: Any, sql: str, fill: Callable[[Any, Expression], list[Any]]) -> Expression:
@@ -154,33 +152,6 @@ def _is_current(parts: list[Expression], handle: Any) -> bool:
         return False
     used = {jvm.attribute(text).id for text in jvm.texts(handle.references())}
     return used == {part.id for part in parts if part.kind == "AttributeReference"}
-
-
-def _words(sql: str, formula: Expression) -> set[str]:
-    """The functions and keywords of a formula."""
-    columns = {
-        part.name
-        for part in bottom_up([formula], lambda part: part.children)
-        if part.kind == "AttributeReference"
-    }
-    words = _WORD.findall(NUMBER_CAST.sub("0", sql))
-    return {word for word in words if word and (word[-1] == "(" or word not in columns)}
-
-
-def _from_text(sql: str, text: str) -> Expression | None:
-    """A formula that only passes columns through functions without a rule needs no round trips.
-
-    Its text gives the ids. That is unambiguous if its SQL has no quoted name and no `#` in a string.
-    """
-    if re.search(r"[`#\[]", sql) or "more fields" in text:
-        return None
-    columns = [_reference(found) for found in dict.fromkeys(re.findall(_COLUMN, text))]
-    if re.fullmatch(_COLUMN, text):
-        return columns[0]
-    if re.fullmatch(r"[\w.]+", sql) and columns:  # Spark leaves a struct's cast out of its SQL.
-        return None
-    formula = Expression("Function", columns, sql=sql)
-    return formula if _words(sql, formula) <= _plain_words else None
 
 
 def _reference(text: str) -> Expression:

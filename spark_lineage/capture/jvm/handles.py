@@ -22,7 +22,9 @@ class Gateway:
         self.client, self._protocol = client, protocol
         self.dropped: list[str] = []
         self.unfetched: list[weakref.ref[AnalyzedPlan]] = []
-        if hasattr(client, "thread_connection"):  # Each thread has its own, unless PySpark is told not to.
+        if hasattr(
+            client, "thread_connection"
+        ):  # Each thread has its own, unless PySpark is told not to.
             worker.submit(self._answer_at_once)
         worker.every_second(self._fetch)
         worker.every_second(self._release)
@@ -38,7 +40,9 @@ class Gateway:
 
     def send(self, command: str, args: tuple[Any, ...] = ()) -> Any:
         for arg in args:
-            command += f"r{arg._id}\n" if isinstance(arg, Handle) else self._protocol.get_command_part(arg)
+            command += (
+                f"r{arg._id}\n" if isinstance(arg, Handle) else self._protocol.get_command_part(arg)
+            )
         answer = self.client.send_command(command + "e\n")
         if answer[0] == "y" and answer[1] in _OBJECTS:
             return Handle(answer[2:], self)

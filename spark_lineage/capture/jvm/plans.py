@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from spark_lineage.capture import jvm
@@ -20,13 +21,14 @@ Recognize = Callable[[Any, bool], Node | None]
 
 
 class PlanReader:
-    def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node]) -> None:
+    def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node], is_sql: bool) -> None:
         self._recognize, self._leaf = recognize, leaf
         self.expressions = ExpressionReader(lambda plan: self.node(plan, output=True))
         self._pending: deque[tuple[Any, Node, int]] = deque()
         self._shared: dict[int, tuple[Any, Node]] = {}
-        self._definitions: dict[int, Any] = {}
+        self._definitions: dict[int, Callable[[], Node]] = {}
         self._count = 0
+        self._may_be_known = not is_sql  # SQL gets at other frames through temporary views alone.
         self.in_view = False  # whether a temporary view had to be read through
 
     def read(self, plan: Any) -> Node:
@@ -40,19 +42,22 @@ class PlanReader:
 
     def node(self, plan: Any, near_input: int = 0, *, output: bool = False, typed: bool = False) -> Node:
         """A node that `finish` will fill in. `near_input` counts down from a join, union or view."""
-        node = self._recognize(plan, near_input > 0)
-        if node is None and near_input:
-            identity = jvm.identity(plan)
-            if identity in self._shared and self._shared[identity][0].equals(plan):
-                node = self._shared[identity][1]
-            else:
-                self._shared[identity] = plan, (node := self._queued(plan, near_input))
-        node = node or self._queued(plan, near_input)
+        node = self._seen(plan, near_input) if self._may_be_known else self._queued(plan, near_input)
         if typed:
             node.output = jvm.typed_output(plan)[0]
         elif output and not node.output:
             node.output = jvm.output(plan)
         return node
+
+    def _seen(self, plan: Any, near_input: int) -> Node:
+        if node := self._recognize(plan, near_input > 0):
+            return node
+        if not near_input:
+            return self._queued(plan, near_input)
+        identity = jvm.identity(plan)
+        if identity not in self._shared or not self._shared[identity][0].equals(plan):
+            self._shared[identity] = plan, self._queued(plan, near_input)
+        return self._shared[identity][1]
 
     def _queued(self, plan: Any, near_input: int) -> Node:
         node = Node("")
@@ -79,9 +84,11 @@ class PlanReader:
         elif kind == "LogicalRelation" or (kind == "View" and not plan.isTempView()):
             self._become(node, self._leaf(plan, kind))
         elif kind == "WithCTE":
-            self._definitions |= {cte.id(): cte.child() for cte in jvm.items(plan.cteDefs())}
+            for cte in jvm.items(plan.cteDefs()):
+                self._definitions[cte.id()] = cache(partial(self.node, cte.child(), 1, output=True))
             node.children = [self.node(plan.plan(), near_input)]
         elif kind in operators.TRANSPARENT:
+            self._may_be_known |= kind == "View"
             node.children = [self.node(plan.child(), 2 if kind == "View" else near_input)]
             self.in_view |= kind == "View" and not node.children[0].kind
         elif kind == "Window":
@@ -111,7 +118,7 @@ class PlanReader:
                 return children.apply(start)
             return plan.withNewChildrenInternal(children.slice(start, end).toIndexedSeq())
 
-        for at in dict.fromkeys((count - 1, count // 2, 1)) if count > 2 else ():
+        for at in dict.fromkeys((count - 1, count // 2, 1)) if count > 2 and self._may_be_known else ():
             left, right = part(0, at), part(at, count)
             longer = right if at == 1 else left
             if known := self._recognize(longer, True):
@@ -138,8 +145,8 @@ class PlanReader:
             ]
 
     def _fill_by_position(self, plan: Any, node: Node) -> None:
-        if node.kind == "CTERelationRef" and plan.cteId() in self._definitions:
-            node.children = [self.node(self._definitions[plan.cteId()], 1, output=True)]
+        if node.kind == "CTERelationRef" and (definition := self._definitions.get(plan.cteId())):
+            node.children = [definition()]
         elif node.kind == "UnionLoopRef":
             node.id = plan.loopId()
         elif children := jvm.items(plan.children()):
