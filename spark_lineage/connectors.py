@@ -10,16 +10,8 @@ from spark_lineage.run import script_name
 
 _SERVERS = ("kafka.bootstrap.servers", "url", "uri", "connection.uri", "sfurl", "es.nodes", "host")
 _CONTAINERS = ("project", "database", "sfdatabase", "keyspace", "dataset", "sfschema")
-_OBJECTS = (
-    "dbtable",
-    "table",
-    "tablename",
-    "collection",
-    "resource",
-    "es.resource",
-    "index",
-    "streamname",
-)
+_OBJECTS = ["dbtable", "table", "tablename", "collection", "resource", "es.resource", "index"]
+_OBJECTS += ["streamname"]
 _TOPICS = ("topic", "subscribe", "subscribepattern", "assign")
 NAMING_OPTIONS = frozenset({*_SERVERS, *_CONTAINERS, *_OBJECTS, *_TOPICS, "path", "query"})
 """The only options that a name is made from. Of a server's address, only host and port are recorded."""

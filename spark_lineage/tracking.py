@@ -134,9 +134,8 @@ def declare(
     """
     track_df(df)
     if patches.is_installed():
-        declared.attach(
-            df, {k: [v] if isinstance(v, str) else list(v) for k, v in columns.items()}, source
-        )
+        listed = {name: [of] if isinstance(of, str) else list(of) for name, of in columns.items()}
+        declared.attach(df, listed, source)
     return df
 
 
@@ -160,9 +159,8 @@ def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) 
     run = _run_of(frame)
     event = _unwritten(df, frame, run)
     written = any(other.id == run.id for _, other in frame.call.writes.values())
-    return frame_report(event, written, _readable(run), run.id, active_run() is not None, name).save(
-        path
-    )
+    report = frame_report(event, written, _readable(run), run.id, active_run() is not None, name)
+    return report.save(path)
 
 
 def describe(df: Any) -> list[Event]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyspark.sql
 import pytest
 
-from spark_lineage.capture import calls, patches
+from spark_lineage.capture import calls, patching
 
 pytestmark = pytest.mark.spark
 
@@ -33,7 +33,7 @@ def public_functions():
             if inspect.isfunction(member):
                 yield name, member, str(member.__annotations__.get("return"))
             elif inspect.isclass(member) and not name.endswith("Mixin"):
-                for method, returns in patches.members(member):
+                for method, returns in patching.members(member):
                     yield f"{name}.{method}", inspect.getattr_static(member, method), returns
 
 

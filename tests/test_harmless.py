@@ -8,6 +8,7 @@ import sys
 import textwrap
 import threading
 import weakref
+from types import SimpleNamespace
 
 import pytest
 from chispa import assert_df_equality
@@ -16,7 +17,7 @@ from pyspark.sql import functions as F
 
 import spark_lineage as spl
 from spark_lineage.capture import calls, recording, sites, worker
-from spark_lineage.capture.jvm import commands, datasets, plans
+from spark_lineage.capture.jvm import commands, datasets, handles, plans
 from spark_lineage.plan import events, history
 from tests.cases import wanted
 from tests.reports import edges, targets, writes
@@ -100,6 +101,66 @@ def test_a_fault_of_ours_is_only_logged(shop, tmp_path, lenient, monkeypatch, ca
     assert len(caplog.records) == 1
     assert "RuntimeError" in caplog.text
     assert "CANARY" not in caplog.text
+
+
+def small_job(spark, path):
+    """Each way into the JVM: a frame, a view, a statement, a write and an action."""
+    spark.table("o").withColumn("x", F.col("amt") * 2).createOrReplaceTempView("v")
+    spark.sql("INSERT OVERWRITE r SELECT id, x FROM v")
+    spark.table("r").write.mode("ignore").json(str(path))
+    return spark.read.json(str(path)).collect()
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    """Counts our calls of the JVM, and runs `faults[n]` in the nth."""
+    found, send = SimpleNamespace(count=0, faults={}), handles.Gateway.send
+
+    def counted(*args):
+        found.count += 1
+        found.faults.get(found.count, int)()
+        return send(*args)
+
+    monkeypatch.setattr(handles.Gateway, "send", counted)
+    return found
+
+
+def test_a_failure_at_any_call_of_the_jvm_is_one_warning(shop, tmp_path, lenient, trips, caplog):
+    while trips.count >= (at := max(trips.faults, default=-4) + 5) - 1:
+        trips.count, trips.faults = 0, {at: broken}
+        caplog.clear()
+        worker._warned.clear()
+        with spl.session(store=spl.MemoryStore()):
+            assert small_job(shop, tmp_path / str(at)) == [(5.0, 1)]
+        assert len(caplog.records) <= 1, at
+        assert "CANARY" not in caplog.text
+    assert at > 100
+
+
+@pytest.mark.parametrize("at", [10, 50, 100])
+def test_a_jvm_that_hangs_on_us_delays_the_job_once(
+    shop, tmp_path, lenient, trips, monkeypatch, caplog, at
+):
+    released, store = threading.Event(), spl.MemoryStore()
+
+    def hang():
+        if threading.current_thread().name == worker.NAME:
+            released.wait()
+        trips.faults = {} if released.is_set() else {trips.count + 1: hang}
+
+    trips.faults = {at: hang}
+    monkeypatch.setattr(worker, "PATIENCE", 1)
+    try:
+        with spl.session(store=store):
+            assert small_job(shop, tmp_path / "out") == [(5.0, 1)]
+        assert len(caplog.records) == 1
+    finally:
+        released.set()
+    worker.submit(lambda: None).result()
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"id": "o.id", "amt": "o.amt:T"}),
+        wanted({"id": "r.id", "amt": "r.amt"}),
+    ]
 
 
 def test_a_plan_that_cannot_be_read_is_a_visible_gap(
@@ -190,6 +251,25 @@ def test_no_dataframe_or_argument_is_kept_alive(shop, store, tmp_path):
     gc.collect()
     assert [ref() for ref in gone] == [None] * 4
     assert spl.lineage(last)["x"].sources[0].column == "amt"
+
+
+def test_the_jvm_lets_go_of_a_dataset_and_of_all_that_we_asked_it(shop, store):
+    def held():
+        gc.collect()
+        worker.submit(worker._do_chores).result()
+        return {id for id in ours if bindings.containsKey(id)}
+
+    bindings, ours = shop.sparkContext._gateway.java_gateway_server.getGateway().getBindings(), []
+    first = shop.table("o")
+    last, dataset = first.selectExpr("amt + 1 x"), weakref.ref(first._jdf)
+    del first
+    held()
+    gc.collect()
+    assert dataset() is None
+    ours += [frame.plan._id for frame in calls.frame_of(last).ancestry()]
+    assert held() == set(ours)
+    del last
+    assert held() == set()
 
 
 def test_a_checkpoint_and_a_dropped_view_let_go_of_their_plans(shop, store):

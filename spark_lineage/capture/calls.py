@@ -8,6 +8,7 @@ from typing import Any
 
 from spark_lineage.capture import catalogs, jvm, sites, worker
 from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.plan.events import ColumnArgument
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import UserCall
@@ -125,7 +126,9 @@ def is_dataframe(value: Any) -> bool:
 
 @functools.lru_cache
 def _is_frame_class(kind: Any) -> bool:
-    return any(c.__name__ == "DataFrame" and c.__module__.startswith("pyspark.sql") for c in kind.__mro__)
+    return any(
+        c.__name__ == "DataFrame" and c.__module__.startswith("pyspark.sql") for c in kind.__mro__
+    )
 
 
 def frame_of(value: Any) -> Frame | None:
@@ -142,7 +145,7 @@ def attach(
 
         frame: Frame = RemoteFrame(call, df._plan, parents, run, link, spark=df.sparkSession)
     else:
-        frame = Frame(call, jvm.plan_of(df), parents, run, link)
+        frame = JvmFrame(call, jvm.plan_of(df), parents, run, link)
     df.__dict__[FRAME] = frame
     return frame
 

@@ -8,6 +8,8 @@ from spark_lineage.capture import jvm
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.model import Dataset, Domain
 
+OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode"
+
 
 class Catalog(Protocol):
     def session_id(self) -> str: ...

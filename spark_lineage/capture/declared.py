@@ -27,9 +27,7 @@ def _relation(frame: Frame, step: Frame, columns: dict[str, list[str]], source: 
     before, run = step.resolve(), Evaluation(frame.call)
     frame.call.parents, frame.call.depth = [step.call], step.call.depth + 1
     if source:
-        names = list(
-            dict.fromkeys(naming.split(name)[0] for names in columns.values() for name in names)
-        )
+        names = dict.fromkeys(naming.split(name)[0] for names in columns.values() for name in names)
         output = [Attribute(at, name) for at, name in enumerate(names)]
         dataset = _dataset(source)._replace(columns=tuple(map(Column, names)))
         inputs = [(run.run(Node("Read", output=output, dataset=dataset)), output)]
@@ -39,25 +37,21 @@ def _relation(frame: Frame, step: Frame, columns: dict[str, list[str]], source: 
     available = [(column.name, relation[column.id]) for relation, output in inputs for column in output]
     for name, operands in columns.items():
         value = merge(_field(operand, available) for operand in operands).used(Subtype.TRANSFORMATION)
-        for column in _find(
-            name.strip("`"), [(column.name, column) for column in frame.output], "this frame"
-        ):
+        for column in _find(name.strip("`"), [(c.name, c) for c in frame.output], "this frame"):
             scope.values[column.id] = run.made(value, column.name, f"declared({', '.join(operands)})")
     if all(scope[column.id] is not before[column.id] for column in frame.output):
-        # Nothing is left of the step: neither its claim on every input nor, if any, its stand-in source.
-        scope.rows = {
-            row: None for row in scope.rows if row.gap is not Origin.OPAQUE or not _is_of(row, step)
-        }
-        scope.reads = {
-            key: read
-            for key, read in scope.reads.items()
-            if not source or read.call is not step.call or read.dataset.domain is not Domain.MEMORY
-        }
+        _forget(step, scope, and_source=bool(source))
     return scope
 
 
-def _is_of(row: Value, step: Frame) -> bool:
-    return row.formulas[0].call is step.call
+def _forget(step: Frame, scope: Relation, and_source: bool) -> None:
+    """Nothing is left of the step: neither its claim on every input nor, if any, its stand-in source."""
+    for row in list(scope.rows):
+        if row.gap is Origin.OPAQUE and row.formulas[0].call is step.call:
+            del scope.rows[row]
+    for key, read in list(scope.reads.items()):
+        if and_source and read.call is step.call and read.dataset.domain is Domain.MEMORY:
+            del scope.reads[key]
 
 
 def _field(name: str, available: list[tuple[str, Value]]) -> Value:

@@ -6,8 +6,8 @@ from typing import Any
 from spark_lineage import naming
 from spark_lineage.capture import calls, jvm, statements
 from spark_lineage.capture.calls import Invocation
-from spark_lineage.capture.frames import Frame, Reading
 from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm.frames import JvmFrame, Reading
 from spark_lineage.capture.recording import Recording
 from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
@@ -50,7 +50,7 @@ def _modify(call: Invocation) -> Generator[None, None, None]:
     query = table.select(
         *(column(v).alias("value") for v in (named.get("condition"), *assignments.values()))
     )
-    frame = Frame(call.user_call(()), jvm.plan_of(query))
+    frame = JvmFrame(call.user_call(()), jvm.plan_of(query))
 
     def changes() -> list[Change]:
         reading = Reading(frame)

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Generator
 from typing import Any
 
-from spark_lineage.capture import calls, frames
+from spark_lineage.capture import calls, frames, patching
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -22,7 +22,6 @@ _SEVERAL |= {"SimpleNamespace"}  # what pandas passes for an operation with seve
 
 # By id(): a mark on the object itself would reach the user's pickles and files.
 _came_from: dict[int, tuple[Frame, ...]] = {}
-follow_pandas: Callable[[], None] = lambda: None  # noqa: E731
 
 
 def is_rdd(value: Any) -> bool:
@@ -78,23 +77,19 @@ def take(call: Invocation) -> Generator[None, None, None]:
         _remember(call.result, (leave_as_rdd(call.result, frame),))
     elif call.operation in ("toPandas", "toArrow"):
         _remember(call.result, (frame.detached(),))
-        if "pandas" in sys.modules:
-            follow_pandas()
+        if generic := sys.modules.get("pandas.core.generic"):
+            patching.patch(generic.NDFrame, "__finalize__", _passing_on)
 
 
-def passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:
+def _passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps the method by which pandas hands metadata from the inputs of an operation to its result."""
 
     @functools.wraps(finalize)
     def wrapper(self: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
         if _came_from:
             held = vars(other) if type(other).__name__ in _SEVERAL else {}
-            inputs = [
-                other,
-                held.get("left"),
-                held.get("right"),
-                *held.get("objs", held.get("input_objs", ())),
-            ]
+            several = held.get("objs", held.get("input_objs", ()))
+            inputs = [other, held.get("left"), held.get("right"), *several]
             if sources := tuple(frame for data in inputs for frame in frames_behind(data)):
                 _remember(self, sources)
         return finalize(self, other, *args, **kwargs)

@@ -6,9 +6,9 @@ from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs, jvm, recording, worker
-from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.commands import Command
+from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.model import Action, Dataset, Event, Kind
 from spark_lineage.plan import events
 from spark_lineage.plan.values import UserCall
@@ -37,9 +37,8 @@ def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[st
 
     def exists(dataset: Dataset) -> bool:
         parts = [] if naming.is_path(dataset.name) else naming.split(dataset.name)
-        return not (parts and manager.isCatalogRegistered(parts[0])) or catalogs.of(spark).has_table(
-            parts
-        )
+        is_ours = parts and manager.isCatalogRegistered(parts[0])
+        return not is_ours or catalogs.of(spark).has_table(parts)
 
     token = worker.inside.set(True)
     try:
@@ -55,15 +54,13 @@ def _views(spark: Any) -> Iterator[Event]:
             if not row.isTemporary:
                 name = naming.join([naming.DEFAULT_CATALOG, schema, row.viewName])
                 with worker.guarded(f"read the view {name}"):  # Its tables may be gone.
-                    yield worker.submit(
-                        partial(_definition, spark, name, calls.user_call("sync_catalog"), run)
-                    ).result()
+                    call = calls.user_call("sync_catalog")
+                    yield worker.submit(partial(_definition, spark, name, call, run)).result()
 
 
 def _definition(spark: Any, name: str, call: UserCall, run: Run) -> Event:
     view = jvm.plan_of(spark.table(name)).child()
     target = datasets.catalog_table(view.desc())
-    change = Command(spark, Frame(call, None)).written(
-        Action.CREATE, Kind.CREATE_VIEW, target, view.child()
-    )
+    command = Command(spark, JvmFrame(call, None))
+    change = command.written(Action.CREATE, Kind.CREATE_VIEW, target, view.child())
     return events.event(change, call, run, recording.engine(spark))

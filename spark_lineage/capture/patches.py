@@ -1,11 +1,10 @@
 """Putting the hooks on PySpark's classes when they are imported, and taking them off again."""
 
 import functools
-import inspect
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -14,6 +13,7 @@ import wrapt
 from spark_lineage.capture import (
     calls,
     hops,
+    patching,
     statements,
     table_function,
     transformations,
@@ -22,26 +22,15 @@ from spark_lineage.capture import (
     writers,
 )
 from spark_lineage.capture.calls import Hook
-
-Wrap = Callable[[Any], Any]
+from spark_lineage.capture.patching import Wrap, members, patch
 
 _MODULES = (
     *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
     *("readwriter", "merge", "streaming", "streaming.readwriter"),
 )
 _MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD")
-_TAKES_ROWS = {
-    "collect",
-    "tail",
-    "toPandas",
-    "toArrow",
-    "toLocalIterator",
-    "show",
-    "count",
-    "isEmpty",
-    "rdd",
-}
-_TAKES_ROWS |= {"foreach", "foreachPartition", "approxQuantile", "corr", "cov"}
+_TAKES_ROWS = {"collect", "tail", "toPandas", "toArrow", "toLocalIterator", "show", "count", "isEmpty"}
+_TAKES_ROWS |= {"rdd", "foreach", "foreachPartition", "approxQuantile", "corr", "cov"}
 _SETTERS = {"option", "options", "format", "mode", "outputMode", "partitionBy", "foreach"}
 # `transform` only calls the user's function, and the others only call tracked methods.
 _LEFT_ALONE = {"transform", "head", "first", "take", "pandas_api", "to_pandas_on_spark", "to_koalas"}
@@ -57,18 +46,12 @@ _PREFIXES = {
     "MergeIntoWriter": "mergeInto.",
 }
 
-_patched: dict[tuple[Any, str], tuple[Any, Any]] = {}  # what was there, and what we put there
 _installed = False
 
 
 def is_disabled() -> bool:
-    return os.environ.get("SPARK_LINEAGE_DISABLED", "").strip().lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-        "off",
-    )
+    setting = os.environ.get("SPARK_LINEAGE_DISABLED", "").strip().lower()
+    return setting not in ("", "0", "false", "no", "off")
 
 
 def install() -> None:
@@ -85,16 +68,13 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    """Undo `install`. Our wrapper stays, idle, on a method that someone else has wrapped since."""
+    """Undo `install`."""
     global _installed
     _installed = False
     worker.flush()
     calls.sleep()
     views.clear()
-    for (owner, name), (original, ours) in list(_patched.items()):
-        if vars(owner).get(name) is ours:
-            delattr(owner, name) if original is None else setattr(owner, name, original)
-            del _patched[owner, name]
+    patching.undo()
 
 
 def is_installed() -> bool:
@@ -107,39 +87,8 @@ def _on_import(hook: Callable[[ModuleType], None], module: ModuleType) -> None:
             hook(module)
 
 
-def patch(owner: Any, name: str, *wraps: Wrap) -> None:
-    if (owner, name) in _patched:
-        return
-    original = inspect.getattr_static(owner, name)
-    new = _getter(original) or original
-    for wrap in wraps:
-        new = wrap(new)
-    if _getter(original):
-        new = type(original)(new)
-        getattr(new, "__set_name__", lambda *_: None)(owner, name)
-    _patched[owner, name] = vars(owner).get(name), new
-    setattr(owner, name, new)
-
-
-def _getter(member: Any) -> Any:
-    if type(member) is property:
-        return member.fget
-    return member.func if type(member) is functools.cached_property else None
-
-
 def _hooked(operation: str, hook: Hook) -> Wrap:
     return functools.partial(calls.intercepted, operation=operation, hook=hook)
-
-
-def members(owner: type) -> Iterator[tuple[str, str]]:
-    """The public methods and properties of a class, each with the annotation of its result."""
-    for name in dir(owner):
-        member = inspect.getattr_static(owner, name)
-        function = _getter(member) or member
-        if (inspect.isfunction(function) or hasattr(function, "cache_info")) and (
-            name[0] != "_" or name == "__getitem__"
-        ):
-            yield name, str(function.__annotations__.get("return", "unstated"))
 
 
 def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
@@ -147,12 +96,9 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     operation = _PREFIXES.get(owner, "") + name
     noting = functools.partial(writers.noting_settings, name=name)
     if owner.endswith("Reader"):
-        makes = (
-            [_hooked(operation, transformations.read)]
-            if "DataFrame" in returns.replace("DataFrameReader", "")
-            else []
-        )
-        return [noting] * (name in _SETTERS or name == "load") + makes
+        makes_frame = bool(re.search(r"DataFrame\b", returns))
+        notes = name in _SETTERS or name == "load"
+        return [noting] * notes + [_hooked(operation, transformations.read)] * makes_frame
     if owner in ("DataFrameWriter", "DataFrameWriterV2", "DataStreamWriter"):
         if name == "foreachBatch":
             return [_hooked(name, writers.for_each_batch)]
@@ -171,9 +117,8 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     if owner == "DataFrame" and re.fullmatch(r"create\w*TempView|registerTempTable", name):
         return [_hooked(name, views.create)]
     is_alias = (owner, returns) == ("DataFrame", "unstated")  # Spark 3's `where` and `groupby`
-    return [_hooked(operation, transformations.transform)] * bool(
-        is_alias or _MAKES_FRAMES.search(returns)
-    )
+    transforms = is_alias or _MAKES_FRAMES.search(returns)
+    return [_hooked(operation, transformations.transform)] if transforms else []
 
 
 _OWN_HOOKS: dict[tuple[str, str], Hook] = {
@@ -219,15 +164,6 @@ def _noticing(init: Callable[..., None]) -> Callable[..., None]:
                 transformations.constructed(self)
 
     return wrapper
-
-
-def _follow_pandas() -> None:
-    from pandas.core.generic import NDFrame
-
-    patch(NDFrame, "__finalize__", hops.passing_on)
-
-
-hops.follow_pandas = _follow_pandas
 
 
 def _hide_from_job_names(module: ModuleType) -> None:

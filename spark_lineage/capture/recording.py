@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -37,9 +36,7 @@ class Recording:
     ) -> None:
         self.call, self.run = call, run
         self._patterns: list[object] = []
-        self._events: Future[list[Event]] = worker.submit(
-            partial(self._prepare, spark, changes, time.time())
-        )
+        self._events = worker.submit(partial(self._prepare, spark, changes, time.time()))
 
     def succeeded(
         self, settle: Callable[[Event], Event] = lambda event: event, wait: bool = True
@@ -65,9 +62,7 @@ class Recording:
         if change.action is not Action.READ and not self.run.streaming:
             return False
         reads, used = change.relation.reads, [*change.columns, ("", merge(change.relation.rows))]
-        edges = frozenset(
-            (name, reads[i.source].dataset.name, *i[1:]) for name, v in used for i in v.inputs
-        )
+        edges = frozenset((to, reads[i.source].dataset.name, *i[1:]) for to, v in used for i in v.inputs)
         pattern = (self.call.site and self.call.site.place, change.target.name, hash(edges))
         self._patterns.append(pattern)  # It counts as seen once it has succeeded.
         return pattern in self.run.recorded

@@ -64,9 +64,8 @@ class UserSite:
         """The name that the call's result was assigned to."""
         statement, call = self._call()
         if isinstance(statement, ast.Assign | ast.AnnAssign) and call and statement.value is call:
-            return _plain_name(
-                statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            )
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            return _plain_name(target)
         return None
 
     def argument(self, known_as: str | None) -> str | None:

@@ -11,6 +11,7 @@ from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.commands import Command
+from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.capture.recording import Recording
 from spark_lineage.capture.transformations import dataframes
 from spark_lineage.model import Action, Kind
@@ -39,11 +40,7 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     if not isinstance(text, str):
         return
     given = [calls.frame_of(df) for df in dataframes(call.kwargs.values())]
-    values = named.get("args") or ()
-    identifiers = [
-        v for v in (values.values() if isinstance(values, dict) else values) if isinstance(v, str)
-    ]
-    parents = (*views.named_in(" ".join([text, *identifiers])), *filter(None, given))
+    parents = (*views.named_in(_with_parameters(text, named.get("args"))), *filter(None, given))
     run = active_run()
     is_tracked = bool(run or parents)
     bare = redact.sql(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
@@ -68,9 +65,8 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     changes: Callable[[], list[Change]]
     if _SCRIPT.match(bare) and is_tracked:
         frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
-        changes = partial(
-            gaps, spark, targets_in(text), f"may have been written by a script: {_IN_SCRIPT}"
-        )
+        note = f"may have been written by a script: {_IN_SCRIPT}"
+        changes = partial(gaps, spark, targets_in(text), note)
     elif doomed:
         changes = doomed.copy
     elif statement and statement.is_command:
@@ -82,6 +78,12 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     changes = partial(_or_gap, changes, spark, text) if is_tracked else changes
     Recording(user_call, run or process_run(), spark, changes).succeeded()
     frame.parents = ()
+
+
+def _with_parameters(text: str, parameters: Any) -> str:
+    """`IDENTIFIER(:name)` may name a view."""
+    values = parameters.values() if isinstance(parameters, dict) else parameters or ()
+    return " ".join([text, *(value for value in values if isinstance(value, str))])
 
 
 def _unless_there(bare: str, text: str, parameters: Any) -> str | None:
@@ -167,7 +169,7 @@ def merge(call: Invocation) -> Generator[None, None, None]:
 def analyzed_command(
     call: Invocation, spark: Any, command: Any, parents: tuple[Frame, ...]
 ) -> Generator[None, None, None]:
-    frame = Frame(call.user_call(()), None, parents)
+    frame = JvmFrame(call.user_call(()), None, parents)
 
     def changes() -> list[Change]:
         with datasets.active(session := jvm.session(spark)):

@@ -44,14 +44,12 @@ def rewritten(text: str, parameters: Any = None) -> str:
             in_from.pop()
         elif word in ("from", "using") or word in _ENDS_FROM:
             in_from[-1] = word not in _ENDS_FROM and words[at - 1] != "distinct"
-        elif (
-            words[at : at + 2] == ["get_lineage", "("] and in_from[-1] and words[at - 1] in _BEFORE_TABLE
-        ):
+        elif word == "get_lineage" and in_from[-1] and words[at - 1] in _BEFORE_TABLE:
+            if words[at + 1 : at + 2] != ["("]:
+                continue
             end = words.index(")", at) if ")" in words[at:] else at
-            pieces += [
-                text[copied : tokens[at].start],
-                _table(_arguments(tokens[at + 2 : end], parameters)),
-            ]
+            arguments = _arguments(tokens[at + 2 : end], parameters)
+            pieces += [text[copied : tokens[at].start], _table(arguments)]
             copied = tokens[end].start + 1
     return "".join(pieces) + text[copied:]
 

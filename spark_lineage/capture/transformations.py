@@ -11,6 +11,7 @@ from spark_lineage.capture.frames import Frame
 from spark_lineage.run import active_run
 
 _GROUPING = "_spark_lineage_grouping"
+_PASSES_FRAMES_ON = re.compile(r"spark_lineage|pyspark\.sql\.(classic\.)?dataframe")
 _LINKS = {
     "checkpoint": frames.same_columns,
     "localCheckpoint": frames.same_columns,
@@ -94,12 +95,8 @@ def constructed(df: Any) -> None:
     caller = sys._getframe(2)
     inputs: list[Any] = []
     while caller.f_back and sites.is_library(caller) and not inputs:
-        if not re.match(
-            r"spark_lineage|pyspark\.sql\.(classic\.)?dataframe", caller.f_globals["__name__"]
-        ):
-            inputs = [
-                value for value in caller.f_locals.values() if is_dataframe(value) and value is not df
-            ]
+        if not _PASSES_FRAMES_ON.match(caller.f_globals["__name__"]):
+            inputs = [v for v in caller.f_locals.values() if is_dataframe(v) and v is not df]
         caller = caller.f_back
     if parents := tuple(dict.fromkeys(filter(None, map(frame_of, inputs)))):
         calls.attach(df, calls.user_call("DataFrame"), parents)

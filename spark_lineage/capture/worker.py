@@ -85,7 +85,7 @@ def finish(future: "Future[T]") -> T | None:
 
 
 def every_second(chore: Callable[[], None]) -> None:
-    """Between tasks. A chore only tidies up, so it may fail unheard, as it does once the JVM is gone."""
+    """Or, while there is work, as soon as it is done."""
     submit(lambda: _chores.append(chore))
 
 
@@ -102,8 +102,13 @@ def _work(tasks: _Tasks) -> None:
             _run(*tasks.get(timeout=1))
         if tasks.empty() and time.monotonic() > due:
             due = time.monotonic() + 0.9
-            for chore in _chores:
-                _run(Future(), chore)
+            _run(Future(), _do_chores)
+
+
+def _do_chores() -> None:
+    for chore in _chores:
+        with guarded("let go of the JVM's objects"):
+            chore()
 
 
 def _run(future: "Future[T]", task: Callable[[], T]) -> None:

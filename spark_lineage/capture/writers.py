@@ -29,13 +29,10 @@ def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., An
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = function(self, *args, **kwargs)
         values, settings = (*args, *kwargs.values()), self.__dict__.setdefault(SETTINGS, {})
-        if name in ("option", "options"):
-            given = (
-                kwargs
-                if name == "options"
-                else {kwargs.get("key", values[0]): kwargs.get("value", values[-1])}
-            )
-            settings |= {str(key).lower(): str(value) for key, value in given.items()}
+        if name == "options":
+            settings |= {key.lower(): str(value) for key, value in kwargs.items()}
+        elif name == "option":
+            settings[str(kwargs.get("key", values[0])).lower()] = str(kwargs.get("value", values[-1]))
         elif name == "load":  # so that `track_df` can still name the source
             result.__dict__[SETTINGS] = connectors.naming_options(settings)
         elif name == "foreach":
@@ -80,17 +77,11 @@ class Write:
         source = self.settings.get("format", "").lower()
         if source in _NOWHERE:
             return hops.taken(self.frame, self.call)
-        target = self.target()
-        names = target.columns if self.method == "insertInto" else self.frame.columns
-        action = self.action()
-        kind = (
-            Kind.CTAS
-            if self.table and action is not Action.APPEND and self.method != "insertInto"
-            else Kind.DML
-        )
-        return [
-            commands.write(action, kind, target, relation, self.frame.output, self.frame.columns, names)
-        ]
+        target, action, frame = self.target(), self.action(), self.frame
+        inserts = self.method == "insertInto"
+        kind = Kind.CTAS if self.table and action is not Action.APPEND and not inserts else Kind.DML
+        into = target.columns if inserts else frame.columns
+        return [commands.write(action, kind, target, relation, frame.output, frame.columns, into)]
 
     def target(self) -> Dataset:
         settings, catalog = self.settings, catalogs.of(self.spark)
@@ -121,14 +112,11 @@ class Write:
 
     def overwrite(self) -> Action:
         """An overwrite of some partitions leaves the rest, and their lineage, in place."""
-        settings = self.settings
-        if "replacewhere" in settings or (
-            not self.table and naming.is_partition(str(settings.get("path")))
-        ):
+        settings, path = self.settings, str(self.settings.get("path"))
+        if "replacewhere" in settings or (not self.table and naming.is_partition(path)):
             return Action.APPEND
         if settings.get("partitionBy") or self.method == "insertInto":
-            mode = settings.get("partitionoverwritemode")
-            mode = mode or self.spark.conf.get("spark.sql.sources.partitionOverwriteMode")
+            mode = settings.get("partitionoverwritemode") or self.spark.conf.get(catalogs.OVERWRITE_MODE)
             replaces_table = self.method == "saveAsTable" and settings.get("format") != "delta"
             if mode.lower() == "dynamic" and not replaces_table and self.is_partitioned():
                 return Action.APPEND
@@ -195,10 +183,8 @@ def write(call: Invocation) -> Generator[None, None, None]:
         return
     recording.succeeded(job.settled)
     if settings.get("format") == "memory":
-        table = job.spark.table(call.result.name)
-        views.define(
-            job.spark, call.result.name, calls.attach(table, job.call, (job.frame,), frames.same_columns)
-        )
+        table = job.spark.table(name := call.result.name)
+        views.define(job.spark, name, calls.attach(table, job.call, (job.frame,), frames.same_columns))
 
 
 class BatchFunction:
@@ -217,9 +203,8 @@ class BatchFunction:
         try:
             with worker.guarded("follow a stream into its batch"):
                 if self.stream:
-                    calls.attach(
-                        batch, replace(self.call, writes={}), (self.stream,), frames.same_columns
-                    )
+                    call = replace(self.call, writes={})
+                    calls.attach(batch, call, (self.stream,), frames.same_columns)
             return self.function(batch, id)
         finally:
             local_run.reset(token)

@@ -27,30 +27,23 @@ def write(
     columns = []
     for made, old, new in zip(output, given, into, strict=False):
         value = relation[made.id].realigned(old.fields, new.fields)
-        columns.append(
-            (new.name, value.used(Subtype.TRANSFORMATION, Shape.KEPT) if _is_cast(old, new) else value)
-        )
+        value = value.used(Subtype.TRANSFORMATION, Shape.KEPT) if _is_cast(old, new) else value
+        columns.append((new.name, value))
     position = {column.name.lower(): at for at, column in enumerate(target.columns)}
     columns.sort(key=lambda column: position.get(column[0].lower(), len(position)))
     return Change(action, target, kind, relation, columns)
 
 
 def _is_cast(old: Column, new: Column) -> bool:
-    old_type, new_type = (
-        re.sub(r"(var)?char\(\d+\)", "string", column.type.lower()) for column in (old, new)
-    )
+    old_type, new_type = (re.sub(r"(var)?char\(\d+\)", "string", c.type.lower()) for c in (old, new))
     return bool(old_type and new_type) and old_type != new_type
 
 
 def retargeted(event: Event, table: Dataset) -> Event:
     """A write by name, in the order and spelling of the table's own columns."""
-    written = {
-        old.name.lower(): (old, made)
-        for old, made in zip(event.target.columns, event.columns, strict=True)
-    }
-    if len(written) < len(event.columns) or not set(written) <= {
-        column.name.lower() for column in table.columns
-    }:
+    pairs = zip(event.target.columns, event.columns, strict=True)
+    written = {old.name.lower(): (old, made) for old, made in pairs}
+    if len(written) < len(event.columns) or written.keys() - {c.name.lower() for c in table.columns}:
         return event._replace(target=table._replace(columns=event.target.columns))  # masked, or by case
     columns, derivations = [], []
     for new in table.columns:
@@ -70,35 +63,37 @@ class Clause(NamedTuple):
     assignments: Sequence[tuple[Sequence[str], Expression]] = ()  # a column, then its struct fields
 
 
-def modify(run: Evaluation, target: Dataset, rows: Node, clauses: Iterable[Clause], word: str) -> Change:
+def modify(run: Evaluation, target: Dataset, rows: Node, clauses: list[Clause], word: str) -> Change:
     """`rows` is the target, for a MERGE joined with its source."""
-    clauses = list(clauses)
-    formulas_used = [
-        e for clause in clauses for e in (clause.condition, *(a for _, a in clause.assignments)) if e
-    ]
-    run.run(Node("Project", [rows], keys=formulas_used))  # evaluates their subqueries
+    used = [e for one in clauses for e in (one.condition, *(value for _, value in one.assignments)) if e]
+    run.run(Node("Project", [rows], keys=used))  # evaluates their subqueries
     scope = combine([run.plans[rows]], run.plans[rows].values)
-    spelling = {column.name.lower(): column.name for column in target.columns}
-    assigned: dict[str, list[Value]] = {}
+    assignments = []
     for clause in clauses:
         if clause.condition:
             run.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
-        for (typed, *fields), expression in clause.assignments:
-            name, value = spelling.get(typed.lower(), typed), run.value(expression, scope)
-            for field in reversed(fields):
-                value = value.packed(field)
-            if not is_unchanged(value, name, target, scope):
-                assigned.setdefault(name, []).append(
-                    run.made(value, name, formulas.formula(expression, scope))
-                )
-    order = [*(column.name for column in target.columns), *assigned]
-    columns = [(name, merge(assigned[name])) for name in dict.fromkeys(order) if name in assigned]
+        for path, expression in clause.assignments:
+            name, text = _spelling(path[0], target), formulas.formula(expression, scope)
+            assignments.append((path, run.made(run.value(expression, scope), name, text)))
+    return assigned(target, scope, assignments)
+
+
+def assigned(target: Dataset, scope: Relation, values: Iterable[tuple[Sequence[str], Value]]) -> Change:
+    """Each value goes to a column, or to a struct field of one."""
+    found: dict[str, list[Value]] = {column.name: [] for column in target.columns}
+    for (typed, *fields), value in values:
+        name = _spelling(typed, target)
+        for field in reversed(fields):
+            value = value.packed(field)
+        # Connectors spell out `SET a = a` for each column that a statement does not assign.
+        if [_is_itself(link, name, target, scope) for link in value.inputs] != [True]:
+            found.setdefault(name, []).append(value)
+    columns = [(name, merge(given)) for name, given in found.items() if given]
     return Change(Action.APPEND, target, Kind.DML, scope, columns)
 
 
-def is_unchanged(value: Value, name: str, target: Dataset, scope: Relation) -> bool:
-    """Connectors spell out `SET a = a` for each column that a statement does not assign."""
-    return len(value.inputs) == 1 and all(_is_itself(link, name, target, scope) for link in value.inputs)
+def _spelling(name: str, table: Dataset) -> str:
+    return next((column.name for column in table.columns if column.name.lower() == name.lower()), name)
 
 
 def _is_itself(link: Input, name: str, target: Dataset, scope: Relation) -> bool:
@@ -138,9 +133,7 @@ def with_constants(change: Change) -> Change:
 def moved(run: Evaluation, action: Action, source: Dataset, target: Dataset, why: str) -> Change:
     """A table filled from a source whose columns Spark never looked at."""
     relation, value = run.run(Node("Read", dataset=source)), Value(gap=Origin.OPAQUE, note=why)
-    return Change(
-        action, target, Kind.DML, relation, [(column.name, value) for column in target.columns]
-    )
+    return Change(action, target, Kind.DML, relation, [(c.name, value) for c in target.columns])
 
 
 def cloned(run: Evaluation, source: Dataset, target: Dataset) -> Change:

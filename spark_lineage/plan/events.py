@@ -46,8 +46,8 @@ class Change:
     value: str = ""
 
 
-def calls_behind(call: UserCall) -> list[UserCall]:
-    return bottom_up([call], lambda call: call.parents)
+def calls_behind(*calls: UserCall) -> list[UserCall]:
+    return bottom_up(calls, lambda call: call.parents)
 
 
 def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str], ...]) -> Event:
@@ -56,9 +56,7 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
     heads = [formula for value in values for formula in value.formulas]
     formulas = bottom_up(heads, lambda formula: formula.parents)
     # A folded history's reads are still behind the write, though no longer its calls' parents.
-    calls = list(
-        bottom_up([*(read.call for read in relation.reads.values()), call], lambda c: c.parents)
-    )
+    calls = calls_behind(*(read.call for read in relation.reads.values()), call)
     call_at = {call: at for at, call in enumerate(calls)}
     step_at = {formula: at for at, formula in enumerate(formulas)}
     generated = {redact.unmarked(f.column): f.column for f in formulas if redact.marked_in(f.column)}
@@ -86,15 +84,11 @@ def event(change: Change, call: UserCall, run: Run, engine: tuple[tuple[str, str
             return Derivation(safe(name), Origin.UNKNOWN, (), steps, note)
         return Derivation(safe(name), value.origin, inputs(value), steps, value.note)
 
-    target, tags = change.target, {name: value.tags for name, value in change.columns if value.tags}
-    if tags:
-        target = target._replace(
-            columns=tuple(with_tags(c, tags.get(c.name, ())) for c in target.columns)
-        )
-    target = target._replace(columns=tuple(c._replace(name=safe(c.name)) for c in target.columns))
-    names = _names(
-        [target, *(source.dataset for source in sources)], [safe(f.column) for f in formulas], calls
-    )
+    tags = {name: value.tags for name, value in change.columns if value.tags}
+    tagged = (with_tags(c, tags[c.name]) if c.name in tags else c for c in change.target.columns)
+    target = change.target._replace(columns=tuple(c._replace(name=safe(c.name)) for c in tagged))
+    datasets = [target, *(source.dataset for source in sources)]
+    names = _names(datasets, [safe(formula.column) for formula in formulas], calls)
     made: dict[UserCall, list[str]] = {}
     for formula in formulas:
         made.setdefault(formula.call, []).append(_CLAUSE.sub("", safe(formula.text)))
@@ -209,9 +203,9 @@ def _arguments(call: UserCall, made: list[str], names: frozenset[str], keep: boo
         return repr(redact.without_credentials(value) if keep else MASK)
 
     def holds_column(value: object) -> bool:
-        return value is ColumnArgument or (
-            isinstance(value, list | tuple) and any(map(holds_column, value))
-        )
+        if isinstance(value, list | tuple):
+            return any(map(holds_column, value))
+        return value is ColumnArgument
 
     texts = [text(value) for value in call.args if not holds_column(value)]
     if len(texts) < len(call.args):

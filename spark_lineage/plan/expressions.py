@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from spark_lineage.model import Origin, Shape, Subtype
+from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Expression, Node
 from spark_lineage.plan.values import Relation, Value, merge, unknown, variable
 from spark_lineage.walk import bottom_up
 
-Rule = Callable[[Expression, list[Value]], Value]
-_RULES: dict[str, Rule] = {}
+_RULES: Rules[Callable[[Expression, list[Value]], Value]] = Rules()
+_rule = _RULES.add
 
 MASKING = {
     *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Mask"),
@@ -24,10 +25,8 @@ _KEEPS_FIELDS = {
     **dict.fromkeys(("Coalesce", "Nvl", "CreateArray", "Concat", "MapConcat", "Flatten"), _ALL),
     **dict.fromkeys(("ArrayAppend", "ArrayPrepend", "ArrayCompact", "Reverse", "Shuffle"), _ALL),
     **dict.fromkeys(("First", "Last", "AnyValue", "CollectList", "MaxBy", "MinBy", "NthValue"), _FIRST),
-    **dict.fromkeys(
-        ("GetArrayItem", "Get", "ElementAt", "TryElementAt", "Slice", "ArrayRepeat"), _FIRST
-    ),
-    **dict.fromkeys(("GetMapValue", "MapValues"), _FIRST),
+    **dict.fromkeys(("GetArrayItem", "Get", "ElementAt", "TryElementAt"), _FIRST),
+    **dict.fromkeys(("Slice", "ArrayRepeat", "GetMapValue", "MapValues"), _FIRST),
     **dict.fromkeys(("Lag", "Lead", "ArrayInsert"), slice(0, 3, 2)),
     **dict.fromkeys(("CreateMap", "MapFromArrays"), slice(1, None, 2)),
 }
@@ -58,14 +57,6 @@ def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) ->
     return columns.used(Subtype.TRANSFORMATION, Shape.KEPT)
 
 
-def _rule(*kinds: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(kinds, rule))
-        return rule
-
-    return register
-
-
 def _function(part: Expression, operands: list[Value]) -> Value:
     kept = range(len(operands))[_KEEPS_FIELDS.get(part.kind, slice(0))]
     other = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
@@ -81,9 +72,8 @@ def _choice(tests: list[Value], results: list[Value]) -> Value:
 
 
 @_rule("Alias", "NoOpCast", "SortOrder", "WithField", "NamedArgumentExpression", "PipeExpression")
-@_rule(
-    "With", "KnownNotNull", "KnownNullable", "AssertNotNull", "CheckOverflowInTableInsert", "CharCheck"
-)
+@_rule("With", "KnownNotNull", "KnownNullable", "AssertNotNull")
+@_rule("CheckOverflowInTableInsert", "CharCheck")
 def _same(part: Expression, operands: list[Value]) -> Value:
     return operands[0]
 

@@ -23,6 +23,9 @@ _KINDS: dict[type, str] = {
     exp.SHA2: "Sha2",
     exp.Nullif: "NullIf",
 }
+_STRINGS = (
+    exp.RawString | exp.ByteString | exp.HexString | exp.National | exp.Heredoc | exp.UnicodeString
+)
 _UNDERSTOOD = {"expressions", "from", "from_", "joins", "where", "group", "having", "order", "distinct"}
 _UNDERSTOOD |= {"limit", "offset", "with", "with_"}
 
@@ -49,9 +52,8 @@ def plan(query: Query, output: list[Attribute], columns: tuple[Column, ...]) -> 
         ]
         return Node("Project", [root.node], aliases, output=output)
     except (Unresolved, sqlglot.errors.SqlglotError, RecursionError):
-        names = [_name(query.url, table) for table in tables] or [
-            naming.jdbc_name(query.url, ["(query)"])
-        ]
+        names = [_name(query.url, table) for table in tables]
+        names = names or [naming.jdbc_name(query.url, ["(query)"])]
         reads = [Node("Read", dataset=Dataset(name, Domain.TABLE)) for name in dict.fromkeys(names)]
         return Node("Opaque", reads, output=output, note="a JDBC query")
 
@@ -90,6 +92,10 @@ class _Rows:
         return self._known(name)[0]
 
 
+def _clauses(node: Sql) -> set[str]:
+    return {name for name, value in node.args.items() if value}
+
+
 def _only(candidates: list[_Rows]) -> _Rows:
     if len(candidates) != 1:
         raise Unresolved
@@ -111,9 +117,7 @@ class _Translation:
             return _Rows(node, node.output)
         if not isinstance(query, exp.Query):
             raise Unresolved
-        if any(
-            cte.alias_column_names or (cte.parent or cte).args.get("recursive") for cte in query.ctes
-        ):
+        if any(c.alias_column_names or (c.parent or c).args.get("recursive") for c in query.ctes):
             raise Unresolved
         ctes = ctes | {cte.alias: cte.this for cte in query.ctes}
         if isinstance(query, exp.Union):
@@ -122,25 +126,20 @@ class _Translation:
                 raise Unresolved
             columns = [Attribute(next(_ids), column.name) for column in sides[0].columns]
             node = Node("Union", [side.node for side in sides], output=columns)
-            return _Rows(
-                Node("Distinct", [node], output=columns) if query.args.get("distinct") else node, columns
-            )
-        if (
-            not isinstance(query, exp.Select)
-            or {key for key, v in query.args.items() if v} - _UNDERSTOOD
-        ):
+            node = Node("Distinct", [node], output=columns) if query.args.get("distinct") else node
+            return _Rows(node, columns)
+        if not isinstance(query, exp.Select) or _clauses(query) - _UNDERSTOOD:
             raise Unresolved
         return self._select(query, ctes)
 
     def _select(self, select: exp.Select, ctes: dict[str, Sql]) -> _Rows:
-        joins, first = (
-            select.args.get("joins") or [],
+        first, joins = (
             select.args.get("from_") or select.args.get("from"),
+            select.args.get("joins") or [],
         )
         tables = [part.this for part in ([first] if first else []) + joins]
-        if any(t.alias_column_names for t in tables) or any(
-            j.args.get("using") or j.method for j in joins
-        ):
+        joins_by_name = any(join.args.get("using") or join.method for join in joins)
+        if joins_by_name or any(table.alias_column_names for table in tables):
             raise Unresolved
         scope = {table.alias_or_name: self.query(table, ctes) for table in tables}
         conditions = [self._formula(join.args["on"], scope) for join in joins if join.args.get("on")]
@@ -150,9 +149,8 @@ class _Translation:
         result, aliases = _Rows(node), []
         for item in select.expressions:
             if item.is_star:
-                result.open_ended += (
-                    [scope[item.table]] if isinstance(item, exp.Column) else scope.values()
-                )
+                starred = [scope[item.table]] if isinstance(item, exp.Column) else scope.values()
+                result.open_ended += starred
                 continue
             made = self._formula(item.unalias(), scope)
             result.columns.append(column := Attribute(next(_ids), item.output_name or item.key))
@@ -161,15 +159,12 @@ class _Translation:
         def key(item: Sql) -> Expression:
             if item.is_int and not result.open_ended:
                 return aliases[int(item.name) - 1].children[0]
-            own = [
-                a
-                for a in aliases
-                if isinstance(item, exp.Column) and not item.table and a.name == item.name
-            ]
+            is_bare = isinstance(item, exp.Column) and not item.table
+            own = [alias for alias in aliases if is_bare and alias.name == item.name]
             return own[0].children[0] if own else self._formula(item, scope)
 
         if group := select.args.get("group"):
-            if {name for name, value in group.args.items() if value} - {"expressions"}:
+            if _clauses(group) - {"expressions"}:
                 raise Unresolved
             node = Node("Aggregate", [node], keys=[key(item) for item in group.expressions])
         if having := select.args.get("having"):
@@ -186,15 +181,7 @@ class _Translation:
     def _formula(self, item: Sql, scope: dict[str, _Rows]) -> Expression:
         made = self._expression(item, scope)
         # Any kind of string, as one that `formulas` recognizes and masks.
-        strings = (
-            exp.RawString
-            | exp.ByteString
-            | exp.HexString
-            | exp.National
-            | exp.Heredoc
-            | exp.UnicodeString
-        )
-        plain = item.transform(lambda n: exp.Literal.string(n.name) if isinstance(n, strings) else n)
+        plain = item.transform(lambda n: exp.Literal.string(n.name) if isinstance(n, _STRINGS) else n)
         made.sql = plain.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
         return made
 
@@ -202,9 +189,8 @@ class _Translation:
         def of(kind: str, *parts: Sql | None) -> Expression:
             return Expression(kind, [self._expression(part, scope) for part in parts if part])
 
-        if isinstance(item, exp.Query) or (
-            isinstance(item, exp.Column) and (item.is_star or item.name in scope)
-        ):
+        is_whole_row = isinstance(item, exp.Column) and (item.is_star or item.name in scope)
+        if is_whole_row or isinstance(item, exp.Query):
             raise Unresolved
         if isinstance(item, exp.Column):
             rows = [r for name, r in scope.items() if item.table in ("", name) and r.may_have(item.name)]
@@ -218,15 +204,10 @@ class _Translation:
         if isinstance(item, exp.Window):
             keys = of("Window", *item.args.get("partition_by") or (), item.args.get("order"))
             return Expression("WindowExpression", [of("Alias", item.this), keys])
-        if isinstance(item, exp.Filter | exp.If):
-            test, values = (
-                (item.expression, [item.this])
-                if isinstance(item, exp.Filter)
-                else (item.this, [item.args.get("true"), item.args.get("false")])
-            )
-            return of("If", test, *values)
-        made = of(
-            "Alias" if isinstance(item, exp.Paren) else _KINDS.get(type(item), "Function"),
-            *item.iter_expressions(),
-        )
+        if isinstance(item, exp.Filter):
+            return of("If", item.expression, item.this)
+        if isinstance(item, exp.If):
+            return of("If", item.this, item.args.get("true"), item.args.get("false"))
+        kind = "Alias" if isinstance(item, exp.Paren) else _KINDS.get(type(item), "Function")
+        made = of(kind, *item.iter_expressions())
         return Expression("AggregateExpression", [made]) if isinstance(item, exp.AggFunc) else made

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from spark_lineage import naming
 from spark_lineage.model import Input, Origin, Shape, Subtype
 from spark_lineage.plan import expressions, formulas
+from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import (
     Formula,
@@ -119,16 +120,8 @@ def _extended(inputs: list[Relation]) -> Relation:
     return combine(inputs, dict(inputs[0].values))
 
 
-Rule = Callable[[Evaluation, Node, list[Relation]], Relation]
-_RULES: dict[str, Rule] = {}
-
-
-def _rule(*kinds: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(kinds, rule))
-        return rule
-
-    return register
+_RULES: Rules[Callable[[Evaluation, Node, list[Relation]], Relation]] = Rules()
+_rule = _RULES.add
 
 
 @_rule(*TRANSPARENT)
@@ -243,9 +236,8 @@ def _generate(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
         shell = whole.marked(Origin.OPAQUE, f"made by a table function ({generator.kind})")
         made = [shell] * len(outputs)
     for column, value in zip(outputs, made, strict=True):
-        scope.values[column.id] = run.made(
-            value.used(Subtype.TRANSFORMATION, Shape.KEPT), column.name, text
-        )
+        value = value.used(Subtype.TRANSFORMATION, Shape.KEPT)
+        scope.values[column.id] = run.made(value, column.name, text)
     run.restrict(scope, shell, Subtype.FILTER, text)
     return scope
 
@@ -263,9 +255,8 @@ def _join(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _side_by_side(node, inputs)
     for lateral in (key for key in node.keys if key.kind == "LateralSubquery"):
         run.value(lateral, scope)  # brings its columns into scope
-    run.restrict_by(
-        scope, [k for k in node.keys if k.kind != "LateralSubquery"], Subtype.JOIN, "JOIN ON"
-    )
+    conditions = [key for key in node.keys if key.kind != "LateralSubquery"]
+    run.restrict_by(scope, conditions, Subtype.JOIN, "JOIN ON")
     return scope
 
 
@@ -289,9 +280,8 @@ def _union(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
 @_rule("Intersect", "Except")
 def _compare_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     both, intersect = _stacked(node, inputs), node.kind == "Intersect"
-    scope = combine(
-        inputs, _named(node.output, both if intersect else _columns(node.children[0], inputs[0]))
-    )
+    values = both if intersect else _columns(node.children[0], inputs[0])
+    scope = combine(inputs, _named(node.output, values))
     run.restrict(scope, merge(both), Subtype.JOIN if intersect else Subtype.FILTER, node.kind.upper())
     return scope
 
@@ -341,9 +331,8 @@ def _opaque(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     pairs = zip(node.children, inputs, strict=True)
     every = merge(value for child, relation in pairs for value in _columns(child, relation))
     what = node.note or run.call.operation
-    every = every.used(Subtype.TRANSFORMATION).marked(
-        Origin.OPAQUE, f"made by code outside the plan: {what}"
-    )
+    note = f"made by code outside the plan: {what}"
+    every = every.used(Subtype.TRANSFORMATION).marked(Origin.OPAQUE, note)
     scope.values = {column.id: run.made(every, column.name, f"{what}(…)") for column in node.output}
     run.restrict(scope, every, Subtype.FILTER, f"{what}(…)")
     return scope

@@ -81,11 +81,7 @@ class Value:
         return Origin.of([self.gap, Origin.COLUMNS]) if self.inputs else self.gap
 
     def through(self, link: Input) -> "Value":
-        tags = (
-            self.tags
-            if self.tags and link.subtype.type == "DIRECT" and not link.masking
-            else frozenset()
-        )
+        tags = self.tags if link.subtype.type == "DIRECT" and not link.masking else frozenset()
         return Value(frozenset(link.through(self.inputs)), self.formulas, self.gap, self.note, tags=tags)
 
     def used(self, subtype: Subtype, shape: Shape = Shape.MIXED, masking: bool = False) -> "Value":
@@ -196,11 +192,8 @@ class Relation:
             read = self.reads[source]
             columns = (with_tags(c, tags) if c.name == name else c for c in read.dataset.columns)
             self.reads[source] = Read(read.dataset._replace(columns=tuple(columns)), read.call)
-        return (
-            value
-            if len(copies) == len(value.inputs) > 0
-            else replace(value, tags=value.tags.union(tags))
-        )
+        is_all_copied = len(copies) == len(value.inputs) > 0
+        return value if is_all_copied else replace(value, tags=value.tags.union(tags))
 
     def bound(self, values: dict[int, Value]) -> "Relation":
         return Relation(

@@ -3,6 +3,7 @@
 Prints each fault with its program, and exits with 1 if there was any.
 """
 
+import logging
 import os
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from tests.oracle.pipelines import Pipeline
 
 def main(first, end):
     os.environ["SPARK_LINEAGE_STRICT"] = "1"
+    logging.disable()  # PySpark logs each query that it refuses.
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         quick = {"spark.python.sql.dataFrameDebugging.enabled": "false", "spark.driver.memory": "2g"}

@@ -243,15 +243,10 @@ def _function(name: str, operands: list[Expression]) -> Expression:
     elif kind == "CreateNamedStruct":
         if len(operands) % 2 or any(key.kind != "Literal" for key in operands[::2]):
             raise Unreadable("a struct field's name cannot be told from the text around it")
-        made.fields = tuple(
-            Column(k.name, "", v.fields) for k, v in zip(operands[::2], operands[1::2], strict=True)
-        )
+        made.fields = _named_fields(operands[::2], operands[1::2])
     elif kind == "ArraysZip":
-        half = len(operands) // 2
-        made.children = operands[:half]
-        made.fields = tuple(
-            Column(k.name, "", v.fields) for k, v in zip(operands[half:], operands, strict=False)
-        )
+        made.children = operands[: len(operands) // 2]
+        made.fields = _named_fields(operands[len(operands) // 2 :], made.children)
     elif kind in ("WithField", "DropField"):
         made.name, made.children = operands[0].name, operands[1:]
     elif kind == "UpdateFields":
@@ -259,6 +254,10 @@ def _function(name: str, operands: list[Expression]) -> Expression:
     elif kind == "ShiftRight":
         made.name = operands[1].name * operands[1].name.isdigit()
     return _aggregated(made) if _AGGREGATES.fullmatch(name) else made
+
+
+def _named_fields(names: list[Expression], values: list[Expression]) -> tuple[Column, ...]:
+    return tuple(Column(name.name, "", value.fields) for name, value in zip(names, values, strict=False))
 
 
 def _updated(operands: list[Expression]) -> tuple[Column, ...]:

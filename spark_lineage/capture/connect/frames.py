@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from spark_lineage.capture import frames, worker
+from spark_lineage.capture import worker
 from spark_lineage.capture.connect import server
 from spark_lineage.capture.connect.explained import Explained
 from spark_lineage.capture.connect.requests import Request, Unreadable
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Attribute, Node
+from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import Relation
 
 _by_plan: "WeakValueDictionary[int, RemoteFrame]" = WeakValueDictionary()
@@ -32,10 +32,6 @@ class RemoteFrame(Frame):
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         return server.schema(self.spark, self.message())
-
-    @cached_property
-    def output(self) -> list[Attribute]:
-        return [Attribute(at, column.name) for at, column in enumerate(self.columns)]
 
     def message(self) -> Any:
         return self.plan.plan(self.spark.client)
@@ -76,15 +72,11 @@ class RemoteFrame(Frame):
 
     def _guarded(self, tree: Callable[[Frame], Node]) -> Relation:
         try:
-            relation = Evaluation(self.call).run(tree(self))
-            if self.call.label and not relation.reads and not self.parents:
-                relation = Evaluation(self.call).run(frames.in_memory(self))
-            return relation
+            return self.evaluated(Evaluation(self.call), tree(self))
         except Unreadable as cause:
-            note = str(cause)
+            return self.unknown(str(cause))
         except Exception as error:
-            assert self.output is not None  # If this fails too, so does the user's own call.
+            gap = self.unknown(error)  # If this fails too, so does the user's own call.
             if "AnalysisException" not in type(error).__name__:
                 worker.failed("read Spark's plan", error)
-            note = f"Spark's plan could not be read ({worker.cause(error)})"
-        return Evaluation(self.call).run(Node("Unknown", output=self.output, note=note))
+            return gap

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs
 from spark_lineage.capture.connect.tokens import Tokens
-from spark_lineage.model import Action, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
-from spark_lineage.plan.values import Relation, UserCall, Value, merge
+from spark_lineage.plan.values import Relation, UserCall, Value
 
 
 class When(NamedTuple):
@@ -40,11 +39,7 @@ def of_statement(spark: Any, tokens: Tokens, call: UserCall) -> list[Change]:
     end = tokens.find("using", "set", "where")
     target = aliased(spark.table(naming.join(parts)), tokens[at:end])
     if first != "merge":
-        sets = (
-            assigned(tokens[tokens.find_all("set")[0] + 1 : tokens.find("where")])
-            if first == "update"
-            else {}
-        )
+        sets = assigned(tokens[at : tokens.find("where")].split("set")[1]) if first == "update" else {}
         return [_change(spark, parts, None, [When(target, condition(tokens, "where"), sets)], call)]
     head, *clauses = tokens[tokens.find_all("using")[0] + 1 :].split("when")
     given = head[: head.find("on")]
@@ -89,15 +84,14 @@ def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
         for action in actions:
             test = Column(Sent(action.condition)) if action.HasField("condition") else None
             sets = {
-                one.key.expression_string.expression: Column(Sent(one.value))
-                for one in action.assignments
+                a.key.expression_string.expression: Column(Sent(a.value)) for a in action.assignments
             }
-            yield When(
-                rows, test, None if action.ActionType.Name(action.action_type).endswith("STAR") else sets
-            )
+            is_star = action.ActionType.Name(action.action_type).endswith("STAR")
+            yield When(rows, test, None if is_star else sets)
 
-    clauses = [When(joined, None, {}), *whens(joined, writer._matched_actions)]
-    clauses += [
+    clauses = [
+        When(joined, None, {}),
+        *whens(joined, writer._matched_actions),
         *whens(source, writer._not_matched_actions),
         *whens(target, writer._not_matched_by_source_actions),
     ]
@@ -108,37 +102,21 @@ def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
 def _change(spark: Any, parts: list[str], source: Any, clauses: list[When], call: UserCall) -> Change:
     from pyspark.sql.connect.functions import lit
 
-    table, scope = catalogs.of(spark).table(parts), Relation()
-    assigned: dict[str, list[Value]] = {}
-    spelling, parents = (
-        {column.name.lower(): column.name for column in table.columns},
-        list(call.parents),
-    )
+    table, scope, parents = catalogs.of(spark).table(parts), Relation(), list(call.parents)
+    known = {column.name.lower() for column in table.columns}
+    assigned: list[tuple[list[str], Value]] = []
     for rows, condition, assignments in clauses:
         if assignments is None:
-            names = [naming.join([name]) for name in source.columns if name.lower() in spelling]
+            names = [naming.join([name]) for name in source.columns if name.lower() in known]
             assignments = {name: source[name] for name in names}
-        paths = [naming.split(name) for name in assignments]
         # The first part of `t.a` is the table's alias, unless it is a struct column.
-        paths = [path if path[0].lower() in spelling else path[1:] for path in paths]
+        paths = [path[path[0].lower() not in known :] for path in map(naming.split, assignments)]
         values = [value.alias(path[0]) for path, value in zip(paths, assignments.values(), strict=True)]
-        frame = calls.attach(
-            (rows if condition is None else rows.filter(condition)).select(*values, lit(0)), call
-        )
-        relation = frame.resolve()
-        scope.absorb(relation)
+        chosen = rows if condition is None else rows.filter(condition)
+        frame = calls.attach(chosen.select(*values, lit(0)), call)
+        scope.absorb(relation := frame.resolve())
         parents += call.parents
-        for (typed, *fields), column in zip(paths, frame.output, strict=False):
-            name, value = spelling[typed.lower()], relation[column.id]
-            for field in reversed(fields):
-                value = value.packed(field)
-            if not commands.is_unchanged(value, name, table, scope):
-                assigned.setdefault(name, []).append(value)
+        assigned += zip(paths, (relation[column.id] for column in frame.output), strict=False)
     call.parents = list(dict.fromkeys(parents))
     scope.rows = dict.fromkeys({row.formulas[0].text: row for row in scope.rows}.values())  # ON, once
-    columns = [
-        (column.name, merge(assigned[column.name]))
-        for column in table.columns
-        if column.name in assigned
-    ]
-    return Change(Action.APPEND, table, Kind.DML, scope, columns)
+    return commands.assigned(table, scope, assigned)

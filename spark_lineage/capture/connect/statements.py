@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from spark_lineage import naming, redact
+from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs, statements, views, worker
 from spark_lineage.capture.connect import merges, requests
 from spark_lineage.capture.connect.tokens import Tokens
@@ -25,6 +25,7 @@ from spark_lineage.plan.values import UserCall
 
 _COMMANDS = {"insert", "create", "replace", "cache", "alter", "drop", "truncate"}
 _COMMANDS |= {"merge", "update", "delete", "execute", "with", "from"}
+_PLAIN_EXECUTE = re.compile(r"""(?is)\s*execute\s+immediate\s+(?:'([^'\\]*)'|"([^"\\]*)")\s*""")
 
 
 @dataclass
@@ -39,9 +40,7 @@ class Statement:
     _queries: list[tuple[Tokens, Future[Frame], Future[Dataset] | None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if quoted := re.fullmatch(
-            r"(?is)\s*execute\s+immediate\s+(?:'([^'\\]*)'|\"([^\"\\]*)\")\s*", self.text
-        ):
+        if quoted := _PLAIN_EXECUTE.fullmatch(self.text):
             self.text = quoted[1] or quoted[2]
         self._tokens = Tokens.of(self.text, self.parameters)
         self.is_command = self._tokens.word(0) in _COMMANDS and not requests.is_query(self.text)
@@ -90,10 +89,8 @@ class Statement:
         if self._queries:
             return [change for asked in self._queries for change in self._written(*asked)]
         if first == "execute":  # What it runs is a string, or a variable that we cannot see.
-            inner = " ".join(
-                token.text[1:-1] for token in redact.sql_tokens(self.text) if token.kind == "string"
-            )
-            targets = statements.targets_in(inner) if lineage else []
+            strings = (token.text[1:-1] for token in tokens.tokens if token.kind == "string")
+            targets = statements.targets_in(" ".join(strings)) if lineage else []
             return statements.gaps(self.spark, targets, "EXECUTE IMMEDIATE cannot be explained safely")
         if first in ("merge", "update", "delete", "with"):
             return merges.of_statement(self.spark, tokens, self.call) if lineage else []
@@ -141,10 +138,7 @@ class Statement:
         names = [c.name for c in given] if rest.find("name") is not None else _listed_names(rest)
         names = names or [name for name in by_name if name not in fixed]
         whole = head.word(1) == "overwrite" and not fixed
-        if (
-            whole
-            and self.spark.conf.get("spark.sql.sources.partitionOverwriteMode").lower() == "dynamic"
-        ):
+        if whole and self.spark.conf.get(catalogs.OVERWRITE_MODE).lower() == "dynamic":
             whole = not catalogs.of(self.spark).is_partitioned(parts)
         into = tuple(by_name.get(name.lower(), Column(name)) for name in names)
         return Action.OVERWRITE if whole else Action.APPEND, into
@@ -189,9 +183,8 @@ def _clones(tokens: Tokens) -> bool:
 
 
 def _is_temporary(head: Tokens) -> bool:
-    return head.word(0) == "cache" or (
-        head.word(0) == "create" and bool({"temp", "temporary"} & set(head.words()[:5]))
-    )
+    first, *others = head.words()[:5]
+    return first == "cache" or (first == "create" and bool({"temp", "temporary"} & set(others)))
 
 
 def _listed_names(tokens: Tokens) -> list[str]:

@@ -28,9 +28,8 @@ class Line:
 def lines(explained: str) -> Line:
     _, found, text = explained.partition(_ANALYZED)
     analyzed = text.partition("\n== Optimized Logical Plan ==\n")[0]
-    _, root, text = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1).partition(
-        "\nGlobalLimit 0\n"
-    )
+    analyzed = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1)  # of a stream
+    _, root, text = analyzed.partition("\nGlobalLimit 0\n")
     if not found or not root:
         raise Unreadable("the server did not show an analyzed plan")
     top = last = Line("GlobalLimit", " 0")

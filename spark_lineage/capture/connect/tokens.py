@@ -18,9 +18,7 @@ class Tokens:
 
     @classmethod
     def of(cls, text: str, parameters: Any = None) -> "Tokens":
-        kept = (
-            token for token in redact.sql_tokens(text) if token.kind != "comment" and token.text != ";"
-        )
+        kept = (t for t in redact.sql_tokens(text) if t.kind != "comment" and t.text != ";")
         return cls(text, tuple(kept), parameters)
 
     def __len__(self) -> int:
@@ -30,11 +28,9 @@ class Tokens:
         return Tokens(self.text, self.tokens[part], self.parameters)
 
     def __str__(self) -> str:
-        return (
-            self.text[self.tokens[0].start : self.tokens[-1].start + len(self.tokens[-1].text)]
-            if self
-            else ""
-        )
+        if not self:
+            return ""
+        return self.text[self.tokens[0].start : self.tokens[-1].start + len(self.tokens[-1].text)]
 
     def word(self, at: int) -> str:
         return self.tokens[at].text.lower() if 0 <= at < len(self) else ""
@@ -43,7 +39,8 @@ class Tokens:
         return [token.text.lower() for token in self.tokens]
 
     def find_all(self, *wanted: str) -> list[int]:
-        found, closers = [], []  # type: list[int], list[str]
+        found: list[int] = []
+        closers: list[str] = []
         for at, word in enumerate(self.words()):
             if self.word(at - 1) == ".":
                 continue
@@ -95,9 +92,7 @@ class Tokens:
         for at in self.find_all("(", "table", *_QUERY_WORDS):
             word = next((word for word in self.words()[at:] if word != "("), "")
             is_options = word == "with" and (self.word(at + 1) in ("(", "schema", "serdeproperties"))
-            is_table = (
-                word == "table" and at > 2 and self.word(at - 1) not in ("replace", "external", "lazy")
-            )
-            if (word in _QUERY_WORDS and not is_options) or is_table:
+            is_target = at <= 2 or self.word(at - 1) in ("replace", "external", "lazy")
+            if (word in _QUERY_WORDS and not is_options) or (word == "table" and not is_target):
                 return at
         return None

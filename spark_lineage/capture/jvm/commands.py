@@ -7,27 +7,21 @@ from urllib.parse import unquote
 
 from spark_lineage import naming
 from spark_lineage.capture import catalogs, jvm, views
-from spark_lineage.capture.frames import Frame, Reading
+from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm.frames import JvmFrame, Reading
 from spark_lineage.model import Action, Column, Dataset, Domain, Kind
 from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import UserCall
 
 Rule = Callable[["Command", Any], Iterator[Change]]
-WRITES: dict[str, Rule] = {}
-DDL: dict[str, Rule] = {}
-
-
-def rule(table: dict[str, Rule], *kinds: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        table.update(dict.fromkeys(kinds, function))
-        return function
-
-    return register
+WRITES: Rules[Rule] = Rules()
+DDL: Rules[Rule] = Rules()
 
 
 @dataclass
@@ -40,9 +34,8 @@ class Command:
     @staticmethod
     def is_in(plan: Any) -> bool:
         kind = plan.productPrefix()
-        return kind == "CommandResult" or (
-            kind == "Union" and plan.children().head().productPrefix() == "CommandResult"
-        )
+        first = plan.children().head().productPrefix() if kind == "Union" else kind
+        return bool(first == "CommandResult")
 
     def changes(self) -> list[Change]:
         from spark_lineage.capture.jvm import ddl  # noqa: F401  (it registers its rules)
@@ -90,9 +83,8 @@ class Command:
         plans = reading.plans
         rows = plans.node(target, 2, output=True)
         if source is not None:
-            rows = Node(
-                "Join", [rows, plans.node(source, 2, output=True)], keys=[plans.expressions.formula(on)]
-            )
+            sides = [rows, plans.node(source, 2, output=True)]
+            rows = Node("Join", sides, keys=[plans.expressions.formula(on)])
         found = clauses(reading)
         plans.finish()
         word = "WHERE" if source is None else "WHEN"
@@ -105,10 +97,8 @@ class Command:
         return self.table(naming.split(dataset.name)) if is_in_catalog else dataset
 
     def view(self, name: str, query: Any, is_global: bool = False) -> None:
-        call = self.frame.call
-        frame = Frame(
-            UserCall(call.operation, call.args, call.site), query, self.frame.parents, self.frame.run
-        )
+        call = UserCall(self.frame.call.operation, self.frame.call.args, self.frame.call.site)
+        frame = JvmFrame(call, query, self.frame.parents, self.frame.run)
         views.define(self.spark, name, frame if self.lineage else None, is_global)
 
 
@@ -123,65 +113,63 @@ def v2_parts(resolved: Any) -> list[str]:
     return [resolved.catalog().name(), *identifier.namespace(), identifier.name()]
 
 
+def _column_names(plan: Any) -> list[str]:
+    return jvm.texts(plan.outputColumnNames())
+
+
 def _own_names(query: Any) -> list[str]:
     return [column.name for column in jvm.output(query)]
 
 
-@rule(WRITES, "CreateDataSourceTableAsSelectCommand")
-@rule(WRITES, "CreateHiveTableAsSelectCommand", "OptimizedCreateHiveTableAsSelectCommand")
+@WRITES.add("CreateDataSourceTableAsSelectCommand")
+@WRITES.add("CreateHiveTableAsSelectCommand", "OptimizedCreateHiveTableAsSelectCommand")
 def _create_as(command: Command, plan: Any) -> Iterator[Change]:
     description = plan.tableDesc() if "Hive" in plan.productPrefix() else plan.table()
     target = command.table(parts_of(description.identifier()))
-    yield command.written(
-        Action.CREATE, Kind.CTAS, target, plan.query(), jvm.texts(plan.outputColumnNames())
-    )
+    yield command.written(Action.CREATE, Kind.CTAS, target, plan.query(), _column_names(plan))
 
 
-@rule(WRITES, "CreateTableAsSelect", "ReplaceTableAsSelect")
+@WRITES.add("CreateTableAsSelect", "ReplaceTableAsSelect")
 def _create_v2_as(command: Command, plan: Any) -> Iterator[Change]:
     target, query = command.table(v2_parts(plan.name())), plan.query()
     yield command.written(Action.CREATE, Kind.CTAS, target, query, _own_names(query))
 
 
-@rule(WRITES, "InsertIntoHadoopFsRelationCommand")
+@WRITES.add("InsertIntoHadoopFsRelationCommand")
 def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
-    table = jvm.optional(plan.catalogTable())
-    target = (
-        datasets.with_columns(table)
-        if table
-        else catalogs.of(command.spark).files(plan.outputPath().toString())
-    )
+    if table := jvm.optional(plan.catalogTable()):
+        target = datasets.with_columns(table)
+    else:
+        target = catalogs.of(command.spark).files(plan.outputPath().toString())
     if (mode := plan.mode().name()) != "Ignore":
         whole = mode == "Overwrite" and plan.staticPartitions().isEmpty()
         action = Action.OVERWRITE if whole and not plan.dynamicPartitionOverwrite() else Action.APPEND
-        yield command.written(
-            action, Kind.DML, target, plan.query(), jvm.texts(plan.outputColumnNames())
-        )
+        yield command.written(action, Kind.DML, target, plan.query(), _column_names(plan))
 
 
-@rule(WRITES, "InsertIntoHiveTable")
+@WRITES.add("InsertIntoHiveTable")
 def _insert_hive(command: Command, plan: Any) -> Iterator[Change]:
     target = datasets.with_columns(plan.table())
     action = Action.OVERWRITE if plan.overwrite() and plan.partition().isEmpty() else Action.APPEND
-    change = command.written(action, Kind.DML, target, plan.query(), jvm.texts(plan.outputColumnNames()))
+    change = command.written(action, Kind.DML, target, plan.query(), _column_names(plan))
     yield commands.with_constants(change)  # Hive leaves static partition values out of the query.
 
 
-@rule(WRITES, "InsertIntoDataSourceCommand")
+@WRITES.add("InsertIntoDataSourceCommand")
 def _insert_source(command: Command, plan: Any) -> Iterator[Change]:
     action = Action.OVERWRITE if plan.overwrite() else Action.APPEND
     yield command.written(action, Kind.DML, datasets.target(plan.logicalRelation()), plan.query())
 
 
-@rule(WRITES, "InsertIntoDataSourceDirCommand", "InsertIntoHiveDirCommand")
+@WRITES.add("InsertIntoDataSourceDirCommand", "InsertIntoHiveDirCommand")
 def _insert_directory(command: Command, plan: Any) -> Iterator[Change]:
     path = unquote(plan.storage().locationUri().get().toString())
     action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
     yield command.written(action, Kind.DML, catalogs.of(command.spark).files(path), plan.query())
 
 
-@rule(WRITES, "AppendData", "OverwriteByExpression")
-@rule(WRITES, "OverwritePartitionsDynamic", "DeltaDynamicPartitionOverwriteCommand")
+@WRITES.add("AppendData", "OverwriteByExpression")
+@WRITES.add("OverwritePartitionsDynamic", "DeltaDynamicPartitionOverwriteCommand")
 def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
     kind, query = plan.productPrefix(), plan.query()
     whole = kind == "OverwriteByExpression" and plan.deleteExpr().toString() == "true"
@@ -191,47 +179,45 @@ def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
     yield command.written(action, Kind.DML, command.target(plan.table()), query, names)
 
 
-@rule(WRITES, "LoadDataCommand")
+@WRITES.add("LoadDataCommand")
 def _load(command: Command, plan: Any) -> Iterator[Change]:
     target, path = command.table(parts_of(plan.table())), plan.path()
     path = path if plan.isLocal() else datasets.qualified(command.session, path)
     whole = plan.isOverwrite() and not plan.partition().isDefined()
     files = Dataset(naming.path_name(path), Domain.STAGE)
     action = Action.OVERWRITE if whole else Action.APPEND
-    yield commands.moved(
-        Evaluation(command.frame.call), action, files, target, "LOAD DATA moves files unread"
-    )
+    run = Evaluation(command.frame.call)
+    yield commands.moved(run, action, files, target, "LOAD DATA moves files unread")
 
 
-@rule(DDL, "CreateViewCommand", "AlterViewAsCommand")
+@DDL.add("CreateViewCommand", "AlterViewAsCommand")
 def _create_view(command: Command, plan: Any) -> Iterator[Change]:
     creates, parts = plan.productPrefix() == "CreateViewCommand", parts_of(plan.name())
     query = plan.plan() if creates else plan.query()
     view_type = plan.viewType().toString() if creates else ""
-    if "Temp" in view_type or command.session.sessionState().catalog().isTempView(plan.name()) > creates:
+    catalog = command.session.sessionState().catalog()
+    if "Temp" in view_type or (not creates and catalog.isTempView(plan.name())):
         command.view(parts[-1], query, "Global" in view_type or parts[0] == "global_temp")
     elif command.lineage:
-        description = command.session.sessionState().catalog().getTableMetadata(plan.name())
-        target = datasets.with_columns(description)
-        yield command.written(
-            Action.CREATE if creates else Action.OVERWRITE, Kind.CREATE_VIEW, target, query
-        )
+        target = datasets.with_columns(catalog.getTableMetadata(plan.name()))
+        action = Action.CREATE if creates else Action.OVERWRITE
+        yield command.written(action, Kind.CREATE_VIEW, target, query)
 
 
-@rule(DDL, "CacheTableAsSelect")
+@DDL.add("CacheTableAsSelect")
 def _cache_as(command: Command, plan: Any) -> Iterator[Change]:
     command.view(str(plan.tempViewName()), plan.plan())
     yield from ()
 
 
-@rule(WRITES, "CreateDeltaTableCommand")
+@WRITES.add("CreateDeltaTableCommand")
 def _clone(command: Command, plan: Any) -> Iterator[Change]:
     target, source = command.table(parts_of(plan.table().identifier())), plan.query().get().sourceTable()
     original = datasets.delta_table(source.catalogTable(), source.dataPath())
     yield commands.cloned(Evaluation(command.frame.call), original, target)
 
 
-@rule(WRITES, "ReplaceData", "WriteDelta")
+@WRITES.add("ReplaceData", "WriteDelta")
 def _rewrite_rows(command: Command, plan: Any) -> Iterator[Change]:
     """Spark turns MERGE, UPDATE and DELETE on Iceberg into a query that gives the new rows."""
     reading, query = Reading(replace(command.frame, plan=None)), plan.query()
@@ -240,7 +226,7 @@ def _rewrite_rows(command: Command, plan: Any) -> Iterator[Change]:
     yield commands.rewritten(reading.evaluation(), command.target(plan.originalTable()), rows)
 
 
-@rule(WRITES, "DeleteFromTable", "DeleteCommand", "UpdateCommand")
+@WRITES.add("DeleteFromTable", "DeleteCommand", "UpdateCommand")
 def _update(command: Command, plan: Any) -> Iterator[Change]:
     kind = plan.productPrefix()
     target = plan.table() if kind == "DeleteFromTable" else plan.target()
@@ -257,7 +243,7 @@ def _update(command: Command, plan: Any) -> Iterator[Change]:
     yield command.modified(target, None, None, clauses)
 
 
-@rule(WRITES, "MergeIntoCommand", "DeltaMergeInto")
+@WRITES.add("MergeIntoCommand", "DeltaMergeInto")
 def _merge_delta(command: Command, plan: Any) -> Iterator[Change]:
     def clauses(reading: Reading) -> list[Clause]:
         formula = reading.plans.expressions.formula

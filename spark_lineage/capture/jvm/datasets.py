@@ -31,9 +31,8 @@ def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
     known = _tables[key] = _tables.get(key) or _leaf(plan, kind, reader)
     if known.kind != "Read":
         return _leaf(plan, kind, reader)
-    return replace(
-        known, output=[a._replace(id=b.id) for a, b in zip(known.output, output, strict=True)]
-    )
+    renumbered = [old._replace(id=new.id) for old, new in zip(known.output, output, strict=True)]
+    return replace(known, output=renumbered)
 
 
 def _leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
@@ -189,9 +188,10 @@ def active(session: Any) -> Iterator[None]:
         yield
     finally:
         _active.reset(token)
-        jvm.call(
-            session, _SESSIONS, *(("setActiveSession", before) if before else ("clearActiveSession",))
-        )
+        if before:
+            jvm.call(session, _SESSIONS, "setActiveSession", before)
+        else:
+            jvm.call(session, _SESSIONS, "clearActiveSession")
 
 
 class JvmCatalog:

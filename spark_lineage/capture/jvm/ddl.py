@@ -4,27 +4,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage.capture import catalogs, jvm, views
-from spark_lineage.capture.jvm.commands import DDL, Command, parts_of, rule, v2_parts
+from spark_lineage.capture.jvm.commands import DDL, Command, parts_of, v2_parts
 from spark_lineage.model import Action, Domain
 from spark_lineage.plan.events import Change
 
 
-@rule(DDL, "CreateDataSourceTableCommand", "CreateTableCommand")
+@DDL.add("CreateDataSourceTableCommand", "CreateTableCommand")
 def _create(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.CREATE, command.table(parts_of(plan.table().identifier())))
 
 
-@rule(DDL, "CreateTableLikeCommand")
+@DDL.add("CreateTableLikeCommand")
 def _create_like(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.CREATE, command.table(parts_of(plan.targetTable())))
 
 
-@rule(DDL, "CreateTable", "ReplaceTable", "CreateTableLike")
+@DDL.add("CreateTable", "ReplaceTable", "CreateTableLike")
 def _create_v2(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.CREATE, command.table(v2_parts(plan.name())))
 
 
-@rule(DDL, "DropTableCommand")
+@DDL.add("DropTableCommand")
 def _drop(command: Command, plan: Any) -> Iterator[Change]:
     parts = parts_of(plan.tableName())
     if len(parts) == 1 or parts[0] == "global_temp":  # Only a temporary view has no schema by now.
@@ -36,19 +36,19 @@ def _drop(command: Command, plan: Any) -> Iterator[Change]:
         )
 
 
-@rule(DDL, "DropTempViewCommand")
+@DDL.add("DropTempViewCommand")
 def _drop_temporary(command: Command, plan: Any) -> Iterator[Change]:
     views.define(command.spark, plan.ident().name(), None, len(plan.ident().namespace()) > 0)
     yield from ()
 
 
-@rule(DDL, "DropTable", "DropView")
+@DDL.add("DropTable", "DropView")
 def _drop_v2(command: Command, plan: Any) -> Iterator[Change]:
     domain = Domain.VIEW if plan.productPrefix() == "DropView" else Domain.TABLE
     yield Change(Action.DROP, catalogs.by_name(command.spark, v2_parts(plan.child()), domain))
 
 
-@rule(DDL, "AlterTableRenameCommand", "RenameTable")
+@DDL.add("AlterTableRenameCommand", "RenameTable")
 def _rename(command: Command, plan: Any) -> Iterator[Change]:
     if plan.productPrefix() == "RenameTable":
         old, typed = v2_parts(plan.child()), jvm.texts(plan.newName())
@@ -63,18 +63,18 @@ def _rename(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.RENAME, was._replace(location=now.location), value=now.name)
 
 
-@rule(DDL, "TruncateTableCommand")
+@DDL.add("TruncateTableCommand")
 def _truncate(command: Command, plan: Any) -> Iterator[Change]:
     if not plan.partitionSpec().isDefined():
         yield Change(Action.OVERWRITE, command.table(parts_of(plan.tableName())))
 
 
-@rule(DDL, "TruncateTable")
+@DDL.add("TruncateTable")
 def _truncate_v2(command: Command, plan: Any) -> Iterator[Change]:
     yield Change(Action.OVERWRITE, command.table(v2_parts(plan.table())))
 
 
-@rule(DDL, "AlterTableAddColumnsCommand")
+@DDL.add("AlterTableAddColumnsCommand")
 def _add_columns(command: Command, plan: Any) -> Iterator[Change]:
     table = command.table(parts_of(plan.table()))
     for column in jvm.items(plan.colsToAdd()):
@@ -86,14 +86,14 @@ def _path(field: Any) -> tuple[str, ...]:
     return column, *(name for name in fields if name != "element")
 
 
-@rule(DDL, "AddColumns", "DropColumns")
+@DDL.add("AddColumns", "DropColumns")
 def _change_columns(command: Command, plan: Any) -> Iterator[Change]:
     table, adds = command.table(v2_parts(plan.table())), plan.productPrefix() == "AddColumns"
     for column in jvm.items(plan.columnsToAdd() if adds else plan.columnsToDrop()):
         yield Change(Action.ADD_COLUMN if adds else Action.DROP_COLUMN, table, path=_path(column))
 
 
-@rule(DDL, "ReplaceColumns")
+@DDL.add("ReplaceColumns")
 def _replace_columns(command: Command, plan: Any) -> Iterator[Change]:
     table = command.table(v2_parts(plan.table()))
     kept = {column.name.lower() for column in table.columns}
@@ -102,7 +102,7 @@ def _replace_columns(command: Command, plan: Any) -> Iterator[Change]:
             yield Change(Action.DROP_COLUMN, table, path=(column.name,))
 
 
-@rule(DDL, "RenameColumn")
+@DDL.add("RenameColumn")
 def _rename_column(command: Command, plan: Any) -> Iterator[Change]:
     table = command.table(v2_parts(plan.table()))
     yield Change(Action.RENAME_COLUMN, table, path=_path(plan.column()), value=plan.newName())

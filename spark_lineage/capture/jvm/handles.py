@@ -1,7 +1,7 @@
 """References to JVM objects, over PySpark's own py4j connection.
 
-A call on py4j's `JavaObject` costs five times the round trip: each result gets a finalizer, waits for
-the cycle collector, and is deleted by a trip of its own. These are plain, and are deleted together.
+Each of py4j's own `JavaObject`s gets a finalizer, waits for the cycle collector, and is deleted by a
+round trip of its own. These are plain, and are deleted together.
 """
 
 import threading
@@ -12,6 +12,7 @@ from typing import Any
 from spark_lineage.capture import worker
 
 _SERVER = "GATEWAY_SERVER"
+_STRINGS = "org.apache.hadoop.util.StringUtils"
 _OBJECTS = frozenset("rlahg")  # py4j's codes for objects and Java's collections. It reads arrays for us.
 
 
@@ -22,9 +23,7 @@ class Gateway:
         self.client, self._protocol = client, protocol
         self.dropped: list[str] = []
         self.unfetched: list[weakref.ref[AnalyzedPlan]] = []
-        if hasattr(
-            client, "thread_connection"
-        ):  # Each thread has its own, unless PySpark is told not to.
+        if hasattr(client, "thread_connection"):  # as it has, unless PYSPARK_PIN_THREAD is false
             worker.submit(self._answer_at_once)
         worker.every_second(self._fetch)
         worker.every_second(self._release)
@@ -40,9 +39,8 @@ class Gateway:
 
     def send(self, command: str, args: tuple[Any, ...] = ()) -> Any:
         for arg in args:
-            command += (
-                f"r{arg._id}\n" if isinstance(arg, Handle) else self._protocol.get_command_part(arg)
-            )
+            is_ours = isinstance(arg, Handle)
+            command += f"r{arg._id}\n" if is_ours else self._protocol.get_command_part(arg)
         answer = self.client.send_command(command + "e\n")
         if answer[0] == "y" and answer[1] in _OBJECTS:
             return Handle(answer[2:], self)
@@ -61,8 +59,7 @@ class Gateway:
     def _release(self) -> None:
         if len(self.dropped) > 1 and self.client.is_connected:  # A release drops one itself.
             ids = [self.dropped.pop() for _ in range(len(self.dropped))]
-            array = self.static("org.apache.commons.lang3.StringUtils", "split", " ".join(ids))
-            self._ids.removeAll(self.static("java.util.Arrays", "asList", array))
+            self._ids.removeAll(self.static(_STRINGS, "getTrimmedStringCollection", ",".join(ids)))
 
     @cached_property
     def _ids(self) -> Any:
