@@ -89,14 +89,7 @@ def measure(spark, folder, shape, size):
 
 
 def held(spark):
-    """Live Python objects, and the JVM's heap in use, after both have collected their garbage."""
-    runtime = spark._jvm.java.lang.Runtime.getRuntime()
-    for _ in range(2):  # Spark's cleaner frees more after the first round.
-        gc.collect()
-        time.sleep(1)
-        runtime.gc()
-    heap = (runtime.totalMemory() - runtime.freeMemory()) / 2**20
-    resident = usage.megabytes(os.getpid(), "VmRSS")
+    heap, resident = usage.live_heap(spark), usage.megabytes(os.getpid(), "VmRSS")
     return f"Python {resident:6.1f} MB, {len(gc.get_objects()):7} objects   JVM heap {heap:6.1f} MB"
 
 

@@ -72,11 +72,11 @@ class Job(NamedTuple):
 
 
 JOBS = [
-    Job("20x30", partial(chain, 20, 30), 15, 40),
-    Job("20x30-dependent", partial(dependent_chain, 30), 15, 40),
-    Job("join-window-sum", report, 15, 40),
-    Job("200x100", partial(chain, 200, 100), 3, 12),
-    Job("1000x100", partial(chain, 1000, 100), 1, 5),
-    Job("200-writes", partial(small_writes, 200), 1, 4),
-    Job("20-sql-inserts", partial(sql_inserts, 20), 3, 10),
+    Job("20x30", partial(chain, 20, 30), 20, 80),
+    Job("20x30-dependent", partial(dependent_chain, 30), 5, 60),
+    Job("join-window-sum", report, 10, 60),
+    Job("200x100", partial(chain, 200, 100), 2, 16),
+    Job("1000x100", partial(chain, 1000, 100), 1, 8),
+    Job("20-sql-inserts", partial(sql_inserts, 20), 2, 12),
+    Job("200-writes", partial(small_writes, 200), 0, 4),
 ]

@@ -1,64 +1,72 @@
-"""What tracking adds to a job's wall time, as a ratio within one run.
+"""What tracking adds to a job's time, within one run.
 
-python -m benchmarks.overhead [--connect] [JOB ...]
+python -m benchmarks.overhead [--connect | --listener] [JOB ...]
 
-Rounds of each job alternate between no patches at all and a session with a FileStore, on ten rows, in
-one warm Spark. The figure is the median of the ratios of neighbouring rounds.
+Each round runs the job once in every mode, in a shuffled order, on ten rows, in one warm Spark: with no
+patches at all, in a session with a FileStore and, if asked, under the OpenLineage listener. A figure is
+the median over the rounds. CPU time is that of Python and the driver's JVM together.
 """
 
 import argparse
+import os
+import random
 import statistics
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 import spark_lineage as spl
-from benchmarks import jobs
+from benchmarks import jobs, listener, usage
 from tests import sparks
 
 
-def timed(job, spark, folder, mode):
-    spl.uninstall() if mode == "plain" else spl.install()
-    start = time.perf_counter()
-    with spl.session(store=f"{folder}/store") if mode == "tracked" else nullcontext():
-        job.run(spark, folder)
-    return time.perf_counter() - start
+def compare(job, spark, folder, modes, pids):
+    def timed(mode):
+        spl.uninstall()
+        if mode in ("tracked", "idle"):
+            spl.install()
+        used, start = sum(map(usage.cpu_seconds, pids)), time.perf_counter()
+        with modes[mode]():
+            job.run(spark, folder)
+        return time.perf_counter() - start, sum(map(usage.cpu_seconds, pids)) - used
 
-
-def compare(job, spark, folder, mode):
-    for _ in range(job.warm_up):
-        timed(job, spark, folder, mode)
-    pairs = []
-    for number in range(job.rounds):
-        order = ("plain", mode) if number % 2 else (mode, "plain")
-        seconds = {one: timed(job, spark, folder, one) for one in order}
-        pairs.append((seconds["plain"], seconds[mode] / seconds["plain"]))
-    plain, ratios = zip(*pairs, strict=True)
-    low, median, high = statistics.quantiles(ratios, n=4)
-    print(
-        f"{job.name:16} {mode:8} {statistics.median(plain):7.2f} s   {median:.3f}",
-        f" (quartiles {low:.3f} to {high:.3f})",
-        flush=True,
-    )
+    order = random.Random(job.name)
+    rounds = [
+        {mode: timed(mode) for mode in order.sample(list(modes), len(modes))}
+        for _ in range(job.warm_up + job.rounds)
+    ][job.warm_up :]
+    print(f"{job.name:16} {statistics.median(each['plain'][0] for each in rounds):6.2f} s untracked")
+    for mode in list(modes)[1:]:
+        ratios = [each[mode][0] / each["plain"][0] for each in rounds]
+        low, median, high = statistics.quantiles(ratios, n=4)
+        wall, cpu = (statistics.median(r[mode][at] - r["plain"][at] for r in rounds) for at in (0, 1))
+        added = f"adds {wall:6.3f} s" + f", CPU {cpu:5.2f} s" * bool(pids)
+        print(f"  {mode:9} {median:.3f} (quartiles {low:.2f} to {high:.2f})  {added}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("jobs", nargs="*", help="all by default")
-    parser.add_argument("--connect", action="store_true", help="through a Spark Connect server")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--connect", action="store_true", help="through a Spark Connect server")
+    where.add_argument("--listener", action="store_true", help="beside the OpenLineage listener")
     options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        sparks.session(Path(folder), options.connect, jobs.FULL_SPEED) as spark,
-    ):
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        settings = jobs.FULL_SPEED | (listener.settings(folder) if options.listener else {})
+        spark = stack.enter_context(sparks.session(folder, options.connect, settings))
         jobs.with_inputs(spark, folder)
-        print(f"Spark {spark.version}: job, mode, untracked time, ratio")
+        modes, pids = {"plain": nullcontext, "tracked": partial(spl.session, store=folder / "store")}, ()
+        if options.listener:
+            modes["listener"] = listener.Switch(spark, folder).on
+            pids = os.getpid(), usage.jvm_pid(spark)
+        print(f"Spark {spark.version}")
         for job in jobs.JOBS:
             if not options.jobs or job.name in options.jobs:
-                compare(job, spark, folder, "tracked")
-        if not options.jobs or "idle" in options.jobs:
-            compare(jobs.JOBS[0], spark, folder, "idle")
+                with_idle = {"idle": nullcontext} if job is jobs.JOBS[0] and not options.listener else {}
+                compare(job, spark, folder, modes | with_idle, pids)
 
 
 if __name__ == "__main__":

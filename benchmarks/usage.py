@@ -1,7 +1,9 @@
 """What a process has used, from Linux's /proc."""
 
+import gc
 import os
 import re
+import time
 from pathlib import Path
 
 
@@ -21,3 +23,13 @@ def megabytes(pid, figure):
 
 def reset_peak(pid):
     Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def live_heap(spark):
+    """The megabytes in use in the JVM, after it and Python have collected their garbage."""
+    runtime = spark._jvm.java.lang.Runtime.getRuntime()
+    for _ in range(2):  # Spark's cleaner frees more after the first round.
+        gc.collect()
+        time.sleep(1)
+        runtime.gc()
+    return (runtime.totalMemory() - runtime.freeMemory()) / 2**20

@@ -13,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from spark_lineage.capture import patches, worker
+from spark_lineage.capture import patches, recording, worker
 from spark_lineage.model import Event
 from spark_lineage.run import Run, active_run
 from spark_lineage.tracking import session
@@ -98,7 +98,7 @@ class _Report:
             from spark_lineage.output.report import save_store_report
 
             # A store that hangs must not keep the process from ending.
-            index = worker.finish(worker.submit(self._run.store.index))
+            index = worker.finish(worker.submit(lambda: recording.readable(self._run).index()))
             if index is None:
                 raise TimeoutError("the store did not answer in time")
             page = save_store_report(index, self._path, self._run.id)[0]

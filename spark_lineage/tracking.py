@@ -26,7 +26,6 @@ from spark_lineage.run import (
     script_name,
 )
 from spark_lineage.store.base import LineageStore
-from spark_lineage.store.memory import MemoryStore
 
 if TYPE_CHECKING:
     from spark_lineage.output.lineage import Lineage
@@ -145,7 +144,7 @@ def lineage(df: Any) -> "Lineage":
 
     frame = _tracked(df, "lineage")
     run = _run_of(frame)
-    return Lineage(_unwritten(df, frame, run), _readable(run))
+    return Lineage(_unwritten(df, frame, run), recording.readable(run))
 
 
 def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:
@@ -159,7 +158,9 @@ def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) 
     run = _run_of(frame)
     event = _unwritten(df, frame, run)
     written = any(other.id == run.id for _, other in frame.call.writes.values())
-    report = frame_report(event, written, _readable(run), run.id, active_run() is not None, name)
+    report = frame_report(
+        event, written, recording.readable(run), run.id, active_run() is not None, name
+    )
     return report.save(path)
 
 
@@ -206,16 +207,3 @@ def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
         return events.event(change, call, run, recording.engine(df.sparkSession))
 
     return worker.submit(build).result()
-
-
-def _readable(run: Run) -> LineageStore:
-    """The run's store or, if it has refused events, a stand-in that has them."""
-    if not run.unsaved:
-        return run.store
-    store = MemoryStore()
-    with worker.guarded("read its store"):
-        for event in run.store.events():
-            store.append(event)
-    for event in run.unsaved:
-        store.append(event)
-    return store

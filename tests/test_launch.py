@@ -137,6 +137,18 @@ def test_a_store_that_hangs_or_fails_costs_the_report_but_not_the_exit_code(tmp_
     assert (code, errors.count("no report was written"), "Traceback" in errors) == (4, 1, False)
 
 
+def test_the_report_has_what_the_store_refused(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "from spark_lineage.run import active_run; from tests.events import write\n"
+        "run = active_run(); run.store.append = lambda event: 1 / 0\n"
+        "run.unsaved.append(write('db.t', {'a': 'db.s.a'}, run_id=run.id))"
+    )
+    options = ["--store", "store", "--report", "report"]
+    python(tmp_path, *RUN, *options, "job.py", SPARK_LINEAGE_STRICT="", PYTHONPATH=str(ROOT))
+    (target,) = json.loads((tmp_path / "report.json").read_text())["targets"]
+    assert [source["col"] for source in target["traces"]["a"]["sources"]] == ["a"]
+
+
 def test_a_job_that_fails_late_leaves_its_lineage_report_and_events(tmp_path):
     (tmp_path / "job.py").write_text(
         "import os; from pyspark.sql import SparkSession\n"

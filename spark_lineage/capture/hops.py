@@ -64,7 +64,8 @@ def take(call: Invocation) -> Generator[None, None, None]:
     frame = calls.adopted(df) if run else calls.frame_of(df)
     if not frame:
         return
-    frame.before_running()
+    if run:
+        frame.before_running()
     user_call = call.user_call(())
     changes = functools.partial(taken, frame, user_call)
     recording = run and Recording(user_call, run, df.sparkSession, changes)

@@ -13,6 +13,8 @@ from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall, merge
 from spark_lineage.run import Run
+from spark_lineage.store.base import LineageStore
+from spark_lineage.store.memory import MemoryStore
 
 MAX_UNSAVED = 1000
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
@@ -102,6 +104,19 @@ def save(run: Run) -> None:
         while run.unsaved:
             run.store.append(run.unsaved[0])
             del run.unsaved[0]
+
+
+def readable(run: Run) -> LineageStore:
+    """The run's store or, if it has refused events, a stand-in that has them."""
+    if not run.unsaved:
+        return run.store
+    store = MemoryStore()
+    with worker.guarded("read its store"):
+        for event in run.store.events():
+            store.append(event)
+    for event in run.unsaved:
+        store.append(event)
+    return store
 
 
 def engine(spark: Any) -> tuple[tuple[str, str], ...]:

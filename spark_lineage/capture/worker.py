@@ -69,19 +69,16 @@ def submit(task: Callable[[], T]) -> "Future[T]":
     return future
 
 
-def wait_for(future: "Future[Any]") -> bool:
-    """Whether a task has ended, or the job has been kept waiting too long."""
+def finish(future: "Future[T]") -> T | None:
+    """The result of a task, unless the job has been kept waiting too long."""
     global _overdue
     if _overdue and not _overdue.done():
-        return False
+        return None
     if not wait([future], PATIENCE).done:
         _overdue = future
         failed(f"record lineage within {PATIENCE:g} seconds", TimeoutError())
-    return future.done()
-
-
-def finish(future: "Future[T]") -> T | None:
-    return future.result() if wait_for(future) else None
+        return None
+    return future.result()
 
 
 def every_second(chore: Callable[[], None]) -> None:

@@ -1,6 +1,7 @@
 """What is particular to Spark Connect. `pytest --connect` runs the rest of the suite on it."""
 
 import json
+import logging
 import random
 import subprocess
 import textwrap
@@ -144,6 +145,19 @@ def test_asking_for_lineage_does_not_bind_a_plan_early(remote, store, tmp_path):
     df.write.json(str(tmp_path / "first"))
     remote.sql("SELECT 'new' a").createOrReplaceTempView("v")
     assert df.collect() == [("new", "new")]
+
+
+def test_a_missing_source_fails_and_is_logged_as_without_us(remote, tmp_path, monkeypatch):
+    def outcome():
+        logged = []
+        monkeypatch.setattr(logging.Logger, "callHandlers", lambda _, record: logged.append(record.name))
+        with pytest.raises(pyspark.errors.AnalysisException) as raised:
+            remote.read.csv(str(tmp_path / "nope")).write.json(str(tmp_path / "out"))
+        return raised.value.getCondition(), raised.value.__context__.__class__, logged
+
+    plain = outcome()
+    with spl.session(store=spl.MemoryStore()):
+        assert outcome() == plain
 
 
 def columns_in_a_row(spark, functions, folder, seed):

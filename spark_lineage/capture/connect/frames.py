@@ -1,6 +1,7 @@
 """A DataFrame on a Connect server. Its plan binds late, so it is explained whenever it is written."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,16 +50,16 @@ class RemoteFrame(Frame):
         return copy
 
     def before_running(self) -> None:
-        """The server lists a source's files and infers its schema once, unless two ask at a time."""
+        """The server lists a source's files and infers its schema once, unless two ask at a time.
+
+        That is the job's own work, however long it takes, and the job's own call reports its failure.
+        """
         for end in self._remote_ancestry():
             if end.sources is None and not (end.parents or end.link):
-                end.sources = {}
-                worker.wait_for(worker.submit(end._ask_sources))
-
-    def _ask_sources(self) -> None:
-        marked = Request.of(self.message()).marked
-        reads = (relation for relation in marked if relation.read.HasField("data_source"))
-        self.sources = {read.common.plan_id: server.schema(self.spark, read) for read in reads}
+                with suppress(Exception):
+                    marked = Request.of(end.message()).marked
+                    reads = (one for one in marked if one.read.HasField("data_source"))
+                    end.sources = {one.common.plan_id: server.schema(self.spark, one) for one in reads}
 
     def _remote_ancestry(self) -> list["RemoteFrame"]:
         return [frame for frame in self.ancestry() if isinstance(frame, RemoteFrame)]

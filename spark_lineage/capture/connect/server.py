@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
@@ -13,16 +14,21 @@ from spark_lineage.model import Column
 SHOWN_FIELDS = 25
 _MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 
+_asking: ContextVar[bool] = ContextVar("spark_lineage.asking", default=False)
 _refusing: "WeakSet[Any]" = WeakSet()
 
 # PySpark logs each error from the server, with its SQL. Those of our own requests are not the user's.
 for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
     _logger = getattr(sys.modules.get("pyspark.logger"), "PySparkLogger", logging).getLogger(_name)
-    _logger.addFilter(lambda record: record.threadName != worker.NAME)
+    _logger.addFilter(lambda record: record.threadName != worker.NAME and not _asking.get())
 
 
 def schema(spark: Any, relation: Any) -> tuple[Column, ...]:
-    return schemas.parse_type(spark.client.schema(without_rows(relation)).jsonValue())[1]
+    token = _asking.set(True)
+    try:
+        return schemas.parse_type(spark.client.schema(without_rows(relation)).jsonValue())[1]
+    finally:
+        _asking.reset(token)
 
 
 def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:

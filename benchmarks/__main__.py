@@ -1,0 +1,7 @@
+"""What lineage costs a job here and with the peers: python -m benchmarks"""
+
+import subprocess
+import sys
+
+for name, *options in (["overhead"], ["overhead", "--listener"], ["memory"], ["sql"]):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)
