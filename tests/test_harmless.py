@@ -126,7 +126,7 @@ def trips(monkeypatch):
 
 
 def test_a_failure_at_any_call_of_the_jvm_is_one_warning(shop, tmp_path, lenient, trips, caplog):
-    while trips.count >= (at := max(trips.faults, default=-4) + 5) - 1:
+    while trips.count >= (at := max(trips.faults, default=-2) + 3) - 1:
         trips.count, trips.faults = 0, {at: broken}
         caplog.clear()
         worker._warned.clear()
@@ -134,6 +134,7 @@ def test_a_failure_at_any_call_of_the_jvm_is_one_warning(shop, tmp_path, lenient
             assert small_job(shop, tmp_path / str(at)) == [(5.0, 1)]
         assert len(caplog.records) <= 1, at
         assert "CANARY" not in caplog.text
+        assert not worker.submit(datasets._active.get).result(), at
     assert at > 100
 
 

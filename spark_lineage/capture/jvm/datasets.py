@@ -179,11 +179,9 @@ def active(session: Any) -> Iterator[None]:
     if _active.get() == session._id:
         yield
         return
-    before, token = (
-        jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession")),
-        _active.set(session._id),
-    )
+    before = jvm.optional(jvm.call(session, _SESSIONS, "getActiveSession"))
     jvm.call(session, _SESSIONS, "setActiveSession", session)
+    token = _active.set(session._id)
     try:
         yield
     finally:
