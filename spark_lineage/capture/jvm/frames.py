@@ -125,9 +125,8 @@ class Reading:
             self.matched |= dict.fromkeys(hops)
             return frames.opaque(here)
         if len(frame.parents) == 1 and not is_sql:
-            return frames.opaque(
-                here
-            )  # Spark computed the result on the spot, as it does for `transpose`.
+            # Spark computed the result on the spot, as it does for `transpose`.
+            return frames.opaque(here)
         if kind == "LogicalRDD" and plan.rdd().isCheckpointed():
             return Node("Unknown", output=here.output, note="checkpointed while it was not tracked")
         if kind == "Transpose":
