@@ -203,7 +203,7 @@ def test_a_newer_format_is_refused(store, folder, name):
 
 
 def test_the_documented_event_file_is_valid():
-    page = (Path(__file__).parents[1] / "docs/stores.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/stores.md").read_text()
     event = codec.decode(page.split("```json")[1].split("```")[0].encode())
     assert (event.action, event.run_id, event.target.domain) == ("rename", "nightly", "TABLE")
 

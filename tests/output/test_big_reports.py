@@ -11,7 +11,7 @@ from spark_lineage.output.lineage import Lineage
 from spark_lineage.output.report import store_report
 from tests import shapes
 from tests.events import collect, store_of, write
-from tests.test_document import checked
+from tests.output.test_document import checked
 
 
 def report_of(events):
@@ -52,7 +52,7 @@ def test_four_times_the_plan_is_four_times_the_work_and_the_size(shape, limit, m
 
 
 def documented(function):
-    page, names = (Path(__file__).parents[1] / "docs/reports.md").read_text(), {}
+    page, names = (Path(__file__).parents[2] / "docs/reports.md").read_text(), {}
     exec(page[page.index(f"def {function}(") :].partition("```")[0], names)
     return names[function]
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.spark
 INDIRECT = re.compile(
     r"(SQL|Hive)Context\.\w+|DataFrame\.(transform|to_koalas|pandas_api|to_pandas_on_spark)|broadcast"
 )
-COVERAGE = (Path(__file__).parents[1] / "docs" / "coverage.md").read_text(encoding="utf-8")
+COVERAGE = (Path(__file__).parents[2] / "docs" / "coverage.md").read_text(encoding="utf-8")
 
 
 def public_functions():
