@@ -1,9 +1,8 @@
 """Keeping literals and credentials out of whatever is recorded."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
+from spark_lineage import sql_text
 from spark_lineage.model import MASK
 
 # Spark's plans are read once but may be recorded under runs that keep or drop literals, so text
@@ -20,13 +19,6 @@ LOGIN = re.compile(
 _USER = re.compile(r"(?<=://)[^/\s'\"]*@")
 _PARAMETER = re.compile(rf"(?i)(?<=[?&;:,(])({CREDENTIAL}=)(?:\{{[^}}]*\}}|[^&;'\"\s]*)")
 
-SQL_STRING = r"""\b[rR]'[^']*'?|\b[rR]"[^"]*"?|'(?:[^'\\]|\\.)*['\\]?|"(?:[^"\\]|\\.)*["\\]?"""
-SQL_NAME = r"`(?:[^`]|``)*`"
-_SQL_TOKEN = re.compile(
-    rf"(?P<name>{SQL_NAME})|(?P<string>{SQL_STRING}|\$\$.*?(?:\$\$|\Z))"
-    r"|(?P<comment>--(?:\\\n|[^\n])*|/\*)|(?P<other>\w+|\S)",
-    re.DOTALL,
-)
 _API_WORD = re.compile(
     r"\*|overwrite|append|ignore|error(ifexists)?|complete|update|true|false|any|all|inner|cross|semi|anti"
     r"|(left|right|full)?_?(outer|semi|anti)?|parquet|csv|json|orc|avro|text|xml|jdbc|delta|iceberg|kafka"
@@ -70,26 +62,13 @@ def is_name(text: str, names: frozenset[str]) -> bool:
     return bool(ending) and any(n.endswith((f".{ending}", f"/{ending.lstrip('/')}")) for n in names)
 
 
-class Token(NamedTuple):
-    kind: str  # name, string, comment or other
-    text: str
-    start: int
-
-
-def sql_tokens(text: str) -> Iterator[Token]:
-    at = 0
-    while found := _SQL_TOKEN.search(text, at):
-        at = _comment_end(text, found.end()) if found[0] == "/*" else found.end()
-        yield Token(str(found.lastgroup), text[found.start() : at], found.start())
-
-
 def sql(text: str, keep_literals: bool = False) -> str:
     """SQL without its comments, and without its strings unless they are kept. Lines stay where they are.
 
     The values of OPTIONS and the like, and of SET, are credentials as far as we can tell.
     """
     pieces, at, settings_depth, first, previous = [], 0, 0, "", ""
-    for kind, typed, start in sql_tokens(text):
+    for kind, typed, start in sql_text.tokens(text):
         pieces.append(text[at:start])
         piece, at = typed, start + len(typed)
         if kind == "comment":
@@ -111,12 +90,3 @@ def sql(text: str, keep_literals: bool = False) -> str:
         previous = typed.lower()
         pieces.append(piece)
     return "".join(pieces) + text[at:]
-
-
-def _comment_end(text: str, at: int) -> int:
-    depth = 1  # Spark's comments nest.
-    for edge in re.compile(r"/\*|\*/").finditer(text, at):
-        depth += 1 if edge[0] == "/*" else -1
-        if not depth:
-            return edge.end()
-    return len(text)

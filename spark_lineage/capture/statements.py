@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from typing import Any
 
-from spark_lineage import naming, redact
+from spark_lineage import naming, sql_text
 from spark_lineage.capture import calls, catalogs, jvm, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
@@ -20,7 +20,7 @@ from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import Relation, unknown
 from spark_lineage.run import active_run, process_run
 
-_NAME = rf"((?:\w+|{redact.SQL_NAME})(?:\s*\.\s*(?:\w+|{redact.SQL_NAME}))*)"
+_NAME = rf"((?:\w+|{sql_text.QUOTED_NAME})(?:\s*\.\s*(?:\w+|{sql_text.QUOTED_NAME}))*)"
 _UNLESS_THERE = re.compile(rf"(?is)\s*create\s+(?:\w+\s+)?(?:table|view)\s+if\s+not\s+exists\s+{_NAME}")
 _CASCADE = re.compile(
     rf"(?is)\s*drop\s+(?:database|schema|namespace)\s+(?:if\s+exists\s+)?{_NAME}\s+cascade"
@@ -43,7 +43,7 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     parents = (*views.named_in(_with_parameters(text, named.get("args"))), *filter(None, given))
     run = active_run()
     is_tracked = bool(run or parents)
-    bare = redact.sql(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
+    bare = sql_text.bare(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
     name = _unless_there(bare, text, named.get("args"))
     if name and catalogs.of(spark).has_table(naming.split(name)):
         return
@@ -117,13 +117,13 @@ def gaps(spark: Any, names: Iterable[str], note: str) -> list[Change]:
 
 
 def targets_in(text: str) -> list[str]:
-    return _TARGET.findall(redact.sql(text))
+    return _TARGET.findall(sql_text.bare(text))
 
 
 def _or_gap(changes: Callable[[], list[Change]], spark: Any, text: str) -> list[Change]:
     """A connector may run a statement as a command of its own, which we have no rule for."""
     with worker.guarded("work out the lineage of a statement"):
-        if (found := changes()) or not _WRITES.match(redact.sql(text)):
+        if (found := changes()) or not _WRITES.match(sql_text.bare(text)):
             return found
     return gaps(spark, targets_in(text), "the plan of this statement could not be read")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from spark_lineage import redact
+from spark_lineage import sql_text
 
 _ROW = (
     "distance INT, source_object_domain STRING, source_object_name STRING, source_column_name STRING, "
@@ -34,7 +34,7 @@ def answering(sql: Callable[..., Any]) -> Callable[..., Any]:
 
 def rewritten(text: str, parameters: Any = None) -> str:
     """Only where a table can stand: not in a string, a comment, a name or a select list."""
-    tokens = [token for token in redact.sql_tokens(text) if token.kind != "comment"]
+    tokens = [token for token in sql_text.tokens(text) if token.kind != "comment"]
     words = [token.text.lower() for token in tokens]
     in_from, pieces, copied = [False], [], 0
     for at, word in enumerate(words):
@@ -54,8 +54,8 @@ def rewritten(text: str, parameters: Any = None) -> str:
     return "".join(pieces) + text[copied:]
 
 
-def _arguments(tokens: list[redact.Token], parameters: Any) -> list[Any]:
-    groups: list[list[redact.Token]] = [[]]
+def _arguments(tokens: list[sql_text.Token], parameters: Any) -> list[Any]:
+    groups: list[list[sql_text.Token]] = [[]]
     for token in tokens:
         groups.append([]) if token.text == "," else groups[-1].append(token)
     if len(groups) not in (3, 4):
@@ -63,7 +63,7 @@ def _arguments(tokens: list[redact.Token], parameters: Any) -> list[Any]:
     return [_value(group, parameters) for group in groups]
 
 
-def _value(tokens: list[redact.Token], parameters: Any) -> Any:
+def _value(tokens: list[sql_text.Token], parameters: Any) -> Any:
     text = "".join(token.text for token in tokens)
     if len(tokens) == 1 and tokens[0].kind == "string":
         return text[2:-1] if text[0] in "rR" else re.sub(r"\\(.)", r"\1", text[1:-1])

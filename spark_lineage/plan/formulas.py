@@ -2,14 +2,14 @@
 
 import re
 
-from spark_lineage import naming, redact
+from spark_lineage import naming, redact, sql_text
 from spark_lineage.plan.tree import Expression
 from spark_lineage.plan.values import Relation
 from spark_lineage.walk import bottom_up
 
 MAX_LENGTH = 2000
 
-_PART = rf"(?:\w+|{redact.SQL_NAME})"
+_PART = rf"(?:\w+|{sql_text.QUOTED_NAME})"
 _TOKEN = re.compile(
     r"(?P<string>'(?:[^'\\]|\\.)*'?)|(?P<variable>namedlambdavariable\(\))"
     rf"|(?P<name>{_PART}(?:\.{_PART})*)(?P<call>\()?|.",

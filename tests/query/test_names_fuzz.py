@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spark_lineage import naming, redact
+from spark_lineage import naming, redact, sql_text
 
 fuzz = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 SECRET = "CANARY"
@@ -123,7 +123,7 @@ def test_no_text_breaks_a_parser(text):
     for name in (naming.path_name(text), naming.files_name(text), naming.jdbc_name(text, ["t"])):
         assert name
     assert redact.is_name(text, frozenset([text.lower().replace("`", "")]))
-    assert "".join("".join(token.text for token in redact.sql_tokens(text)).split()) == "".join(
+    assert "".join("".join(token.text for token in sql_text.tokens(text)).split()) == "".join(
         text.split()
     )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spark_lineage import connectors, naming, redact
+from spark_lineage import connectors, naming, sql_text
 from spark_lineage.capture import catalogs, sources
 from spark_lineage.capture.connect import server
 from spark_lineage.capture.connect.catalog import RemoteCatalog
@@ -73,7 +73,9 @@ def identify(spark: Any, kind: str, table: list[str], relation: Any, is_linked: 
         is_version = len(table) > 3 and sources.ICEBERG_VERSION.match(table[-1])
         whole = table[:-1] if is_version and catalogs.of(spark).has_table(table[:-1]) else table
         return Leaf([catalogs.by_name(spark, whole, domain)], table)
-    paths = set(re.findall(r"\w\.`([^`]*/[^`]*)`", redact.sql(relation.sql.query) if relation else ""))
+    paths = set(
+        re.findall(r"\w\.`([^`]*/[^`]*)`", sql_text.bare(relation.sql.query) if relation else "")
+    )
     if len(paths) == 1:
         return Leaf([catalogs.by_name(spark, [*paths])])
     return Leaf(gap="the server's plan does not say which files this is")

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from spark_lineage import redact
+from spark_lineage import sql_text
 from spark_lineage.capture import schemas
 from spark_lineage.capture.connect.runs import Runs
 
@@ -144,7 +144,7 @@ class Request:
 
     def _sql(self, text: str) -> str:
         pieces, at, functions, previous = [], 0, [""], ""
-        for kind, typed, start in redact.sql_tokens(text):
+        for kind, typed, start in sql_text.tokens(text):
             if kind == "string" and typed[0] != "$" and previous.lower() not in ("escape", "x"):
                 opening = 1 + (typed[0] in "rR")
                 as_is = any(map(_READ_STRINGS.fullmatch, functions[-1:])) or "pivot" in functions
@@ -171,8 +171,8 @@ def without_rows(relation: Any) -> Any:
 
 
 def is_query(text: str) -> bool:
-    bare = redact.sql(text)
-    words = {token.text.lower() for token in redact.sql_tokens(bare)}
+    bare = sql_text.bare(text)
+    words = {token.text.lower() for token in sql_text.tokens(bare)}
     writes = "insert" in words and bool(words & {"into", "overwrite"})
     return bool(_QUERY.match(bare)) and not writes and not {"merge", "into"} <= words
 

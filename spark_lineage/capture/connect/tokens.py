@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from spark_lineage import naming, redact
+from spark_lineage import naming, sql_text
 
 _OPENS, _CLOSES = ("(", "[", "case"), (")", "]", "end")
 _QUERY_WORDS = ("select", "with", "values", "from")
@@ -13,12 +13,12 @@ _QUERY_WORDS = ("select", "with", "values", "from")
 @dataclass(frozen=True)
 class Tokens:
     text: str
-    tokens: tuple[redact.Token, ...]
+    tokens: tuple[sql_text.Token, ...]
     parameters: Any
 
     @classmethod
     def of(cls, text: str, parameters: Any = None) -> "Tokens":
-        kept = (t for t in redact.sql_tokens(text) if t.kind != "comment" and t.text != ";")
+        kept = (t for t in sql_text.tokens(text) if t.kind != "comment" and t.text != ";")
         return cls(text, tuple(kept), parameters)
 
     def __len__(self) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-from spark_lineage import redact
+from spark_lineage import sql_text
 from spark_lineage.capture import jvm
 from spark_lineage.plan.formulas import NUMBER_CAST
 from spark_lineage.plan.tree import Expression
@@ -11,7 +11,7 @@ from spark_lineage.walk import bottom_up
 MAX_SHAPES = 10_000
 
 _COLUMN = re.compile(r"\w+#\d+")
-_TOKEN = re.compile(rf"(?P<literal>{redact.SQL_STRING}|\d[\w.]*)|[\w.]+\(?", re.DOTALL)
+_TOKEN = re.compile(rf"(?P<literal>{sql_text.STRING}|\d[\w.]*)|[\w.]+\(?", re.DOTALL)
 
 _walked: dict[object, list[Expression]] = {}  # parts, bottom up; a column's id is its position
 

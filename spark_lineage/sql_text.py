@@ -1,0 +1,46 @@
+"""Cutting Spark SQL into tokens. It works on any text, also one that Spark would refuse."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+STRING = r"""\b[rR]'[^']*'?|\b[rR]"[^"]*"?|'(?:[^'\\]|\\.)*['\\]?|"(?:[^"\\]|\\.)*["\\]?"""
+QUOTED_NAME = r"`(?:[^`]|``)*`"
+
+_TOKEN = re.compile(
+    rf"(?P<name>{QUOTED_NAME})|(?P<string>{STRING}|\$\$.*?(?:\$\$|\Z))"
+    r"|(?P<comment>--(?:\\\n|[^\n])*|/\*)|(?P<other>\w+|\S)",
+    re.DOTALL,
+)
+
+
+class Token(NamedTuple):
+    kind: str  # name (in backticks), string, comment or other
+    text: str
+    start: int
+
+
+def tokens(text: str) -> Iterator[Token]:
+    at = 0
+    while found := _TOKEN.search(text, at):
+        at = _comment_end(text, found.end()) if found[0] == "/*" else found.end()
+        yield Token(str(found.lastgroup), text[found.start() : at], found.start())
+
+
+def bare(text: str) -> str:
+    """The text with empty strings and no comments, so that a search finds only keywords and names."""
+    pieces, at = [], 0
+    for kind, typed, start in tokens(text):
+        if kind in ("string", "comment"):
+            pieces += [text[at:start], "''" if kind == "string" else " "]
+            at = start + len(typed)
+    return "".join(pieces) + text[at:]
+
+
+def _comment_end(text: str, at: int) -> int:
+    depth = 1  # Spark's comments nest.
+    for edge in re.compile(r"/\*|\*/").finditer(text, at):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return len(text)
