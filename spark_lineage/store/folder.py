@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from typing import Any, BinaryIO
 
 from spark_lineage import redact
@@ -43,11 +44,11 @@ class LocalFolder:
         with self._errors(), open(f"{self.name}/{name}", "rb") as file:
             yield file
 
-    def read(self, names: list[str]) -> Iterator[tuple[str, bytes]]:
-        """The files that are still there."""
+    def read(self, names: list[str], limit: float = inf) -> Iterator[tuple[str, Any]]:
+        """The bytes of each file that is still there, or None for one of over `limit` bytes."""
         for name in names:
             with suppress(FileNotFoundError), self.open(name) as file:
-                yield name, file.read()
+                yield name, file.read() if os.fstat(file.fileno()).st_size <= limit else None
 
     def publish(self, name: str, data: bytes, *, durable: bool = False) -> None:
         path = f"{self.name}/{name}"
@@ -103,13 +104,14 @@ class RemoteFolder:
         with self._connect() as (fs, root), fs.open(f"{root}/{name}", "rb") as file:
             yield file
 
-    def read(self, names: list[str]) -> Iterator[tuple[str, bytes]]:
-        """The files that are still there."""
+    def read(self, names: list[str], limit: float = inf) -> Iterator[tuple[str, Any]]:
+        """The bytes of each file that is still there, or None for one of over `limit` bytes."""
         from concurrent.futures import ThreadPoolExecutor
 
-        def fetch(name: str) -> tuple[str, bytes] | None:
+        def fetch(name: str) -> tuple[str, bytes | None] | None:
             with suppress(FileNotFoundError), self._connect() as (fs, root):
-                return name, fs.cat_file(f"{root}/{name}")
+                path = f"{root}/{name}"
+                return name, fs.cat_file(path) if fs.size(path) <= limit else None
             return None
 
         with ThreadPoolExecutor(16) as pool:

@@ -102,6 +102,12 @@ class TestRemote(StoreSuite):
         assert (files, events, "events/bad.json is damaged" in problem) == (2, 2, True)
         assert (store.folder.names("events"), sources(store, "c")) == (["events/bad.json"], ["b", "a"])
 
+    def test_a_file_over_the_limit_is_not_read(self, connect):
+        folder, files = connect().folder, {"a/empty": b"", "a/fits": b"123", "a/over": b"1234"}
+        for name, data in files.items():
+            folder.publish(name, data)
+        assert dict(folder.read([*files, "a/gone"], 3)) == files | {"a/over": None}
+
 
 def test_killed_writers_and_compactions_lose_nothing_on_s3(s3, tmp_path):
     stress(f"{s3[0]}/stress", s3[1], tmp_path, kills=16, preload=["s3fs"])
