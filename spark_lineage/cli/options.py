@@ -1,7 +1,9 @@
 """The options that commands share."""
 
+import io
 import re
 import sqlite3
+import sys
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -36,6 +38,8 @@ def with_store(command: Command, *, required: bool = True) -> Command:
     @click.option("-s", "--store", envvar=_STORE, help=f"A folder or URL [{_STORE}].")
     @wraps(command)
     def run(store: str | None, **arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # The same bytes in every locale and system.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         try:
             command(store=_open_store(store) if store or required else None, **arguments)
         except BrokenPipeError:

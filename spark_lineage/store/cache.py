@@ -1,17 +1,22 @@
-"""This machine's index of a FileStore: a SQLite file that can be deleted at any time."""
+"""This machine's index of a FileStore: a SQLite file that can be deleted at any time.
 
-import fcntl
+Questions that are under way keep that file open, and Windows cannot replace an open file. So a rebuild
+makes a file with the next number, and deletes the earlier ones when it can.
+"""
+
 import hashlib
 import os
 import sqlite3
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 
 from spark_lineage.store import codec
 from spark_lineage.store.packs import Folder, Progress, load, log
 from spark_lineage.store.tables import SCHEMA, Tables
 
 _MANY_FILES = 10_000
+_LONGEST_WAIT = 86_400  # seconds, for another process to finish updating the index
 
 
 def refreshed(
@@ -19,46 +24,54 @@ def refreshed(
 ) -> tuple[Tables, list[str]]:
     """A snapshot of every file that the folder holds now, and what is wrong with damaged ones."""
     try:
-        path = _path(folder)
-        with open(f"{path}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            with suppress(sqlite3.DatabaseError):  # A damaged index is made again.
-                return _update(folder, path, progress, rebuild)
-            return _update(folder, path, progress, True)
+        home = _home(folder)
+        with closing(sqlite3.connect(home / "lock", timeout=_LONGEST_WAIT)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")  # SQLite's lock works on every system, and dies with us.
+            newest = max((int(file.stem) for file in home.glob("[0-9]*.sqlite")), default=0)
+            if newest and not rebuild:
+                with suppress(sqlite3.DatabaseError):  # A damaged index is made again.
+                    if found := _updated(folder, home / f"{newest}.sqlite", progress):
+                        return found
+            return _rebuilt(folder, home / f"{newest + 1}.sqlite", progress)
     except (OSError, sqlite3.DatabaseError) as error:
         log.warning("no index can be kept (%s): set SPARK_LINEAGE_CACHE to a local folder", error)
         tables = Tables()
         return tables, load(folder, tables, progress)[1]
 
 
-def _update(
-    folder: Folder, path: str, progress: Progress | None, rebuild: bool
-) -> tuple[Tables, list[str]]:
-    if not rebuild and os.path.exists(path):
-        tables = Tables(path)
-        names, damaged = load(folder, tables, progress)
-        if len(names) > _MANY_FILES:
-            log.warning("%s has %d files: `spark-lineage compact` saves time", folder.name, len(names))
-        if tables.forget(tables.files() - names):  # else events were deleted, and not just packed
-            return tables.snapshot(), damaged
-        tables.close(keep=False)
-    # Queries that are under way keep the files that they have open.
-    for stale in (path, f"{path}-wal", f"{path}-shm", f"{path}.new"):
-        with suppress(FileNotFoundError):
-            os.remove(stale)
-    tables = Tables(f"{path}.new", journal=False)
+def _updated(folder: Folder, path: Path, progress: Progress | None) -> tuple[Tables, list[str]] | None:
+    """None if events were deleted from the folder, and not just packed."""
+    tables = Tables(str(path))
+    names, damaged = load(folder, tables, progress)
+    if len(names) > _MANY_FILES:
+        log.warning("%s has %d files: `spark-lineage compact` saves time", folder.name, len(names))
+    if tables.forget(tables.files() - names):
+        return tables.snapshot(), damaged
+    tables.close(keep=False)
+    return None
+
+
+def _rebuilt(folder: Folder, path: Path, progress: Progress | None) -> tuple[Tables, list[str]]:
+    unfinished = path.with_name(f"new-{os.urandom(8).hex()}.sqlite")
+    for stale in path.parent.glob("*.sqlite*"):
+        with suppress(OSError):
+            stale.unlink()
+    tables = Tables(str(unfinished), journal=False)
     _, damaged = load(folder, tables, progress)
     tables.close(keep=True)
-    os.rename(f"{path}.new", path)
-    return Tables(path).snapshot(), damaged
+    unfinished.rename(path)
+    return Tables(str(path)).snapshot(), damaged
 
 
-def _path(folder: Folder) -> str:
+def _home(folder: Folder) -> Path:
     # Not the home folder, which is often on NFS or read-only on a cluster.
-    home = os.environ.get("SPARK_LINEAGE_CACHE") or tempfile.gettempdir()
-    private = os.path.join(os.path.expanduser(home), f"spark-lineage-{os.getuid()}")
-    os.makedirs(private, mode=0o700, exist_ok=True)
-    if os.lstat(private).st_uid != os.getuid():
+    shared = os.environ.get("SPARK_LINEAGE_CACHE") or tempfile.gettempdir()
+    user = os.getuid() if hasattr(os, "getuid") else ""  # Windows gives each a temporary folder.
+    private = Path(os.path.expanduser(shared), f"spark-lineage-{user}")
+    private.mkdir(0o700, parents=True, exist_ok=True)
+    if user not in ("", private.lstat().st_uid):
         raise PermissionError(f"{private} belongs to another user")
     key = ascii((folder.identity, codec.FORMAT, SCHEMA))
-    return os.path.join(private, f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.sqlite")
+    home = private / hashlib.sha256(key.encode()).hexdigest()[:32]
+    home.mkdir(exist_ok=True)
+    return home

@@ -7,8 +7,10 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from typing import IO, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from spark_lineage.store import codec
 from spark_lineage.store.errors import DamagedError, NewerFormatError, StoreError
@@ -26,6 +28,8 @@ _LISTINGS = 50
 _BATCH = 500
 _ROUND = 50_000  # event files
 _FULL = 128_000_000  # bytes
+MAX_EVENT = 64_000_000
+MAX_PACK = 2_000_000_000
 
 
 class Compaction(NamedTuple):
@@ -77,19 +81,23 @@ def _pack(folder: Folder, loose: set[str], progress: Progress | None) -> Compact
     def wanted(name: str) -> bool:
         return name in loose or (name.startswith("packs/") and not name.startswith("packs/full_"))
 
-    tables = Tables()
-    damaged = load(folder, tables, progress, wanted)[1]
-    packed, count = sorted(tables.files()), tables.count()
-    if len(packed) <= 1 and loose.isdisjoint(packed):
-        return Compaction(0, count, damaged)
-    data = tables.serialize()
+    with _scratch_file() as path:
+        tables = Tables(str(path), journal=False)
+        try:
+            damaged = load(folder, tables, progress, wanted)[1]
+            packed, count = sorted(tables.files()), tables.count()
+            if len(packed) <= 1 and loose.isdisjoint(packed):
+                return Compaction(0, count, damaged)
+            tables.seal()
+        finally:
+            tables.close(keep=False)
+        data = path.read_bytes()
     # The random part keeps two compactions from making, and then deleting, the same name.
     unique = f"{'open' if len(data) < _FULL else 'full'}_{os.urandom(8).hex()}"
     name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
     folder.publish(name, data, durable=True)
     try:
-        with open(os.devnull, "wb") as nowhere:
-            _copy_checked(folder, name, nowhere)
+        _copy_checked(folder, name, Path(os.devnull))
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
         return Compaction(0, count, damaged)
     with ThreadPoolExecutor(16) as pool:
@@ -108,30 +116,47 @@ def _adders(folder: Folder, tables: Tables, names: set[str]) -> Iterator[tuple[s
     loose = sorted(names.difference(packs))
     yield from ((name, partial(_load_pack, folder, name, tables)) for name in packs)
     for batch in _batches(loose, _BATCH):
-        yield from ((n, partial(_load_event, folder, n, data, tables)) for n, data in folder.read(batch))
+        for name, data in folder.read(batch, MAX_EVENT):
+            yield name, partial(_load_event, folder, name, data, tables)
 
 
-def _load_event(folder: Folder, name: str, data: bytes, tables: Tables) -> None:
-    with codec.reading(where := f"{folder.name}/{name}"):
+def _load_event(folder: Folder, name: str, data: bytes | None, tables: Tables) -> None:
+    where = f"{folder.name}/{name}"
+    if data is None:
+        raise _too_large(where, MAX_EVENT)
+    with codec.reading(where):
         tables.add(*codec.decode_stamp(data, where), file=name)
 
 
 def _load_pack(folder: Folder, name: str, tables: Tables) -> None:
-    with tempfile.NamedTemporaryFile() as copy:
-        _copy_checked(folder, name, copy.file)
-        tables.merge(copy.name, name)
+    with _scratch_file() as copy:
+        _copy_checked(folder, name, copy)
+        tables.merge(str(copy), name)
 
 
-def _copy_checked(folder: Folder, name: str, copy: IO[bytes]) -> None:
-    parts = _PACK.fullmatch(name)
+def _copy_checked(folder: Folder, name: str, to: Path) -> None:
+    parts, where = _PACK.fullmatch(name), f"{folder.name}/{name}"
     assert parts
     if int(parts["format"]) > codec.FORMAT:
-        raise NewerFormatError(f"{folder.name}/{name}", int(parts["format"]))
+        raise NewerFormatError(where, int(parts["format"]))
     digest = hashlib.sha256()
-    with folder.open(name) as file:
+    with folder.open(name) as file, to.open("wb") as copy:
+        if file.seek(0, os.SEEK_END) > MAX_PACK:
+            raise _too_large(where, MAX_PACK)
+        file.seek(0)
         while chunk := file.read(1 << 23):
             digest.update(chunk)
             copy.write(chunk)
-    copy.flush()
     if digest.hexdigest() != parts["digest"]:
-        raise DamagedError(f"{folder.name}/{name} is damaged (its checksum is not the one in its name)")
+        raise DamagedError(f"{where} is damaged (its checksum is not the one in its name)")
+
+
+def _too_large(where: str, limit: int) -> DamagedError:
+    return DamagedError(f"{where} is larger than the limit of {limit / 1e6:,.0f} MB")
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """Not a NamedTemporaryFile, which Windows would not let SQLite open."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder, "pack")

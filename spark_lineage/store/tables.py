@@ -10,6 +10,8 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from spark_lineage.model import Action, CallSite, Column, Dataset, Domain, Event, Kind
@@ -44,7 +46,8 @@ CREATE TABLE IF NOT EXISTS blobs(digest PRIMARY KEY, data);
 CREATE TABLE IF NOT EXISTS files(name PRIMARY KEY, number) WITHOUT ROWID;
 """
 # Of all the times that a dataset was read in one shape, the first (side -1) and the last (1) are kept.
-_OUTERMOST = """ON CONFLICT DO UPDATE SET time = excluded.time, run = excluded.run
+_OUTERMOST = """ON CONFLICT (name, domain, location, schema, side)
+  DO UPDATE SET time = excluded.time, run = excluded.run
   WHERE (excluded.time * side, excluded.run) > (time * side, run)"""
 _SIGHT = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
 
@@ -111,11 +114,11 @@ class Tables:
         return not (files and self._run(orphans).fetchone())
 
     def merge(self, path: str, file: str) -> None:
-        """Add the events of a local copy of a file that `serialize` made."""
+        """Add the events of a local copy of a file that `seal` made."""
         self._db.commit()
         self._run("ATTACH ? AS pack", path)
         events = "SELECT body, id, time, run, engine, ? FROM pack.events WHERE true"
-        moved = "ON CONFLICT DO UPDATE SET file = excluded.file"
+        moved = "ON CONFLICT (body, id) DO UPDATE SET file = excluded.file"
         self._run(f"INSERT INTO events {events} {moved}", self._add_file(file))
         for table in ("heads", "links", "lookups", "blobs"):
             self._run(f"INSERT OR IGNORE INTO {table} SELECT * FROM pack.{table}")
@@ -123,12 +126,13 @@ class Tables:
         self._db.commit()
         self._run("DETACH pack")
 
-    def serialize(self) -> bytes:
+    def seal(self) -> None:
+        """Close the file, leaving in it only what a pack holds."""
         self._db.executescript(
             """DROP TABLE files; DROP INDEX events_by_run; DROP INDEX links_by_source;
             UPDATE events SET file = NULL; VACUUM"""
         )
-        return self._db.serialize()
+        self._db.close()
 
     def copy(self) -> "Tables":
         self._db.commit()
@@ -211,13 +215,14 @@ class Tables:
         ]
 
     def runs(self, until: float) -> Iterator[RunSummary]:
-        # Asked for two paths, SQLite leaves the job's name as JSON, and so keeps a lone surrogate.
-        sql = """SELECT run, group_concat(DISTINCT json_extract(facts, '$[3]', '$[3]')),
-          min(time), max(time), count(*)
-          FROM heads CROSS JOIN events USING (body) WHERE time <= ? GROUP BY run ORDER BY 3, 1"""
-        for run, pairs, first, last, count in self._run(sql, until):
-            jobs = sorted(job for job, _ in json.loads(f"[{pairs}]"))
-            yield RunSummary(json.loads(run), tuple(jobs), first, last, count)
+        sql = """SELECT run, facts, min(time), max(time), count(*)
+          FROM heads CROSS JOIN events USING (body) WHERE time <= ? GROUP BY run, facts"""
+        found = []
+        for run, rows in groupby(self._run(sql, until), key=itemgetter(0)):
+            _, facts, firsts, lasts, counts = zip(*rows, strict=True)
+            jobs = tuple(sorted({json.loads(each)[3] for each in facts}))
+            found.append(RunSummary(json.loads(run), jobs, min(firsts), max(lasts), sum(counts)))
+        return iter(sorted(found, key=lambda run: (run.started, run.run_id)))
 
     def site(self, body: str, source: str, link: Link) -> CallSite | None:
         """Where a link's formula or condition stands, else the write. Only that much is decoded."""

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -196,6 +197,15 @@ def test_a_mistake_gets_one_line(command, message):
     (line,) = run(*command.split(), code=2).splitlines()
     assert line.startswith("Error: ")
     assert message in line
+
+
+@pytest.mark.parametrize("command", ["edges -f csv", "edges", "lineage clean"])
+@pytest.mark.parametrize("encoding", ["", "cp1252"])
+def test_output_is_utf8_in_any_locale(store, command, encoding):
+    store.append(write("c.db.clean", {"größe": "/原.id"}))
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": encoding}
+    program = [sys.executable, "-m", "spark_lineage", *command.split()]
+    assert subprocess.check_output(program, env=os.environ | locale).decode() == run(*command.split())
 
 
 def test_it_runs_as_a_module_without_spark():

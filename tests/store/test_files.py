@@ -202,6 +202,17 @@ def test_a_newer_format_is_refused(store, folder, name):
     assert len([path for path in folder.rglob("*") if path.is_file()]) == 3
 
 
+@pytest.mark.parametrize("name", ["events/huge.json", f"packs/0-{'0' * 64}.v1.pack"])
+def test_a_huge_file_is_refused_by_its_size(store, folder, caplog, name):
+    (folder / "packs").mkdir()
+    with open(folder / name, "wb") as file:
+        file.truncate(2**40)  # sparse, and too large for any test to read
+    assert sources(store, "c") == ["b", "a"]
+    (line,) = caplog.messages
+    assert f"{folder / name} is larger than the limit of" in line
+    assert (store.compact().files, (folder / name).exists()) == (2, True)
+
+
 def test_the_documented_event_file_is_valid():
     page = (Path(__file__).parents[2] / "docs/stores.md").read_text()
     event = codec.decode(page.split("```json")[1].split("```")[0].encode())
@@ -260,7 +271,7 @@ def test_a_known_file_is_not_read_again(store, monkeypatch):
     store.index()
     store.append(copy("c", "d", 3))
     read, asked = store.folder.read, []
-    monkeypatch.setattr(store.folder, "read", lambda names: asked.extend(names) or read(names))
+    monkeypatch.setattr(store.folder, "read", lambda new, limit: asked.extend(new) or read(new, limit))
     assert (sources(store, "d"), len(asked)) == (["c", "b", "a"], 1)
 
 
