@@ -3,17 +3,15 @@
 import itertools
 import posixpath
 import re
+import sys
 from collections.abc import Iterable
+from pathlib import PurePath
 
-from spark_lineage import redact
+from spark_lineage import databases, urls
 
 DEFAULT_CATALOG = "spark_catalog"
 
 _SAME_SCHEME = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs"}
-_DATABASE_SCHEME = {"postgresql": "postgres", "mariadb": "mysql"}
-_DATABASE_PORT = {"postgres": 5432, "mysql": 3306, "oracle": 1521, "sqlserver": 1433, "db2": 50000}
-_DEFAULT_SCHEMA = {"postgres": "public", "sqlserver": "dbo"}
-_URI = re.compile(r"([A-Za-z][\w+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
 _PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^.`]+?))\s*(?:\.(?!\s*$)|$)")
 _GLOB = re.compile(r"[*?\[{]")
 _FILE = re.compile(r".*\.(csv|tsv|jsonl?|parquet|orc|avro|txt|xml|gz|bz2|zst)", re.DOTALL)
@@ -49,16 +47,11 @@ def is_path(name: str) -> bool:
 
 
 def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
-    """An absolute local path or a URI without credentials, cut before any glob or partition folder."""
+    """An absolute local path, or the naming parts of a URL, up to any glob or partition folder."""
     prefix = ""
-    if uri := _URI.fullmatch(redact.LOGIN.sub("", path)):
-        scheme = _SAME_SCHEME.get(uri[1].lower(), uri[1].lower())
-        authority, path = uri[2] or "", uri[3]
-        if scheme not in ("abfss", "wasbs"):
-            authority = authority.rpartition("@")[2]  # On Azure, what precedes @ is the container.
-        if scheme != "file":
-            prefix = f"{scheme}://{authority}" if authority else f"{scheme}:"
-            path = re.sub(r"\?[^/?=]+=.*", "", path)  # a signed URL's token
+    if url := urls.parse(path):
+        path, scheme = url.path, _SAME_SCHEME.get(url.scheme, url.scheme)
+        prefix = "" if scheme == "file" else str(url._replace(scheme=scheme, path=""))
     parts = [part for part in posixpath.abspath(path or "/").split("/") if part]
     if globs:
         parts = list(itertools.takewhile(lambda part: not _GLOB.search(part), parts))
@@ -69,7 +62,8 @@ def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:
 
 def files_name(path: str) -> str:
     """`path_name` for a path that exists, which may be one file inside a partition folder."""
-    folder, _, file = path.rstrip("/").rpartition("/")
+    path = path_name(path, globs=False, partitions=False)
+    folder, _, file = path.rpartition("/")
     inside = is_partition(folder) and _FILE.fullmatch(file)
     return path_name(folder if inside or re.match(r"part-\d{5}-", file) else path, globs=False)
 
@@ -85,20 +79,15 @@ def ends_in_glob(path: str) -> bool:
 
 
 def jdbc_name(url: str, table: Iterable[str]) -> str:
-    """`scheme://host:port/database.schema.table`. Nothing else of the URL is kept."""
-    vendor, _, rest = re.sub(r"(?i)^jdbc:", "", url).partition(":")
-    scheme = _DATABASE_SCHEME.get(vendor.lower(), vendor.lower())
-    rest = re.sub(r"^thin:.*@/*|^//[^/?;]*@", "//", redact.LOGIN.sub("@", rest))
-    settings = {key.lower(): value for key, value in re.findall(r"(\w+)=([\w.$-]+)", rest)}
-    address = re.match(r"//([\w.-]*)(?::(\d+))?(?:[^/:?;]*[/:]([\w.$-]+)(?![\w.$-]*=))?", rest)
-    host, port, database = address.groups("") if address else ("", "", re.split(r"[^\w./:$-]", rest)[0])
-    host, port = (host or settings.get("host", "")).lower(), port or settings.get("port", "")
-    server = f"{host}:{port}" if host and (port := port or str(_DATABASE_PORT.get(scheme, ""))) else host
-    for key in ("databasename", "database", "service_name", "sid"):
-        database = database.strip("/") or settings.get(key, "")
-    parts = list(table)
-    if len(parts) == 1 and scheme in _DEFAULT_SCHEMA:
-        parts.insert(0, settings.get("currentschema", _DEFAULT_SCHEMA[scheme]))
-    if database and len(parts) < (2 if scheme == "mysql" else 3):
-        parts.insert(0, database)
-    return f"{scheme}://{server}/{'.'.join(parts)}"
+    """`scheme://host:port/database.schema.table`.
+
+    Each part of `table` is spelled as the database stores it, or is in lower case, or has its quotes.
+    """
+    parts = [
+        part if part.islower() or part.startswith(('"', "`", "[")) else f'"{part}"' for part in table
+    ]
+    return databases.at(url).table(parts)
+
+
+def script_name() -> str:
+    return PurePath(getattr(sys.modules["__main__"], "__file__", "interactive")).stem

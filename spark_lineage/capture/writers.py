@@ -34,7 +34,9 @@ def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., An
         elif name == "option":
             settings[str(kwargs.get("key", values[0])).lower()] = str(kwargs.get("value", values[-1]))
         elif name == "load":  # so that `track_df` can still name the source
-            result.__dict__[SETTINGS] = connectors.naming_options(settings)
+            path = kwargs.get("path", args[0] if args else None)
+            given = {"path": path} if isinstance(path, str) else {}
+            result.__dict__[SETTINGS] = connectors.naming_options(settings | given)
         elif name == "foreach":
             settings["format"] = name
         elif values and values[0] is not None:
@@ -163,6 +165,7 @@ def write(call: Invocation) -> Generator[None, None, None]:
         settings["writeTo"] = call.owner.__dict__[calls.TABLE]
         settings["condition"] = repr(named.get("condition"))
     elif method == "jdbc":
+        settings |= {key.lower(): str(value) for key, value in settings.get("properties", {}).items()}
         settings |= {"format": "jdbc", "dbtable": settings["table"]}
     elif method not in (*_TO_TABLE, "save", "start"):
         settings["format"] = method

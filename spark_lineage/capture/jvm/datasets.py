@@ -1,7 +1,7 @@
 """The dataset behind each kind of leaf, and behind a table's name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -88,7 +88,8 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
     streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
-    return _connector(plan, source, {key: options.get(key) for key in connectors.NAMING_OPTIONS})
+    keys = jvm.call(plan, "java.lang.String", "join", jvm.SEPARATOR, options.keySet())
+    return _connector(plan, source, _naming_options(keys.split(jvm.SEPARATOR), options.get))
 
 
 def _stream(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
@@ -96,13 +97,16 @@ def _stream(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Que
     if table := jvm.optional(source.catalogTable()):
         return [catalog_table(table)]
     options = source.options()
-    keys = [key for key in jvm.texts(options.keys()) if key.lower() in connectors.NAMING_OPTIONS]
-    return _connector(plan, source.className(), {key.lower(): options.apply(key) for key in keys})
+    return _connector(
+        plan, source.className(), _naming_options(jvm.texts(options.keys()), options.apply)
+    )
 
 
-def _connector(
-    plan: Any, source: str, options: dict[str, str | None]
-) -> list[Dataset] | connectors.Query:
+def _naming_options(keys: list[str], value: Callable[[str], str]) -> dict[str, str]:
+    return {key.lower(): value(key) for key in keys if key.lower() in connectors.NAMING_OPTIONS}
+
+
+def _connector(plan: Any, source: str, options: dict[str, str]) -> list[Dataset] | connectors.Query:
     given = {key: value for key, value in options.items() if value}
     if connectors.is_files(source, given.get("path")):
         session = jvm.call(plan, _SESSIONS, "active")
@@ -112,7 +116,9 @@ def _connector(
 
 def _jdbc(options: Any) -> list[Dataset] | connectors.Query:
     query = re.sub(r" SPARK_GEN_SUBQ_\d+$", "", options.tableOrQuery())
-    return connectors.datasets({"format": "jdbc", "url": options.url(), "dbtable": query}, "read")
+    given = options.parameters()
+    named = _naming_options(jvm.texts(given.keys()), given.apply)
+    return connectors.datasets(named | {"format": "jdbc", "dbtable": query}, "read")
 
 
 def catalog_table(table: Any) -> Dataset:
