@@ -10,7 +10,7 @@ import time
 from multiprocessing import Process
 
 from benchmarks import usage
-from spark_lineage.output.report import store_report
+from spark_lineage import save_store_report
 from tests import shapes
 from tests.events import store_of
 
@@ -22,7 +22,7 @@ def measure(shape, size):
     usage.reset_peak(os.getpid())
     memory, start = usage.megabytes(os.getpid(), "VmRSS"), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
-        files = store_report(store, shapes.RUN).save(f"{folder}/report")
+        files = save_store_report(store, f"{folder}/report", shapes.RUN)
         seconds = time.process_time() - start
         html, document = (file.stat().st_size / 1e6 for file in files)
     memory = usage.megabytes(os.getpid(), "VmHWM") - memory

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from spark_lineage.output.report import save_store_report
+from spark_lineage import save_store_report
 from tests.events import store_of
 from tests.viewer.browser import chromium, visit
 from tests.viewer.warehouse import warehouse

@@ -95,7 +95,7 @@ class _Report:
         self._stale, self._tried = False, True
         try:
             invalidate_caches()  # `spark.stop()` deletes the copy of --py-files that is on the path.
-            from spark_lineage.output.report import save_store_report
+            from spark_lineage.api.reports import save_store_report
 
             # A store that hangs must not keep the process from ending.
             index = worker.finish(worker.submit(lambda: recording.readable(self._run).index()))

@@ -1,6 +1,7 @@
 """What is recorded. Every report, query and emitted event is computed from `Event`s alone.
 
-These are named tuples because `json` writes them as they are: a job's write waits for that.
+These are named tuples because `json` writes them as they are: a job's write waits for that. Their
+names are stored too, so none may change. A field with a default may be added at the end of any.
 """
 
 from collections.abc import Iterable, Iterator
@@ -170,7 +171,8 @@ class Input(NamedTuple):
             shape = self.shape if found.shape is Shape.KEPT else found.shape
             into = self.into + found.into if self.shape is Shape.KEPT else self.into
             subtype = found.subtype.then(self.subtype)
-            yield Input(*found[:3], subtype, found.masking or self.masking, into, shape)
+            masking = found.masking or self.masking
+            yield Input(found.source, found.column, found.path, subtype, masking, into, shape)
 
 
 class Call(NamedTuple):
@@ -201,6 +203,17 @@ class Derivation(NamedTuple):
     note: str | None = None  # the cause, when the origin is opaque or unknown
 
 
+class Newer(NamedTuple):
+    """The body of an event that holds keys or values which only a later release knows."""
+
+    text: str  # as it was stored, and as it will be stored again
+    missed: tuple[str, ...]  # those of them without which no answer may be an all-clear
+
+
+STAMP = ("id", "time", "run_id", "engine")
+"""The fields of an Event that differ from run to run. They hold no records. The rest is its body."""
+
+
 class Event(NamedTuple):
     """One thing that happened to one dataset. It is immutable and needs no other event to be read."""
 
@@ -221,3 +234,15 @@ class Event(NamedTuple):
     value: str = ""
     engine: tuple[tuple[str, str], ...] = ()  # facts about Spark: version, app, warehouse, metastore
     keys: tuple[Input, ...] = ()  # needed, yet no input: repartition keys, metrics, a watermark
+    needs: tuple[str, ...] | None = None  # the keys and values that a reader must know; None: all values
+    newer_stamp: str = "{}"  # the stamp's keys that only a later release knows, as JSON
+    newer_body: Newer | None = None
+
+    def call(self, at: int) -> Call:
+        """One of its calls, or a blank one if it has none. The write itself is at -1."""
+        return self.calls[at] if self.calls else Call("")
+
+    def without_stamp(self) -> "Event":
+        """What every run of the same code repeats."""
+        blank = {name: self._field_defaults.get(name) for name in (*STAMP, "newer_stamp")}
+        return self._replace(**blank | {"id": "", "time": 0})  # type: ignore[arg-type]

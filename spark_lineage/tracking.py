@@ -28,7 +28,7 @@ from spark_lineage.run import (
 from spark_lineage.store.base import LineageStore
 
 if TYPE_CHECKING:
-    from spark_lineage.output.lineage import Lineage
+    from spark_lineage.output.frame import Lineage
 
 DataFrame = TypeVar("DataFrame")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -140,7 +140,7 @@ def declare(
 
 def lineage(df: Any) -> "Lineage":
     """Where each column of `df` comes from."""
-    from spark_lineage.output.lineage import Lineage
+    from spark_lineage.output.frame import Lineage
 
     frame = _tracked(df, "lineage")
     run = _run_of(frame)

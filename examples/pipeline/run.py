@@ -12,7 +12,7 @@ from pathlib import Path
 import raw_data
 
 import spark_lineage as spl
-from spark_lineage.output.report import save_store_report
+from spark_lineage import save_store_report
 
 HERE = Path(__file__).resolve().parent
 

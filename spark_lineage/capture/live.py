@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
+from spark_lineage.api.arguments import StoreLike, store_of
 from spark_lineage.capture import calls, catalogs, jvm, recording, worker
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.commands import Command
@@ -13,25 +14,34 @@ from spark_lineage.model import Action, Dataset, Event, Kind
 from spark_lineage.plan import events
 from spark_lineage.plan.values import UserCall
 from spark_lineage.query.edges import Edge
-from spark_lineage.run import Run, default_store
-from spark_lineage.store.base import LineageStore
+from spark_lineage.run import Run
 
 
-def edges_df(spark: Any, store: LineageStore | None = None) -> Any:
-    """The store's current column edges, as a DataFrame."""
+def edges_df(spark: Any, store: StoreLike = None) -> Any:
+    """The store's current column edges, as a DataFrame with the fields of `store.edges()`.
+
+    Args:
+        spark: The session that makes the DataFrame.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.edges_df(spark).groupBy("target").count().show()  # doctest: +SKIP
+    """
     schema = ", ".join(f"{name} {'boolean' if name == 'masking' else 'string'}" for name in Edge._fields)
     # PySpark picks a converter by the exact type of a value, so no enum or named tuple will do.
-    rows = [
-        tuple(str(v) if isinstance(v, str) else v for v in edge)
-        for edge in (store or default_store()).edges()
-    ]
+    rows = [tuple(str(v) if isinstance(v, str) else v for v in edge) for edge in store_of(store).edges()]
     return spark.createDataFrame(rows, schema)
 
 
-def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[str], list[str]]:
+def sync_catalog(spark: Any, store: StoreLike = None) -> tuple[list[str], list[str]]:
     """Hide the tables that this Spark's catalogs no longer have, and add the views that the store lacks.
 
-    Returns the names that were hidden and the names that were added.
+    Args:
+        spark: A classic session.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> hidden, added = spl.sync_catalog(spark)  # doctest: +SKIP
     """
     manager = jvm.session(spark).sessionState().catalogManager()
 
@@ -42,7 +52,7 @@ def sync_catalog(spark: Any, store: LineageStore | None = None) -> tuple[list[st
 
     token = worker.inside.set(True)
     try:
-        return (store or default_store()).sync(exists, list(_views(spark)))
+        return store_of(store).sync(exists, list(_views(spark)))
     finally:
         worker.inside.reset(token)
 

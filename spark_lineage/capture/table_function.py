@@ -77,8 +77,8 @@ def _value(tokens: list[sql_text.Token], parameters: Any) -> Any:
 
 
 def _table(arguments: list[Any]) -> str:
+    from spark_lineage.api.questions import get_lineage
     from spark_lineage.capture import worker
-    from spark_lineage.query.lineage import get_lineage
 
     worker.flush()
     rows = [row._asdict() | {"process": json.dumps(row.process)} for row in get_lineage(*arguments)]

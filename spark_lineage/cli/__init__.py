@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from spark_lineage import __version__
+from spark_lineage.version import __version__
 
 # Each module is imported only when one of its commands is asked for.
 _COMMANDS = {
@@ -24,6 +24,12 @@ class Mistake(click.ClickException):
     """Shown as one line. Exit code 1 is kept for an answer: a failed check, or a difference."""
 
     exit_code = 2
+
+
+class CouldNotTell(click.ClickException):
+    """There is no finding, and no all-clear either."""
+
+    exit_code = 3
 
 
 class _Commands(click.Group):

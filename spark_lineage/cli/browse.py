@@ -5,17 +5,19 @@ from typing import Any
 
 import click
 
+from spark_lineage.api.arguments import index_of
 from spark_lineage.cli import diagrams
-from spark_lineage.cli.options import as_of, formats, with_store
+from spark_lineage.cli.options import formats, with_index, with_store
 from spark_lineage.cli.render import say, show
+from spark_lineage.index.records import RunSummary
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Domain
-from spark_lineage.query import catalog
+from spark_lineage.query import listing
 from spark_lineage.query.edges import Edge, edges
-from spark_lineage.query.lineage import DIRECTIONS, DOMAINS, MAX_DISTANCE, LineageRow, get_lineage
+from spark_lineage.query.lineage import DIRECTIONS, DOMAINS, MAX_DISTANCE, LineageRow, lineage_of
 from spark_lineage.query.names import column_name, find_any, find_column, find_dataset
-from spark_lineage.query.snapshot import iso
 from spark_lineage.store.file import FileStore
-from spark_lineage.store.records import RunSummary
+from spark_lineage.times import iso
 
 _DISTANCES = click.IntRange(1, MAX_DISTANCE)
 
@@ -23,34 +25,30 @@ _DISTANCES = click.IntRange(1, MAX_DISTANCE)
 @click.command("list")
 @click.argument("dataset", required=False)
 @formats("text")
-@as_of
-@with_store
-def list_(store: FileStore, dataset: str | None, format: str, as_of: float | None) -> None:
+@with_index
+def list_(index: Index, dataset: str | None, format: str) -> None:
     """List the datasets, or the columns of one."""
-    index = store.index(as_of)
     if dataset is None:
-        show(catalog.datasets(index), catalog.DatasetRow, format)
+        show(listing.datasets(index), listing.DatasetRow, format)
     else:
-        show(catalog.columns(index, dataset), catalog.ColumnRow, format)
+        show(listing.columns(index, dataset), listing.ColumnRow, format)
 
 
 @click.command()
 @click.argument("text")
 @formats("text")
-@as_of
-@with_store
-def search(store: FileStore, text: str, format: str, as_of: float | None) -> None:
+@with_index
+def search(index: Index, text: str, format: str) -> None:
     """Find the datasets, columns and fields whose name holds TEXT."""
-    show(catalog.search(store.index(as_of), text), catalog.Match, format)
+    show(listing.search(index, text), listing.Match, format)
 
 
 @click.command()
 @formats("text")
-@as_of
-@with_store
-def runs(store: FileStore, format: str, as_of: float | None) -> None:
+@with_index
+def runs(index: Index, format: str) -> None:
     """List the runs, oldest first."""
-    found: list[Any] = store.index(as_of).runs()
+    found: list[Any] = index.runs()
     show((r._replace(started=iso(r.started), ended=iso(r.ended)) for r in found), RunSummary, format)
 
 
@@ -64,11 +62,9 @@ def runs(store: FileStore, format: str, as_of: float | None) -> None:
 @click.option("--all", "unlimited", is_flag=True, help="Any distance.")
 @click.option("--row-inputs", is_flag=True, help="Add filters and join, grouping and sort keys.")
 @formats("tree", "table", "mermaid")
-@as_of
-@with_store
-def lineage(store: FileStore, name: str, format: str, as_of: float | None, **asked: Any) -> None:
+@with_index
+def lineage(index: Index, name: str, format: str, **asked: Any) -> None:
     """Show the lineage of a table, view, path or column."""
-    index = store.index(as_of)
     domain, direction = asked["domain"], asked["towards"] or asked["direction"]
     if domain in (None, "COLUMN"):
         content, path = (find_column if domain else find_any)(index, name)
@@ -76,7 +72,7 @@ def lineage(store: FileStore, name: str, format: str, as_of: float | None, **ask
         content, path = find_dataset(index, name, [Domain(domain)]), ()
     name, domain = column_name(content.name, path), "COLUMN" if path else content.shown.domain
     distance = None if asked["unlimited"] else asked["distance"]
-    rows = get_lineage(name, domain, direction, distance, store=index, row_inputs=asked["row_inputs"])
+    rows = lineage_of(index, name, domain, direction, distance, asked["row_inputs"])
     tree = partial(diagrams.tree, (content.name, path[0] if path else None), direction == "UPSTREAM")
     draw = {"table": diagrams.listing, "mermaid": diagrams.mermaid}.get(format, tree)
     show(rows, LineageRow, format, draw)
@@ -84,11 +80,10 @@ def lineage(store: FileStore, name: str, format: str, as_of: float | None, **ask
 
 @click.command("edges")
 @formats("text")
-@as_of
-@with_store
-def edges_(store: FileStore, format: str, as_of: float | None) -> None:
+@with_index
+def edges_(index: Index, format: str) -> None:
     """Print every current column edge."""
-    show(edges(store.index(as_of)), Edge, format)
+    show(edges(index), Edge, format)
 
 
 @click.command()
@@ -101,10 +96,11 @@ def report(
     store: FileStore, path: str, run_id: str | None, name: str | None, against: str | None
 ) -> None:
     """Write the report of a run or of the whole store to PATH.html."""
-    from spark_lineage.output.report import save_store_report
-    from spark_lineage.query.diff import diff
+    from spark_lineage.api.reports import diff, save_store_report
 
-    after = store if run_id is None else run_id
-    changes = None if against is None else diff(against, after, store=store)
-    for file in save_store_report(store, path, run_id=run_id, name=name, diff=changes):
+    index = index_of(store)
+    changes = (
+        None if against is None else diff(against, index if run_id is None else run_id, store=index)
+    )
+    for file in save_store_report(index, path, run_id=run_id, name=name, diff=changes):
         say(str(file))

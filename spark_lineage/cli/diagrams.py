@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from spark_lineage.cli.render import table
 from spark_lineage.query.lineage import LineageRow
-from spark_lineage.query.names import column_name
-
-Node = tuple[str, str | None]
+from spark_lineage.query.names import ColumnName, column_name
 
 
 def listing(rows: list[LineageRow]) -> Iterator[str]:
@@ -19,21 +17,27 @@ def listing(rows: list[LineageRow]) -> Iterator[str]:
     return table(("distance", "source", "target", "status", *about), cells)
 
 
-def tree(root: Node, upstream: bool, rows: list[LineageRow]) -> Iterator[str]:
+def tree(root: ColumnName, upstream: bool, rows: list[LineageRow]) -> Iterator[str]:
     """Each edge once: a node that is met twice is unfolded where it is nearest."""
-    waiting: dict[tuple[str, int], list[tuple[Node, Node, LineageRow]]] = {}
+    waiting: dict[tuple[str, int], list[tuple[str | None, ColumnName, LineageRow]]] = {}
     for row in rows:
-        far, near = _ends(row) if upstream else _ends(row)[::-1]
-        waiting.setdefault((near[0], row.distance), []).append((near, far, row))
+        far, (dataset, column) = _ends(row) if upstream else _ends(row)[::-1]
+        waiting.setdefault((dataset, row.distance), []).append((column, far, row))
 
-    def below(node: Node, distance: int, indent: str) -> list[tuple[Node, LineageRow, str, str]]:
+    def below(
+        node: ColumnName, distance: int, indent: str
+    ) -> list[tuple[ColumnName, LineageRow, str, str]]:
+        dataset, column = node
+        edges = waiting.get((dataset, distance), [])
         # The rows of a dataset go with each of its columns.
-        edges = waiting.get((node[0], distance), [])
-        found = [edge for edge in edges if edge[0] == node or None in (edge[0][1], node[1])]
-        waiting[node[0], distance] = [edge for edge in edges if edge not in found]
+        found = [
+            (near, far, row) for near, far, row in edges if column is None or near in (column, None)
+        ]
+        waiting[dataset, distance] = [edge for edge in edges if edge not in found]
         return [(far, row, indent, "├─" if at else "└─") for at, (_, far, row) in enumerate(found[::-1])]
 
-    yield column_name(root[0], (root[1],) if root[1] else ())
+    dataset, column = root
+    yield column_name(dataset, (column,) if column else ())
     stack = below(root, 1, "")
     while stack:
         node, row, indent, branch = stack.pop()
@@ -48,7 +52,7 @@ def tree(root: Node, upstream: bool, rows: list[LineageRow]) -> Iterator[str]:
 
 def mermaid(rows: list[LineageRow]) -> Iterator[str]:
     yield "flowchart LR"
-    ids: dict[Node, str] = {}
+    ids: dict[ColumnName, str] = {}
     for row in rows:
         for node in _ends(row):
             if node not in ids:
@@ -58,12 +62,12 @@ def mermaid(rows: list[LineageRow]) -> Iterator[str]:
         yield "  {} --> {}".format(*map(ids.get, _ends(row)))
 
 
-def _ends(row: LineageRow) -> tuple[Node, Node]:
+def _ends(row: LineageRow) -> tuple[ColumnName, ColumnName]:
     source = row.source_object_name, row.source_column_name
     return source, (row.target_object_name, row.target_column_name)
 
 
-def _label(node: Node, row: LineageRow) -> str:
+def _label(node: ColumnName, row: LineageRow) -> str:
     dataset, column = node
     label = column_name(dataset, (column,) if column else ())
     return f"{label} (rows)" if row.source_column_name and not column else label

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
@@ -12,10 +13,11 @@ from typing import Any
 
 import click
 
-from spark_lineage.cli import Mistake
-from spark_lineage.query.snapshot import seconds
-from spark_lineage.store.errors import StoreError
+from spark_lineage.api.arguments import index_of
+from spark_lineage.cli import CouldNotTell, Mistake
+from spark_lineage.errors import IncompleteError, LineageError
 from spark_lineage.store.file import FileStore
+from spark_lineage.times import seconds
 
 Command = Callable[..., Any]
 
@@ -26,7 +28,10 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 def _open_store(url: str | None) -> FileStore:
     if not url:
         raise Mistake(f"no store is given: pass --store, or set {_STORE}")
-    store = FileStore(url)
+    try:
+        store = FileStore(url)
+    except ValueError as error:
+        raise Mistake(str(error)) from None
     if not store.folder.exists():
         raise Mistake(f"there is no store at {store.folder.name}")
     return store
@@ -46,8 +51,14 @@ def with_store(command: Command, *, required: bool = True) -> Command:
             raise  # click ends quietly
         except sqlite3.DatabaseError as error:
             raise Mistake(f"the local index is damaged ({error}): run `spark-lineage reindex`") from None
-        except (LookupError, ValueError, StoreError, OSError) as error:
-            raise Mistake(" ".join(str(error).splitlines())) from None
+        except (LineageError, OSError) as error:
+            kind = CouldNotTell if isinstance(error, IncompleteError) else Mistake
+            raise kind(" ".join(str(error).splitlines())) from None
+        except click.ClickException:
+            raise
+        except Exception:  # Python would exit with 1, which means a finding.
+            traceback.print_exc()
+            raise CouldNotTell("this is a bug in spark-lineage, and no mistake of yours") from None
 
     return run
 
@@ -69,4 +80,11 @@ def time_option(name: str, purpose: str) -> Callable[[Command], Command]:
     return click.option(name, type=moment, metavar="TIME", help=text)
 
 
-as_of = time_option("--as-of", "Answer for")
+def with_index(command: Command) -> Command:
+    """Passes `index`: the snapshot that --store and --as-of name."""
+
+    @wraps(command)
+    def run(store: FileStore, as_of: float | None, **arguments: Any) -> None:
+        command(index=index_of(store, as_of), **arguments)
+
+    return time_option("--as-of", "Answer for")(with_store(run))

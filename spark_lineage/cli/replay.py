@@ -6,9 +6,9 @@ import click
 
 from spark_lineage.cli import Mistake
 from spark_lineage.cli.options import time_option, with_store
-from spark_lineage.output.openlineage.api import replay_openlineage
+from spark_lineage.emitting import replay_openlineage
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE
-from spark_lineage.output.openlineage.transport import OpenLineageError, disabled
+from spark_lineage.output.openlineage.transport import disabled
 from spark_lineage.store.file import FileStore
 
 
@@ -34,9 +34,6 @@ def openlineage(
     if disabled():
         raise Mistake("OPENLINEAGE_DISABLED is set")
     to = (lambda event: click.echo(json.dumps(event))) if printed else url
-    try:
-        sent = replay_openlineage(store, to, run_id=run, since=since or 0, job_namespace=namespace)
-    except OpenLineageError as error:
-        raise Mistake(str(error)) from None
+    sent = replay_openlineage(store, to, run_id=run, since=since or 0, job_namespace=namespace)
     if not printed:
         click.echo(f"Sent {sent} events")

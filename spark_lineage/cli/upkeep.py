@@ -4,9 +4,9 @@ import sys
 
 import click
 
+from spark_lineage.api import upkeep
 from spark_lineage.cli.options import moment, time_option, with_store
 from spark_lineage.cli.render import progress_bars, say
-from spark_lineage.query import upkeep
 from spark_lineage.store.file import FileStore
 
 
@@ -81,7 +81,7 @@ def expire(store: FileStore, before: float) -> None:
 @click.command()
 @with_store
 def compact(store: FileStore) -> None:
-    """Pack the store's files into one. Jobs may go on writing."""
+    """Pack the store's loose files. Jobs may go on writing."""
     with progress_bars() as progress:
         done = store.compact(progress)
     say(f"Packed {done.files:,} files; the pack holds {done.events:,} events.")
@@ -94,7 +94,7 @@ def reindex(store: FileStore) -> None:
     """Check every file, and rebuild this machine's index."""
     with progress_bars() as progress:
         damaged = store.reindex(progress)
-    say(f"Indexed {store.index().tables.count():,} events." if not damaged else "Indexed the rest.")
+    say(f"Indexed {store.index().count():,} events." if not damaged else "Indexed the rest.")
     _exit_if(damaged)
 
 

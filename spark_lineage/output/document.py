@@ -10,9 +10,9 @@ from typing import Any
 
 from spark_lineage.model import CallSite
 from spark_lineage.output.budget import Budget
-from spark_lineage.output.flow import Flow, Write
-from spark_lineage.output.steps import Node, StepGraph, with_roles
+from spark_lineage.output.steps import StepGraph, StepRef, with_roles
 from spark_lineage.output.trace import Role, SourceColumn, Tracer
+from spark_lineage.query.flow import Flow, LinkedWrite
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 
 def document(flow: Flow, title: str, run_id: str | None, *, whole: bool = False) -> Json:
-    """Equal parts are one object, so change none of them. A `whole` one has no budget."""
+    """The report as JSON data; if `whole`, with no budget. Equal parts are one object: change none."""
     sources_budget = Budget(inf if whole else EXTRA_SOURCES)
     steps = _Steps(flow, Budget(inf if whole else EXTRA_STEPS))
     builder = _Builder(Tracer(flow, sources_budget), steps)
@@ -46,10 +46,10 @@ def document(flow: Flow, title: str, run_id: str | None, *, whole: bool = False)
 class _Steps:
     def __init__(self, flow: Flow, budget: Budget) -> None:
         self._graph, self._budget = StepGraph(flow), budget
-        self._shortened: list[tuple[Json, set[Node]]] = []
+        self._shortened: list[tuple[Json, set[StepRef]]] = []
         self._step = cache(self._describe)
 
-    def add_to(self, trace: Json, write: Write, key: str, role: Role) -> None:
+    def add_to(self, trace: Json, write: LinkedWrite, key: str, role: Role) -> None:
         """All of a trace's steps or, past the budget, the last ones."""
         last = self._graph.last(write, key)
         nodes = self._budget.fit(self._graph.behind(last), len(last))
@@ -57,7 +57,7 @@ class _Steps:
             self._shortened.append((trace, last))
         trace["steps"] = [self._step(*step) for step in with_roles(nodes or last, last, role)]
 
-    def of_rows(self, write: Write) -> list[Json]:
+    def of_rows(self, write: LinkedWrite) -> list[Json]:
         nodes = sorted(self._graph.behind(self._graph.conditions(write)))
         return [self._step(node, Role.INTERMEDIATE) for node in nodes]
 
@@ -66,7 +66,7 @@ class _Steps:
         nodes = sorted(self._graph.behind({node for _, last in self._shortened for node in last}))
         numbers = {node: at for at, node in enumerate(nodes)}
 
-        def numbered(some: set[Node]) -> list[int]:
+        def numbered(some: set[StepRef]) -> list[int]:
             return sorted(numbers[node] for node in some)
 
         for trace, last in self._shortened:
@@ -77,7 +77,7 @@ class _Steps:
         ]
         return {"shared_steps": steps} if steps else {}
 
-    def _describe(self, node: Node, role: Role) -> Json:
+    def _describe(self, node: StepRef, role: Role) -> Json:
         step = self._graph.step(node, role)
         return {
             "operation": step.operation,
@@ -97,7 +97,7 @@ class _Builder:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._column = cache(self._describe)
 
-    def target(self, write: Write) -> Json:
+    def target(self, write: LinkedWrite) -> Json:
         tracer, target_id = self._tracer, self._id("target", write.name)
         rows = tracer.rows(write)
         row_sources = tracer.sources(rows.inputs)
@@ -108,7 +108,7 @@ class _Builder:
             sources[0]["primary"] = True
         self._note_influence(target_id, columns)
         roles = {key: tracer.role(write, key) for key in columns}
-        call = write.call(-1)
+        call = write.event.call(-1)
         return {
             "id": target_id,
             "label": call.operation,
@@ -124,7 +124,7 @@ class _Builder:
             "row_gaps": [{"origin": origin.value, "note": note} for origin, note in rows.gaps],
         }
 
-    def _trace(self, write: Write, key: str, role: Role, sources: list[SourceColumn]) -> Json:
+    def _trace(self, write: LinkedWrite, key: str, role: Role, sources: list[SourceColumn]) -> Json:
         resolved = self._tracer.column(write, key)
         listed = list(map(self._column, sources))
         trace = {"origin": resolved.origin.value, "note": resolved.note, "sources": listed}

@@ -14,8 +14,8 @@ from spark_lineage.model import (
     Statement,
     Subtype,
 )
-from spark_lineage.output.catalog import Catalog
-from spark_lineage.output.flow import Flow, Write
+from spark_lineage.output.numbering import Numbering
+from spark_lineage.query.flow import Flow, LinkedWrite
 
 Row = list[Any]
 
@@ -27,7 +27,7 @@ _SHAPES = list(Shape)
 
 class Payload:
     def __init__(self, flow: Flow) -> None:
-        self.catalog = Catalog()
+        self.numbering = Numbering()
         self._index = flow.index
         self._statements: dict[Statement, int] = {}
         self._sites: dict[tuple[int, int, str], int] = {}
@@ -39,54 +39,54 @@ class Payload:
         self._renamed = {
             (self._numbers[producer], written): read
             for write in self._writes
-            for producers in write.producers
+            for producers in write.all_producers()
             for producer, names in producers.items()
             for read, written in names.items()
             if read != written
         }
-        self._fill_catalog()
+        self._number_datasets()
 
     def tables(self) -> dict[str, Any]:
         writes = [self._write(write) for write in self._writes]
         datasets = [
-            [dataset.name, title, dataset.domain, dataset.location, list(map(_column, entry.columns))]
-            for entry, title in zip(self.catalog.values(), self.catalog.titles(), strict=True)
-            for dataset in [entry.dataset]
+            [dataset.name, title, dataset.domain, dataset.location, list(map(_column, numbered.columns))]
+            for numbered, title in zip(self.numbering.values(), self.numbering.titles(), strict=True)
+            for dataset in [numbered.dataset]
         ]
         return {
             "origins": _ORIGINS,
             "subtypes": _SUBTYPES,
             "shapes": _SHAPES,
             "datasets": datasets,
-            "dropped": [e.at for name, e in self.catalog.items() if self._is_dropped(name)],
+            "dropped": [e.at for name, e in self.numbering.items() if self._is_dropped(name)],
             "writes": writes,
             "sites": list(self._sites),
-            "statements": list(self._statements),
+            "statements": [(each.file, each.line, each.text) for each in self._statements],
         }
 
-    def _fill_catalog(self) -> None:
+    def _number_datasets(self) -> None:
         for write in self._writes:
             for dataset in (*write.sources, write.target):
-                self.catalog.entry(dataset)
+                self.numbering.numbered(dataset)
         for write in sorted(self._writes, key=lambda write: -write.event.time):
             schema = {column.name: column for column in write.target.columns}
             if len(write.target.columns) == len(write.columns) > len(schema):  # a name is repeated
                 schema = dict(zip(write.columns, write.target.columns, strict=True))
             columns = (column._replace(name=self._shown(write, key)) for key, column in schema.items())
-            self.catalog[write.target.name].add(columns)
+            self.numbering[write.target.name].add(columns)
         for write in self._writes:
             for dataset in write.sources:
-                self.catalog[dataset.name].add(dataset.columns)
+                self.numbering[dataset.name].add(dataset.columns)
 
     def _is_dropped(self, name: str) -> bool:
         index = self._index
         return not index.at(name).content.exists and bool(index.history(name).restorable(name))
 
-    def _shown(self, write: Write, key: str) -> str:
+    def _shown(self, write: LinkedWrite, key: str) -> str:
         return self._renamed.get((self._numbers[write], key), key)
 
-    def _write(self, write: Write) -> dict[str, Any]:
-        event, target = write.event, self.catalog[write.target.name]
+    def _write(self, write: LinkedWrite) -> dict[str, Any]:
+        event, target = write.event, self.numbering[write.target.name]
         return {
             "dataset": target.at,
             "isTarget": self._numbers[write] in self._targets,
@@ -96,7 +96,7 @@ class Payload:
             "time": round(event.time, 3),
             "kind": event.kind,
             "calls": self._calls(event) or [["", -1]],
-            "steps": [_trimmed(list(step), 3) for step in event.steps],
+            "steps": [_trimmed([s.call, s.column, s.expression, s.parents], 3) for s in event.steps],
             "reads": [self._read(write, at) for at in range(len(write.sources))],
             "columns": [
                 self._derivation(write, target.column(self._shown(write, key)), derivation)
@@ -113,37 +113,37 @@ class Payload:
             for at in range(statement.text.count("\n") + 1)
         }
         return [
-            _trimmed([operation, self._site(site, quoted), parents, args], 2)
-            for operation, args, site, parents in event.calls
+            _trimmed([call.operation, self._site(call.site, quoted), call.parents, call.args], 2)
+            for call in event.calls
         ]
 
-    def _read(self, write: Write, at: int) -> Row:
+    def _read(self, write: LinkedWrite, at: int) -> Row:
         """The dataset, the call, the producers, and whether the object that was read has been replaced.
 
         Each producer comes with the columns that it wrote and that are no longer those read.
         """
-        entry = self.catalog[write.sources[at].name]
+        numbered = self.numbering[write.sources[at].name]
         read = {column.name for column in write.sources[at].columns}
         producers = [
-            [self._numbers[producer], [entry.column(name) for name in gone]]
-            for producer, names in write.producers[at].items()
+            [self._numbers[producer], [numbered.column(name) for name in gone]]
+            for producer, names in write.producers(at).items()
             for gone in [sorted((read & producer.columns.keys()) - names.keys())]
         ]
-        source, now = write.event.sources[at], self._index.at(entry.dataset.name)
+        source, now = write.event.sources[at], self._index.at(numbered.dataset.name)
         then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
         replaced = then.known and now.known and then.content is not now.content
         is_view = write.event.kind is Kind.CREATE_VIEW
-        return [entry.at, source.call, producers, int(replaced and not is_view)]
+        return [numbered.at, source.call, producers, int(replaced and not is_view)]
 
-    def _derivation(self, write: Write, column: int, derivation: Derivation) -> Row:
+    def _derivation(self, write: LinkedWrite, column: int, derivation: Derivation) -> Row:
         inputs = [self._input(write, link) for link in derivation.inputs]
         origin = _ORIGINS.index(derivation.origin)
         return _trimmed([column, inputs, derivation.steps, origin, derivation.note], 1)
 
-    def _input(self, write: Write, link: Input) -> Row:
+    def _input(self, write: LinkedWrite, link: Input) -> Row:
         makers = write.makers(link.source, link.column) if self._renamed else None
         name = self._shown(*makers[-1]) if makers else link.column
-        column = self.catalog[write.sources[link.source].name].column(name)
+        column = self.numbering[write.sources[link.source].name].column(name)
         subtype, shape = _SUBTYPES.index(link.subtype), _SHAPES.index(link.shape)
         row = [link.source, column, subtype, int(link.masking), link.path, link.into, shape]
         return _trimmed(row, 2)
@@ -151,18 +151,20 @@ class Payload:
     def _site(self, site: CallSite | None, quoted: dict[tuple[str, int], Statement]) -> int:
         if site is None:
             return -1
-        statement = quoted.get(site[:2]) or Statement(site.file, site.line, "")
+        statement = quoted.get((site.file, site.line)) or Statement(site.file, site.line, "")
         number = self._statements.setdefault(statement, len(self._statements))
         return self._sites.setdefault((number, site.line, site.function), len(self._sites))
 
 
-def _number_alike(writes: list[Write]) -> dict[Write, int]:
+def _number_alike(writes: list[LinkedWrite]) -> dict[LinkedWrite, int]:
     """One number for all runs of the same code over the same history."""
-    numbers: dict[Write, int] = {}
+    numbers: dict[LinkedWrite, int] = {}
     patterns: dict[object, int] = {}
     for write in writes:
-        history = tuple(frozenset(numbers[earlier] for earlier in found) for found in write.producers)
-        event = write.event._replace(id="", time=0, run_id="", engine=(), target=write.target)
+        history = tuple(
+            frozenset(numbers[earlier] for earlier in found) for found in write.all_producers()
+        )
+        event = write.event.without_stamp()._replace(target=write.target)
         numbers[write] = patterns.setdefault((event, history), len(patterns))
     return numbers
 

@@ -7,19 +7,16 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from spark_lineage.errors import NotFoundError
+from spark_lineage.index.snapshot import Index, Indexed
 from spark_lineage.model import Event
+from spark_lineage.output.diff import Difference
 from spark_lineage.output.document import document
-from spark_lineage.output.flow import Flow, Write
 from spark_lineage.output.trace import CUT
-from spark_lineage.query.snapshot import StoreLike, snapshot
-from spark_lineage.store.base import LineageStore
-from spark_lineage.store.index import Index
+from spark_lineage.query.flow import Flow, LinkedWrite
 from spark_lineage.walk import bottom_up
-
-if TYPE_CHECKING:
-    from spark_lineage.query.diff import Change
 
 PathLike = str | os.PathLike[str]
 
@@ -31,7 +28,7 @@ class Report:
         self.flow = flow
         self.title = title
         self.run_id = run_id
-        self.diff: Sequence[Change] | None = None  # from an earlier state to this one, for the page
+        self.diff: Sequence[Difference] | None = None  # from an earlier state to this one, for the page
 
     def document(self) -> dict[str, Any]:
         return document(self.flow, self.title, self.run_id)
@@ -44,9 +41,9 @@ class Report:
 
         payload = Payload(self.flow)
         tables = payload.tables()
-        found = marks(self.flow, payload.catalog)
+        found = marks(self.flow, payload.numbering)
         if self.diff is not None:
-            found += change_marks(self.diff, payload.catalog)
+            found += change_marks(self.diff, payload.numbering)
         about = {"title": self.title, "compared": self.diff is not None, "marks": found}
         return render(self.title, about | tables)
 
@@ -74,9 +71,12 @@ class Report:
 
 
 def frame_report(
-    frame: Event, written: bool, store: LineageStore, run_id: str, in_session: bool, name: str | None
+    frame: Event, written: bool, store: Indexed, run_id: str, in_session: bool, name: str | None
 ) -> Report:
-    """The frame, unless it was written, and the run's writes: outside a session, the related ones."""
+    """The report of the run's writes, and of the frame unless it was written.
+
+    Outside a session, only the writes that share a source with the frame are shown.
+    """
     index = store.index()
     writes = _without_repeats(index.run_events(run_id))
     if writes and not in_session:
@@ -85,47 +85,28 @@ def frame_report(
     return Report(flow, name or frame.target.label or frame.job or frame.target.name, run_id)
 
 
-def store_report(store: StoreLike | Index, run_id: str | None = None, name: str | None = None) -> Report:
+def store_report(index: Index, run_id: str | None = None, name: str | None = None) -> Report:
     """One run's writes, or every write that still holds."""
-    index = snapshot(store)
     writes = index.writes() if run_id is None else _without_repeats(index.run_events(run_id))
     if run_id is not None and not writes:
-        raise LookupError(f"the store has no write of run {run_id!r}")
+        raise NotFoundError(f"the store has no write of run {run_id!r}")
     title = name or ("All lineage" if run_id is None else f"Run {run_id}")
     return Report(Flow(writes, index), title, run_id)
 
 
-def save_store_report(
-    store: StoreLike | Index,
-    path: PathLike,
-    run_id: str | None = None,
-    name: str | None = None,
-    *,
-    diff: "Sequence[Change] | None" = None,
-) -> tuple[Path, ...]:
-    """Write a run's report, or the whole store's. `diff`, the result of `spl.diff`, is shown in it.
-
-    The JSON takes kilobytes for each column, so for a whole store it is written only if `path` ends
-    in .json.
-    """
-    report = store_report(store, run_id, name)
-    report.diff = diff
-    if run_id is None and Path(path).suffix.lower() != ".json":
-        return (report.save_html(path),)
-    return report.save(path)
-
-
 def _without_repeats(events: Iterable[Event]) -> list[Event]:
     """Of a write that a loop or a retry repeated exactly, the last."""
-    return list({event._replace(id="", time=0, engine=()): event for event in events}.values())
+    return list({event.without_stamp(): event for event in events}.values())
 
 
 def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
     """The writes that share a source with the frame, however far back."""
     flow = Flow([frame, *writes], index)
     (start,) = (write for write in flow.targets if write.event is frame)
-    names = {source.name for write in bottom_up([start], Write.earlier) for source in write.sources}
-    related: set[Write] = set()
+    names = {
+        source.name for write in bottom_up([start], LinkedWrite.earlier) for source in write.sources
+    }
+    related: set[LinkedWrite] = set()
     for write in flow.writes:
         shares = any(source.name in names for source in write.sources)
         if shares or not related.isdisjoint(write.earlier()):

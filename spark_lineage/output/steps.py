@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from spark_lineage.model import CallSite
-from spark_lineage.output.flow import Flow, Write
 from spark_lineage.output.trace import Role
+from spark_lineage.query.flow import Flow, LinkedWrite
 
 _READ, _FORMULA, _WRITE = range(3)
 
@@ -26,7 +26,7 @@ class TraceStep:
     dataset: str | None = None
 
 
-class Node(NamedTuple):
+class StepRef(NamedTuple):
     """Where a step stands. Sorted, nodes come oldest first."""
 
     write: int  # in `Flow.writes`
@@ -36,25 +36,27 @@ class Node(NamedTuple):
 
 
 class StepGraph:
-    """Calls that only carried a column are no steps."""
+    """The formulas of a flow, and the reads and writes between jobs. Carrying a column is no step."""
 
     def __init__(self, flow: Flow) -> None:
         self._writes = flow.writes
         self._numbers = {write: at for at, write in enumerate(flow.writes)}
         self.parents = cache(self._parents)
 
-    def last(self, write: Write, key: str) -> set[Node]:
+    def last(self, write: LinkedWrite, key: str) -> set[StepRef]:
         """The formulas that made a column, and its reads of columns that earlier writes made."""
         number, made = self._numbers[write], write.columns[key]
-        reads = (link[:2] for link in made.inputs if write.makers(link.source, link.column))
-        return {Node(number, _READ, *read) for read in reads} | self._formulas(number, made.steps)
+        reads = (link for link in made.inputs if write.makers(link.source, link.column))
+        return {StepRef(number, _READ, i.source, i.column) for i in reads} | self._formulas(
+            number, made.steps
+        )
 
-    def conditions(self, write: Write) -> set[Node]:
+    def conditions(self, write: LinkedWrite) -> set[StepRef]:
         """A write's own filters, joins, groupings and sorts."""
         steps = (at for made in write.event.rows for at in made.steps)
         return self._formulas(self._numbers[write], steps)
 
-    def behind(self, last: Collection[Node]) -> Iterator[Node]:
+    def behind(self, last: Collection[StepRef]) -> Iterator[StepRef]:
         """These and all their ancestors, each once. It goes only as far as it is asked to."""
         seen, queue = set(last), list(last)
         yield from last
@@ -65,35 +67,46 @@ class StepGraph:
                     queue.append(parent)
                     yield parent
 
-    def step(self, node: Node, role: Role = Role.INTERMEDIATE) -> TraceStep:
+    def step(self, node: StepRef, role: Role = Role.INTERMEDIATE) -> TraceStep:
         """`role` is for a formula. A read or a write only passes its column on."""
         write = self._writes[node.write]
         event = write.event
         if node.kind == _FORMULA:
-            call, column, expression, _ = event.steps[node.at]
-            operation, args, site, _ = write.call(call)
-            return TraceStep(operation, args, site, role, column, expression, event.job)
+            step = event.steps[node.at]
+            call = event.call(step.call)
+            return TraceStep(
+                call.operation, call.args, call.site, role, step.column, step.expression, event.job
+            )
         column, is_read = node.column, node.kind == _READ
         dataset = write.sources[node.at] if is_read else write.target
-        operation, args, site, _ = write.call(event.sources[node.at].call if is_read else -1)
+        call = event.call(event.sources[node.at].call if is_read else -1)
         return TraceStep(
-            operation, args, site, Role.PASSTHROUGH, column, column, event.job, dataset.name
+            call.operation,
+            call.args,
+            call.site,
+            Role.PASSTHROUGH,
+            column,
+            column,
+            event.job,
+            dataset.name,
         )
 
-    def _parents(self, node: Node) -> set[Node]:
+    def _parents(self, node: StepRef) -> set[StepRef]:
         write = self._writes[node.write]
         if node.kind == _FORMULA:
             return self._formulas(node.write, write.event.steps[node.at].parents)
         if node.kind == _WRITE:
             return self.last(write, node.column)
         makers = write.makers(node.at, node.column)
-        return {Node(self._numbers[maker], _WRITE, 0, key) for maker, key in makers}
+        return {StepRef(self._numbers[maker], _WRITE, 0, key) for maker, key in makers}
 
     @staticmethod
-    def _formulas(write: int, steps: Iterable[int]) -> set[Node]:
-        return {Node(write, _FORMULA, at) for at in steps}
+    def _formulas(write: int, steps: Iterable[int]) -> set[StepRef]:
+        return {StepRef(write, _FORMULA, at) for at in steps}
 
 
-def with_roles(nodes: Iterable[Node], last: set[Node], role: Role) -> Iterator[tuple[Node, Role]]:
+def with_roles(
+    nodes: Iterable[StepRef], last: set[StepRef], role: Role
+) -> Iterator[tuple[StepRef, Role]]:
     """Oldest first. The last steps have their column's role."""
     return ((node, role if node in last else Role.INTERMEDIATE) for node in sorted(nodes))

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from spark_lineage.model import CallSite, Column, Dataset, Derivation, Input, Origin, Path, Subtype
 from spark_lineage.output.budget import Budget
-from spark_lineage.output.flow import Flow, Write
+from spark_lineage.query.flow import Flow, LinkedWrite
 from spark_lineage.walk import bottom_up
 
 CUT = "the report has too many sources to list them all: ask spl.why or spl.get_lineage"
 
-Cell = tuple[Write, str]
+WrittenColumn = tuple[LinkedWrite, str]
 """One column of one write."""
 
 
@@ -70,14 +70,14 @@ class SourceColumn:
 
 
 class Tracer:
-    """What `budget` refuses is unknown, with the note CUT."""
+    """Finds original sources. What `budget` refuses is unknown, with the note CUT."""
 
     def __init__(self, flow: Flow, budget: Budget) -> None:
         self.roots: list[Root] = []
         self._budget = budget
         self._root_at: dict[tuple[str, str | None], int] = {}
-        self._resolved: dict[Cell, Resolved] = {}
-        self._rows: dict[Write, Rows] = {}
+        self._resolved: dict[WrittenColumn, Resolved] = {}
+        self._rows: dict[LinkedWrite, Rows] = {}
         self._labels: dict[str, str] = {}
         self._schemas: dict[str, dict[str, Column]] = {}  # Each read may declare other columns.
         for dataset in (dataset for write in flow.writes for dataset in write.sources):
@@ -88,14 +88,14 @@ class Tracer:
         self._through = cache(lambda how: cache(lambda earlier: tuple(how.through([earlier]))))
         self._described = cache(self._describe)
 
-    def column(self, write: Write, key: str) -> Resolved:
+    def column(self, write: LinkedWrite, key: str) -> Resolved:
         if (write, key) not in self._resolved:
             self._resolve([(write, key)])
         return self._resolved[write, key]
 
-    def role(self, write: Write, key: str) -> Role:
-        origin, _, inputs = self.column(write, key)
-        if origin is not Origin.COLUMNS or not inputs:
+    def role(self, write: LinkedWrite, key: str) -> Role:
+        found = self.column(write, key)
+        if found.origin is not Origin.COLUMNS or not (inputs := found.inputs):
             return Role.CREATED
         name = write.columns[key].column.lower()
         if all(link.column_subtype is Subtype.IDENTITY for link in inputs):
@@ -103,7 +103,7 @@ class Tracer:
             return Role.PASSTHROUGH if same else Role.MODIFIED
         return Role.MODIFIED if any(link.column.lower() == name for link in inputs) else Role.CREATED
 
-    def rows(self, write: Write) -> Rows:
+    def rows(self, write: LinkedWrite) -> Rows:
         for each in bottom_up([write], lambda w: () if w in self._rows else w.earlier()):
             if each not in self._rows:
                 self._rows[each] = self._with_earlier_rows(each, self._own_rows(each))
@@ -123,14 +123,16 @@ class Tracer:
         source = SourceColumn(*place, subtype.type, subtype, link.masking, link.source)
         return (source.type, *place, subtype), source
 
-    def _own_rows(self, write: Write) -> Rows:
-        roots = tuple(self._root(write, at) for at, found in enumerate(write.producers) if not found)
+    def _own_rows(self, write: LinkedWrite) -> Rows:
+        roots = tuple(
+            self._root(write, at) for at, found in enumerate(write.all_producers()) if not found
+        )
         self._resolve(cell for made in write.event.rows for cell in _cells_read(write, made))
         conditions = [self._compose(write, made) for made in write.event.rows]
         inputs = tuple(link for each in conditions for link in each.inputs)
         return Rows(roots, inputs, tuple((c.origin, note) for c in conditions for note in c.notes))
 
-    def _with_earlier_rows(self, write: Write, own: Rows) -> Rows:
+    def _with_earlier_rows(self, write: LinkedWrite, own: Rows) -> Rows:
         every = [*(self._rows[earlier] for earlier in write.earlier()), own]
         roots = self._budget.fit((at for rows in every for at in rows.roots), len(own.roots))
         inputs = self._budget.fit((link for rows in every for link in rows.inputs), len(own.inputs))
@@ -139,12 +141,12 @@ class Tracer:
             return own._replace(gaps=tuple(dict.fromkeys([*own.gaps, (Origin.UNKNOWN, CUT)])))
         return Rows(roots, inputs, gaps)
 
-    def _resolve(self, cells: Iterable[Cell]) -> None:
+    def _resolve(self, cells: Iterable[WrittenColumn]) -> None:
         for cell in bottom_up(cells, lambda cell: () if cell in self._resolved else _cells_before(cell)):
             if cell not in self._resolved:
                 self._resolved[cell] = self._compose(cell[0], cell[0].columns[cell[1]])
 
-    def _compose(self, write: Write, made: Derivation) -> Resolved:
+    def _compose(self, write: LinkedWrite, made: Derivation) -> Resolved:
         inputs = self._budget.fit(self._original_inputs(write, made), len(made.inputs))
         causes = [self._resolved[cell] for cell in _cells_read(write, made)]
         causes = [cause for cause in causes if cause.origin is not Origin.COLUMNS]
@@ -157,28 +159,28 @@ class Tracer:
             return Resolved(Origin.UNKNOWN, (CUT,), inputs or ())
         return Resolved(origin, notes, inputs)
 
-    def _original_inputs(self, write: Write, made: Derivation) -> Iterator[Input]:
+    def _original_inputs(self, write: LinkedWrite, made: Derivation) -> Iterator[Input]:
         for link in made.inputs:
             makers = write.makers(link.source, link.column)
             if not makers:
-                yield Input(self._root(write, link.source), *link[1:])
+                yield link._replace(source=self._root(write, link.source))
             for cell in makers:
-                through = self._through(Input(0, "", *link[2:]))
+                through = self._through(link._replace(source=0, column=""))
                 yield from chain.from_iterable(map(through, self._resolved[cell].inputs))
 
-    def _root(self, write: Write, at: int) -> int:
+    def _root(self, write: LinkedWrite, at: int) -> int:
         dataset, call = write.sources[at], write.event.sources[at].call
         key = dataset.name, dataset.label or self._labels.get(dataset.name)
         if key not in self._root_at:
             self._root_at[key] = len(self.roots)
             whole = dataset._replace(label=key[1], columns=tuple(self._schemas[dataset.name].values()))
-            self.roots.append(Root(whole, write.call(call).site))
+            self.roots.append(Root(whole, write.event.call(call).site))
         return self._root_at[key]
 
 
-def _cells_read(write: Write, derivation: Derivation) -> Iterator[Cell]:
+def _cells_read(write: LinkedWrite, derivation: Derivation) -> Iterator[WrittenColumn]:
     return (cell for link in derivation.inputs for cell in write.makers(link.source, link.column))
 
 
-def _cells_before(cell: Cell) -> Iterator[Cell]:
+def _cells_before(cell: WrittenColumn) -> Iterator[WrittenColumn]:
     return _cells_read(cell[0], cell[0].columns[cell[1]])

@@ -6,11 +6,11 @@ from math import inf, nextafter
 from typing import NamedTuple
 
 from spark_lineage import naming
-from spark_lineage.model import Kind, Subtype
-from spark_lineage.query.snapshot import iso
-from spark_lineage.store.content import Content, Write, by_time
-from spark_lineage.store.index import Index
-from spark_lineage.store.records import KEY, Link
+from spark_lineage.index.content import Content, StoredWrite, by_time
+from spark_lineage.index.records import Link, Use
+from spark_lineage.index.snapshot import Index, Reader
+from spark_lineage.model import Kind
+from spark_lineage.times import iso
 
 
 class Edge(NamedTuple):
@@ -38,29 +38,29 @@ class Feed(NamedTuple):
 
     source: Content
     target: Content
-    write: Write
+    write: StoredWrite
     name: str  # of the source, as it was read
 
 
 def edges(index: Index) -> Iterator[Edge]:
     for target in index.contents():
-        newest: dict[tuple[object, ...], Edge] = {}
+        newest: dict[Edge, Edge] = {}
         for edge in (edge for feed in feeds(index, target) for edge in _edges_of(index, feed)):
-            newest.setdefault(edge[: Edge._fields.index("kind")], edge)
+            newest.setdefault(edge._replace(kind="", job="", run_id="", event_time=""), edge)
         yield from newest.values()
 
 
 def _edges_of(index: Index, feed: Feed) -> Iterator[Edge]:
     source, target, entry = feed.source.shown, feed.target.shown, feed.write.entry
     process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
-    for column, output, link in column_edges(feed, index.tables.links(entry.head.pattern, feed.name)):
+    for column, output, link in column_edges(feed, index.links(feed.write.pattern, feed.name)):
         start = str(source.domain), source.name, column, naming.join(link.path)
         end = str(target.domain), target.name, output, naming.join(link.into)
-        yield Edge(*start, *end, Subtype(link.subtype).type, link.subtype, link.masking, *process)
+        yield Edge(*start, *end, link.subtype.type, str(link.subtype), link.masking, *process)
 
 
 def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> Iterator[Feed]:
-    """Into a dataset, newest first: from any source, or from those that were read by these names."""
+    """The current feeds into a dataset, newest first: all, or those that read one of these names."""
     wanted = None if names is None else set(names)
     seen = set()
     for write in index.live(target):
@@ -76,9 +76,9 @@ def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> 
                     yield Feed(source.content, target, write, name)
 
 
-def feeds_from(index: Index, source: Content, readers: Iterable[tuple[str, str]]) -> Iterator[Feed]:
-    """Out of a dataset, given the target and the pattern of some of its readers."""
-    writes = (w for target, pattern in readers for w in index.history(target).writes.get(pattern, ()))
+def feeds_from(index: Index, source: Content, readers: Iterable[Reader]) -> Iterator[Feed]:
+    """The current feeds out of a dataset into the targets of some of its readers."""
+    writes = (w for r in readers for w in index.history(r.target).writes.get(r.pattern, ()))
     names = source.names
     for target in dict.fromkeys(write.object.content for write in writes):
         yield from (feed for feed in feeds(index, target, names) if feed.source is source)
@@ -86,9 +86,9 @@ def feeds_from(index: Index, source: Content, readers: Iterable[tuple[str, str]]
 
 def column_edges(feed: Feed, links: Iterable[Link]) -> Iterator[tuple[str, str | None, Link]]:
     """The source column and the target column (None: its rows) of each link, as they are called now."""
-    source, target, write, _ = feed
+    source, target, write = feed.source, feed.target, feed.write
     for link in links:
-        if not link.column or link.origin == KEY:
+        if not link.column or link.use is Use.KEY:
             continue
         (column, *path), same = source.follow((link.column, *link.path), write.time)
         if write.entry.head.kind is Kind.CREATE_VIEW:  # It names its columns, so it follows no rename.
@@ -104,4 +104,5 @@ def column_edges(feed: Feed, links: Iterable[Link]) -> Iterator[tuple[str, str |
 
 
 def _era(content: Content, time: float) -> int:
+    """Equal for two times between which no column was renamed or dropped."""
     return bisect_left(content.changes, time, key=by_time)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Self
 
+from spark_lineage.errors import ArgumentError
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Kind
 from spark_lineage.query.edges import feeds
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph
-
-    from spark_lineage.store.index import Index
 
 
 class _Collection(StrEnum):
@@ -65,21 +65,34 @@ class LineageEdge:
 
 
 class LineageGraph:
-    """Lists of nodes come in the order of the edges. An unknown id has no neighbours."""
+    """Datasets and the edges between them, from `store.graph()` or built by hand.
+
+    Lists of nodes come in the order of the edges. An unknown id has no neighbours.
+
+    Args:
+        nodes: Each with an id of its own.
+        edges: Between those ids.
+
+    Example:
+        >>> nodes = [spl.LineageNode("raw"), spl.LineageNode("clean")]
+        >>> graph = spl.LineageGraph(nodes, [spl.LineageEdge("raw", "clean")])
+        >>> [node.id for node in graph.get_downstream_all("raw")]
+        ['clean']
+    """
 
     def __init__(self, nodes: Iterable[LineageNode] = (), edges: Iterable[LineageEdge] = ()) -> None:
         self.nodes, self.edges = tuple(nodes), tuple(edges)
         self._nodes: dict[str, LineageNode] = {}
         for node in self.nodes:
             if self._nodes.setdefault(node.id, node) != node:
-                raise ValueError(f"two nodes have the id {node.id!r}")
+                raise ArgumentError(f"two nodes have the id {node.id!r}")
         self._edges: dict[str, list[LineageEdge]] = {}
         self._sources: dict[str, dict[str, None]] = {}
         self._targets: dict[str, dict[str, None]] = {}
         for edge in self.edges:
             for end in {edge.source_id, edge.target_id}:
                 if end not in self._nodes:
-                    raise ValueError(f"{edge} ends at {end!r}, which is no node")
+                    raise ArgumentError(f"{edge} ends at {end!r}, which is no node")
                 self._edges.setdefault(end, []).append(edge)
             self._sources.setdefault(edge.target_id, {})[edge.source_id] = None
             self._targets.setdefault(edge.source_id, {})[edge.target_id] = None
@@ -146,8 +159,8 @@ class LineageGraph:
         return [self._nodes[each] for each in order[1:]]
 
 
-def dataset_graph(index: "Index") -> LineageGraph:
-    """A node for each dataset, with its name as id. A definition derives; any other write feeds."""
+def dataset_graph(index: Index) -> LineageGraph:
+    """A node for each dataset, with its name as id. DML gives FEEDS, and CTAS or a view DERIVED_FROM."""
     contents = dict.fromkeys(index.contents())
     edges = set()
     for target in list(contents):

@@ -5,12 +5,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from spark_lineage import naming
+from spark_lineage.errors import AmbiguousError, ArgumentError, NotFoundError
+from spark_lineage.index.content import Content, Object
+from spark_lineage.index.records import fields, tail
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Domain, Path
-from spark_lineage.store.content import Content, Object
-from spark_lineage.store.index import Index
-from spark_lineage.store.records import fields, tail
 
 MAX_NAME = 10_000
+
+
+ColumnName = tuple[str, str | None]
+"""A dataset's name, and a column's or None."""
 
 
 class Found(NamedTuple):
@@ -21,18 +26,18 @@ class Found(NamedTuple):
 def find_dataset(
     index: Index, name: str, domains: Collection[Domain] = tuple(Domain), *, dropped: bool = False
 ) -> Content:
-    """With `dropped`, a name that nothing has now means the last thing that had it."""
+    """The one dataset that a name fits. With `dropped`, it may be the last one that had the name."""
     name = _clean(name)
     if found := _only(name, _matches(index, name, domains, dropped)):
         return found
     if others := _matches(index, name, tuple(Domain), dropped):
         wanted = " or ".join(domains)
-        raise LookupError(f"{others[0].name} is a {others[0].shown.domain}, not a {wanted}")
+        raise NotFoundError(f"{others[0].name} is a {others[0].shown.domain}, not a {wanted}")
     raise _unknown(index, name, [name])
 
 
 def find_column(index: Index, name: str, *, dropped: bool = False) -> Found:
-    """`dataset.column`, then any struct fields."""
+    """The one column that `dataset.column`, then any struct fields, fits."""
     name = _clean(name)
     readings = list(_readings(name))
     error = None
@@ -40,10 +45,10 @@ def find_column(index: Index, name: str, *, dropped: bool = False) -> Found:
         if content := _only(dataset, _matches(index, dataset, tuple(Domain), dropped)):
             try:
                 return Found(content, _spelled(content, path, dropped))
-            except LookupError as missing:
+            except NotFoundError as missing:
                 error = error or missing
     if others := _matches(index, name, tuple(Domain), dropped):
-        raise LookupError(f"{others[0].name} is a dataset: name one of its columns, as dataset.column")
+        raise NotFoundError(f"{others[0].name} is a dataset: name one of its columns, as dataset.column")
     raise error or _unknown(index, name, [dataset for dataset, _ in readings] or [name])
 
 
@@ -66,9 +71,9 @@ def candidates(index: Index, name: str) -> list[str]:
         parts = [part.lower() for part in naming.split(name)]
         exact.append(naming.join(parts))
     for full in exact:
-        if full in index.tables.lookup("tail", tail(full)):
+        if full in index.names(tail(full)):
             return [full]
-    known = index.tables.lookup("tail", tail(parts[-1] if parts else unquoted))
+    known = index.names(tail(parts[-1] if parts else unquoted))
     end = f".{naming.join(parts)}"
     tables = [n for n in known if f".{n.lower()}".endswith(end) and not naming.is_path(n)]
     return tables + [n for n in known if naming.is_path(n) and _path_ends_with(index, n, unquoted)]
@@ -84,7 +89,7 @@ def _clean(name: str) -> str:
     if not isinstance(name, str):
         raise TypeError(f"a name is a str, not {type(name).__name__}")
     if not 0 < len(name.strip()) <= MAX_NAME:
-        raise ValueError(f"a name must have 1 to {MAX_NAME:,} characters")
+        raise ArgumentError(f"a name must have 1 to {MAX_NAME:,} characters")
     return name.strip()
 
 
@@ -112,7 +117,7 @@ def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool
 
 def _only(name: str, found: list[Content]) -> Content | None:
     if len(found) > 1:
-        raise LookupError(f"{name!r} is ambiguous: it may be {_some(sorted(c.name for c in found))}")
+        raise AmbiguousError(f"{name!r} is ambiguous: it may be {_some(sorted(c.name for c in found))}")
     return found[0] if found else None
 
 
@@ -141,19 +146,19 @@ def _spelled(content: Content, path: Path, dropped: bool) -> Path:
         return (column.name, *path[1:])
     names = [naming.join(found) for found, _ in fields(content.columns.values())]
     near = _near(naming.join(path), {name: name for name in names}) or names
-    raise LookupError(f"{content.name} has no column {naming.join(path)}: it has {_some(near)}")
+    raise NotFoundError(f"{content.name} has no column {naming.join(path)}: it has {_some(near)}")
 
 
-def _unknown(index: Index, name: str, datasets: list[str]) -> LookupError:
+def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:
     for known in (known for dataset in datasets for known in candidates(index, dataset)):
         if earlier := [o for o in index.history(known).objects(known) if o.known]:
-            return LookupError(_fate(known, earlier[-1]))
-    names = index.tables.lookup("tail")
+            return NotFoundError(_fate(known, earlier[-1]))
+    names = index.names()
     near = [n for dataset in datasets[:2] for n in _near(tail(dataset), {n: tail(n) for n in names})]
     existing = list(dict.fromkeys(c.name for n in near for c in index.contents([n])))
     if existing:
-        return LookupError(f"nothing is called {name!r}: did you mean {_some(existing)}?")
-    return LookupError(f"nothing is called {name!r}{'' if names else ': the store is empty'}")
+        return NotFoundError(f"nothing is called {name!r}: did you mean {_some(existing)}?")
+    return NotFoundError(f"nothing is called {name!r}{'' if names else ': the store is empty'}")
 
 
 def _fate(name: str, object: Object) -> str:

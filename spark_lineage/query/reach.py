@@ -1,30 +1,31 @@
-"""Where the values of a column go: the walk behind impact, tags and a diff's downstream.
+"""What ran, followed forwards: where the values of a column go. Impact, tags and diffs ask this.
 
-It follows what really ran rather than the current edges, and so passes through staging tables that
-have since been overwritten or dropped. Such a stop is kept only if it leads to something current.
+It passes through staging tables that have since been overwritten or dropped. Such a stop is kept only
+if it leads to something current.
 """
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf, nextafter
 from typing import NamedTuple
 
-from spark_lineage.model import Kind, Origin, Path, Shape, Subtype
-from spark_lineage.store.content import Content, Write
-from spark_lineage.store.index import Index
-from spark_lineage.store.records import KEY, Entry, Link
+from spark_lineage.index.content import Content, StoredWrite
+from spark_lineage.index.records import Entry, Link, Use
+from spark_lineage.index.snapshot import Index
+from spark_lineage.model import CallSite, Input, Kind, Origin, Path
+from spark_lineage.query.names import column_name
 
 RAW, UNKNOWN, MASKED = STATES = "raw", "unknown", "masked"
 """What has become of the values on one way. Each overrides those before it."""
 
-_DIRECT = {str(subtype) for subtype in Subtype if subtype.type == "DIRECT"}
-_ROWS = Link("", Origin.COLUMNS, subtype="ROWS")
+_BEST_FIRST = ("ACTIVE", "EARLIER_OBJECT", "OVERWRITTEN", "DROPPED")
+_ROWS = Link("", Origin.COLUMNS, use=Use.ROWS)
 
 
 class Stay(NamedTuple):
-    """A time that the values spent in a column."""
+    """A span of time during which a column held the values."""
 
     since: float
     until: float  # inf if they were never replaced
@@ -57,10 +58,29 @@ class Stop(NamedTuple):
             return "DROPPED"
         return "OVERWRITTEN" if not self.current else "EARLIER_OBJECT" if self.earlier else "ACTIVE"
 
+    def rank(self) -> tuple[int, int]:
+        """Sorts what is current, and then what is near, first."""
+        return _BEST_FIRST.index(self.status), self.distance
+
+    def via(self, index: Index) -> str:
+        """The column or dataset that the job read."""
+        source, link = index.source(self.entry, self.source).content, self.link
+        return column_name(source.name, (link.column, *link.path) if link.column else ())
+
+    def site(self, index: Index) -> CallSite | None:
+        """Where the link's formula or condition stands, else the write."""
+        event, link, call = index.event(self.entry), self.link, -1
+        for made in event.columns if link.output else event.rows:
+            reads = ((event.sources[i.source].dataset.name, i.column, i.subtype) for i in made.inputs)
+            uses = link.output or (self.source, link.column, link.subtype) in reads
+            if made.steps and made.column == link.output and uses:
+                call = event.steps[made.steps[-1]].call
+        return event.call(call).site
+
 
 @dataclass(eq=False)
 class _Way:
-    """One link of one pattern. Its runs may have written to several objects of one name."""
+    """The values' passage through one link of one pattern, in all its runs."""
 
     first: Stop  # with its path as the pattern wrote it
     parents: dict["_Way", None] = field(default_factory=dict)
@@ -69,7 +89,10 @@ class _Way:
 
 
 def reach(index: Index, content: Content, path: Path, *, values_only: bool = False) -> list[Stop]:
-    """From a column or field or, with no path, from everything in a dataset. Nearest first."""
+    """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
+
+    With `values_only`, conditions, keys and rows are not followed.
+    """
     walk = _Walk(index, values_only)
     queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: {path: [Stay(-inf, inf)]}})])
     while queue:
@@ -80,7 +103,7 @@ def reach(index: Index, content: Content, path: Path, *, values_only: bool = Fal
     for way in kept:
         kept += (more := way.parents.keys() - useful)
         useful |= more
-    newest = {way: max(way.stops.values(), key=lambda stop: stop.entry[:2]) for way in useful}
+    newest = {way: max(way.stops.values(), key=lambda stop: stop.entry.order) for way in useful}
     return [stop for way in current if way in useful for stop in current[way] or [newest[way]]]
 
 
@@ -90,25 +113,27 @@ class _Walk:
         self.ways: dict[tuple[object, ...], _Way] = {}
 
     def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
+        """Follow the values from where they stay into the writes that read them there."""
         index = self.index
         found: dict[_Way, Stays] = {}
         paths = [(content, path) for content in stays for path in stays[content]]
         keys = {key.lower() for content, path in paths if path for key in content.former_keys(path[0])}
         keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
-        for name in dict.fromkeys(name for content in stays for name in content.names):
-            for target, pattern in index.tables.readers(name):
-                if links := self._links(parent, keys, index.links(pattern, name)):
-                    for entry, write in index.history(target).runs(pattern):
-                        self._run(parent, stays, name, links, entry, write, found)
+        for name, target, pattern in index.readers(dict.fromkeys(n for c in stays for n in c.names)):
+            if links := self._links(parent, keys, index.links(pattern, name)):
+                for entry, write in index.history(target).runs(pattern):
+                    self._run(parent, stays, name, links, entry, write, found)
         for way, reached in found.items():
             yield way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached}
 
-    def _links(self, parent: _Way | None, keys: set[str], links: list[Link]) -> list[Link]:
-        """Those that may read one of the columns, which spares us the history of other readers."""
+    def _links(self, parent: _Way | None, keys: set[str], links: Iterable[Link]) -> list[Link]:
+        """The links that may read one of the columns. A reader with none needs no replay."""
         if not keys:
             return [_ROWS] if parent else [*filter(_is_lineage, links), _ROWS]
         links = [k for k in links if (not k.column or k.column.lower() in keys) and _is_lineage(k)]
-        return [k for k in links if k.output and k.subtype in _DIRECT] if self.values_only else links
+        return (
+            [k for k in links if k.output and k.subtype.type == "DIRECT"] if self.values_only else links
+        )
 
     def _run(
         self,
@@ -117,7 +142,7 @@ class _Walk:
         name: str,
         links: list[Link],
         entry: Entry,
-        write: Write | None,
+        write: StoredWrite | None,
         found: dict[_Way, Stays],
     ) -> None:
         if self.index.forgotten(entry) or (write and write.object.vacuumed):
@@ -129,7 +154,7 @@ class _Walk:
                 read, same = source.follow((link.column, *link.path), entry.time)
                 if view and source.key(link.column) in source.columns:
                     read, same = (link.column, *link.path), True
-                into = _carried(link, source.keys(read), source.keys(path), path)
+                into = _carried(link, read, path, source)
                 if into is not None:
                     older = earlier or bool(link.column and not same and stay.until == inf)
                     way = self._way(parent, link, name, entry, into, older)
@@ -138,7 +163,11 @@ class _Walk:
                         self._arrive(way, entry, write, past, found)
 
     def _met(self, stays: Stays, name: str, entry: Entry) -> Iterator[tuple[Content, Path, Stay, bool]]:
-        """What the run read, the stay that it met there, and whether it met it by name alone."""
+        """Each column with the values that a run read under a name, with the stay that it found there.
+
+        The last item is True if the run read an earlier object of that name: it will get the values
+        when it runs again.
+        """
         source = self.index.source(entry, name)
         if entry.head.kind is Kind.CREATE_VIEW:  # It shows whatever is there, for as long as it is.
             for content in (content for content in stays if name in content.names):
@@ -160,7 +189,10 @@ class _Walk:
     def _way(
         self, parent: _Way | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool
     ) -> _Way:
-        distance, state, was_earlier = parent.first[:3] if parent else (0, RAW, False)
+        before = parent and parent.first
+        distance, state, was_earlier = (
+            (before.distance, before.state, before.earlier) if before else (0, RAW, False)
+        )
         here = MASKED if link.masking else UNKNOWN if link.origin == Origin.UNKNOWN else RAW
         state, earlier = max(state, here, key=STATES.index), earlier or was_earlier
         if into and _loops(parent, entry, link):
@@ -175,7 +207,12 @@ class _Walk:
         return self.ways[key]
 
     def _arrive(
-        self, way: _Way, entry: Entry, write: Write | None, past: Stay | None, found: dict[_Way, Stays]
+        self,
+        way: _Way,
+        entry: Entry,
+        write: StoredWrite | None,
+        past: Stay | None,
+        found: dict[_Way, Stays],
     ) -> None:
         stop = way.first._replace(entry=entry)
         if write:
@@ -189,26 +226,27 @@ class _Walk:
             current = until == inf and content.exists and not write.object.dropped
             path = (content.spelling(path[0]), *path[1:]) if path else ()
             stop = stop._replace(content=content, path=path, current=current)
-            if stop.link.origin != KEY:
+            if stop.link.use is not Use.KEY:
                 paths = found.setdefault(way, {}).setdefault(content, {})
                 paths.setdefault(path, []).append(Stay(since, until))
         best = way.stops.setdefault((stop.content, stop.path), stop)
-        if (stop.current, entry[:2]) > (best.current, best.entry[:2]):
+        if (stop.current, entry.order) > (best.current, best.entry.order):
             way.stops[stop.content, stop.path] = stop
 
 
 def _is_lineage(link: Link) -> bool:
-    """An opaque step lists its inputs. Only where they are unknown may it have used any column."""
+    """False for the link to any column that an opaque step has: its inputs are listed too."""
     return bool(link.column) or link.origin == Origin.UNKNOWN
 
 
-def _carried(link: Link, read: Path, changed: Path, spelled: Path) -> Path | None:
+def _carried(link: Link, read: Path, changed: Path, source: Content) -> Path | None:
     """The field of a link's output that a change reaches, or None if the link reads another."""
-    if not link.column or not changed or read[: len(changed)] == changed:
+    if not link.column or not changed:
         return link.into
-    if changed[: len(read)] != read or link.shape == Shape.SHELL:
+    if source.key(read[0]) != source.key(changed[0]):
         return None
-    return link.into + spelled[len(read) :] if link.shape == Shape.KEPT else link.into
+    reader = Input(0, "", read[1:], into=link.into, shape=link.shape)
+    return next((found.into for found in reader.through([Input(0, "", into=changed[1:])])), None)
 
 
 def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
@@ -220,7 +258,7 @@ def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
 
 
 def _merged(stays: list[Stay]) -> list[Stay]:
-    """In time order, and apart: the stays of a daily job make one."""
+    """In time order, with those that touch made one, as those of a daily job do."""
     merged: list[Stay] = []
     for stay in sorted(stays):
         if merged and stay.since <= merged[-1].until:

@@ -5,13 +5,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from spark_lineage import naming
+from spark_lineage.errors import NotFoundError
+from spark_lineage.index.content import Content
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Path
-from spark_lineage.query.impact import best_first, site, via
 from spark_lineage.query.names import column_name, find_dataset
-from spark_lineage.query.reach import MASKED, RAW, STATES, reach
-from spark_lineage.query.snapshot import Moment, StoreLike, snapshot
-from spark_lineage.store.content import Content
-from spark_lineage.store.index import Index
+from spark_lineage.query.reach import MASKED, RAW, STATES, Stop, reach
 
 
 class Tagged(NamedTuple):
@@ -33,39 +32,31 @@ _Place = tuple[Content, Tagged, bool]
 """Where tagged values are, and whether it was a job that put them there."""
 
 
-def tagged(
-    tag: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
-) -> list[Tagged]:
-    """Each column or field that holds values with this tag, or with any. Raw outranks masked."""
-    return _merged(row for _, row, _ in _spread(snapshot(store, as_of), tag))
+def places(index: Index, tag: str | None) -> list[Tagged]:
+    """See `spl.tagged`."""
+    return _merged(row for _, row, _ in _spread(index, tag))
 
 
-def check_tag(
-    tag: str = "pii",
-    allow: Iterable[str] = (),
-    *,
-    store: StoreLike | Index = None,
-    as_of: Moment | None = None,
-) -> list[Tagged]:
-    """Where jobs have put the tag's values, unmasked, outside the allowed datasets. Empty is a pass.
-
-    Each of `allow` is a dataset's name, or a pattern such as `secure.*` or `s3://vault/*`.
-    """
-    index = snapshot(store, as_of)
+def leaks(index: Index, tag: str, allow: Iterable[str]) -> list[Tagged]:
+    """See `spl.check_tag`."""
     found = list(_spread(index, tag))
     if not found:  # A misspelt tag must not pass the check.
+        index.require_complete(f"no column has the tag {tag!r}")
         tags = ", ".join(sorted({row.tag for _, row, _ in _spread(index, None)})) or "none"
-        raise LookupError(f"no column has the tag {tag!r}; the tags in use are: {tags}")
+        raise NotFoundError(f"no column has the tag {tag!r}; the tags in use are: {tags}")
     allow = [name.strip() for name in ([allow] if isinstance(allow, str) else allow)]
     patterns = [name for name in allow if "*" in name]
     allowed = {find_dataset(index, name, dropped=True).name for name in allow if "*" not in name}
-    return _merged(
+    rows = _merged(
         row
         for content, row, written in found
         if written and row.state != MASKED and row.status in ("ACTIVE", "EARLIER_OBJECT")
         if row.dataset not in allowed
         if not any(_fits(o.name, pattern) for o in content.objects for pattern in patterns)
     )
+    if not rows:
+        index.require_complete(f"{tag} stays where it is allowed")
+    return rows
 
 
 def _fits(name: str, pattern: str) -> bool:
@@ -78,7 +69,7 @@ def _fits(name: str, pattern: str) -> bool:
 
 def _spread(index: Index, wanted: str | None) -> Iterator[_Place]:
     wanted = wanted and wanted.strip().lower()
-    names = index.tables.lookup("tag", wanted)
+    names = index.names_tagged(wanted)
     for content in dict.fromkeys(o.content for n in names for o in index.history(n).objects()):
         if any(o.known and not o.vacuumed for o in content.objects):
             for path, tag in content.tags():
@@ -90,19 +81,26 @@ def _spread_from(index: Index, content: Content, path: Path, tag: str) -> Iterat
     start = Tagged(tag.lower(), content.name, path[0], path[1:], RAW, 0, column_name(content.name, path))
     if content.exists and (not content.columns or content.key(path[0]) in content.columns):
         yield content, start, bool(content.writes) and (path, tag) in content.declared
-    for stop in sorted(reach(index, content, path, values_only=True), key=best_first):
+    for stop in sorted(reach(index, content, path, values_only=True), key=Stop.rank):
         if stop.content:
             what = stop.dataset, stop.path[0], stop.path[1:], stop.state, stop.distance
-            how = stop.status, via(index, stop), stop.entry.head.job, *site(index, stop)[:2]
-            yield stop.content, Tagged(start.tag, *what, start.origin, *how), True
+            row = Tagged(
+                start.tag, *what, start.origin, stop.status, stop.via(index), stop.entry.head.job
+            )
+            site = stop.site(index)
+            yield stop.content, row._replace(file=site.file, line=site.line) if site else row, True
 
 
 def _merged(rows: Iterable[Tagged]) -> list[Tagged]:
+    """One row for each tag and column: that of the worst way to it."""
+
     def worst_first(row: Tagged) -> tuple[object, ...]:
         gone = row.status in ("OVERWRITTEN", "DROPPED")
         return gone, STATES.index(row.state), row.status, row.distance, row.origin
 
     found: dict[tuple[object, ...], Tagged] = {}
     for row in sorted(rows, key=worst_first):
-        found.setdefault(row[:4], row)
-    return sorted(found.values(), key=lambda row: (row.tag, row.distance, *row[1:4]))
+        found.setdefault((row.tag, row.dataset, row.column, row.path), row)
+    return sorted(
+        found.values(), key=lambda row: (row.tag, row.distance, row.dataset, row.column, row.path)
+    )

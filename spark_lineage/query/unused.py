@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from spark_lineage.index.content import Content
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Column, Path, Shape
 from spark_lineage.query.names import find_dataset
-from spark_lineage.query.snapshot import Moment, StoreLike, snapshot
-from spark_lineage.store.content import Content
-from spark_lineage.store.index import Index
 
 
 class Unused(NamedTuple):
@@ -17,17 +16,13 @@ class Unused(NamedTuple):
     type: str
 
 
-def unused_columns(
-    name: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
-) -> list[Unused]:
-    """The columns and struct fields that no recorded reader of their dataset uses in any way.
-
-    A reader counts until it expires, even if its output has been overwritten or dropped, or it read
-    an earlier object of the same name: the job may run again.
-    """
-    index = snapshot(store, as_of)
-    contents = index.contents(index.tables.sources()) if name is None else [find_dataset(index, name)]
-    return [row for content in contents for row in unused_of(index, content)]
+def unused_in(index: Index, name: str | None) -> list[Unused]:
+    """See `spl.unused_columns`."""
+    contents = index.contents(index.names_read()) if name is None else [find_dataset(index, name)]
+    rows = [row for content in contents for row in unused_of(index, content)]
+    if rows:
+        index.require_complete("a column is unused")
+    return rows
 
 
 def unused_of(index: Index, content: Content) -> Iterator[Unused]:
@@ -49,19 +44,21 @@ def unused_of(index: Index, content: Content) -> Iterator[Unused]:
 
 
 def _uses(index: Index, content: Content) -> set[tuple[Path, bool]] | None:
-    """Each path that is used, and if only for its length. None if there is no reader, or no telling."""
+    """Each path that is used, with True if only its length is.
+
+    None if the dataset has no reader, or if some reader may have used anything.
+    """
     uses: set[tuple[Path, bool]] = set()
     read = False
-    for name in content.names:
-        for target, pattern in index.tables.readers(name):
-            runs = [entry for entry, _ in index.history(target).runs(pattern)]
-            if runs and not index.forgotten(runs[-1]):
-                read = True
-                links = index.links(pattern, name)
-                found = {((link.column, *link.path), link.shape == Shape.SHELL) for link in links}
-                uses |= found
-                for run in runs if content.changes else ():
-                    uses.update((content.follow(path, run.time)[0], shell) for path, shell in found)
+    for name, target, pattern in index.readers(content.names):
+        runs = [entry for entry, _ in index.history(target).runs(pattern)]
+        if runs and not index.forgotten(runs[-1]):
+            read = True
+            links = index.links(pattern, name)
+            found = {((link.column, *link.path), link.shape is Shape.SHELL) for link in links}
+            uses |= found
+            for run in runs if content.changes else ():
+                uses.update((content.follow(path, run.time)[0], shell) for path, shell in found)
     if read and all(path[0] for path, _ in uses):
         return {(content.keys(path), shell) for path, shell in uses}
     return None

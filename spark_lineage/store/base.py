@@ -1,22 +1,24 @@
 """The interface of a store."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
+from spark_lineage import codec
 from spark_lineage.model import Dataset, Event
 
 if TYPE_CHECKING:
+    from spark_lineage.index.records import RunSummary
+    from spark_lineage.index.snapshot import Index
+    from spark_lineage.index.tables import Tables
     from spark_lineage.query.edges import Edge
     from spark_lineage.query.graph import LineageGraph
-    from spark_lineage.store.index import Index
-    from spark_lineage.store.records import RunSummary
-    from spark_lineage.store.tables import Tables
 
 
 class LineageStore(ABC):
-    """A store of your own needs only `append` and `events`.
+    """Where events are kept. A store of your own needs only `append` and `events`.
 
     The other methods import what they use when they are called: a job pays for `append` alone.
     """
@@ -33,11 +35,15 @@ class LineageStore(ABC):
 
     def index(self, as_of: float | None = None) -> "Index":
         """A snapshot of all that is stored now, or of what had happened by an earlier time."""
-        from spark_lineage.store.index import Index
+        from spark_lineage.index.snapshot import Index
 
-        return Index(self._tables(), inf if as_of is None else as_of)
+        index = Index(self._tables(), inf if as_of is None else as_of)
+        if index.not_understood:
+            logging.getLogger("spark_lineage").warning("%s", index.not_understood)
+        return index
 
     def runs(self) -> "list[RunSummary]":
+        """Each run's id, jobs, first and last time, and number of events. Oldest first."""
         return self.index().runs()
 
     def graph(self) -> "LineageGraph":
@@ -60,13 +66,12 @@ class LineageStore(ABC):
         `existing` is asked about every table and view, JDBC ones too, and must say True when it
         cannot tell. `views` are definitions; those that the store has are left as they are.
         """
-        from spark_lineage.query.upkeep import sync
+        from spark_lineage.query.editor import Editor
 
-        return sync(self, existing, views)
+        return Editor(self.index(), self.append).sync(existing, views)
 
     def _tables(self) -> "Tables":
-        from spark_lineage.store.codec import split
-        from spark_lineage.store.tables import Tables
+        from spark_lineage.index.tables import Tables
 
         events = {event.id: event for event in self.events()}
         tables, known = self._indexed or (Tables(), set())
@@ -74,7 +79,6 @@ class LineageStore(ABC):
             tables, known = Tables(), set()
         if new := events.keys() - known:
             tables = tables.copy()  # Queries that are under way keep their snapshot.
-            for id in new:
-                tables.add(*split(events[id]), events[id])
+            tables.add(codec.split(events[id]) for id in new)
         self._indexed = tables, set(events)
         return tables

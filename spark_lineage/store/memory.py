@@ -5,6 +5,8 @@ from spark_lineage.store.base import LineageStore
 
 
 class MemoryStore(LineageStore):
+    """The default store. Its events are gone when the process ends."""
+
     def __init__(self) -> None:
         self._events: list[Event] = []
 

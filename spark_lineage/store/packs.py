@@ -4,18 +4,21 @@ import hashlib
 import logging
 import os
 import re
+import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from spark_lineage.store import codec
-from spark_lineage.store.errors import DamagedError, NewerFormatError, StoreError
+from spark_lineage import codec
+from spark_lineage.errors import DamagedError, StoreError
+from spark_lineage.index.database import Database
+from spark_lineage.index.tables import DERIVATION, REVISION, Tables, read_log
 from spark_lineage.store.folder import LocalFolder, RemoteFolder
-from spark_lineage.store.tables import Tables
 
 Folder = LocalFolder | RemoteFolder
 Progress = Callable[[str, int, int], None]
@@ -23,13 +26,16 @@ Progress = Callable[[str, int, int], None]
 
 log = logging.getLogger("spark_lineage")
 
-_PACK = re.compile(r"packs/\w+-(?P<digest>[0-9a-f]{64})\.v(?P<format>\d+)\.pack")
+MAX_EVENT = 64_000_000  # bytes
+MAX_PACK = 2_000_000_000
+_CLOSED = 8_000_000  # A pack of this size is not packed again, so a compaction's cost has a limit.
+_PACK = re.compile(
+    r"packs/((?P<state>open|closed)_(?P<derivation>(?P<revision>\d+)x[0-9a-f]+)_)?\w+"
+    r"-(?P<digest>[0-9a-f]{64})\.v(?P<format>\d+)\.pack"
+)
 _LISTINGS = 50
 _BATCH = 500
 _ROUND = 50_000  # event files
-_FULL = 128_000_000  # bytes
-MAX_EVENT = 64_000_000
-MAX_PACK = 2_000_000_000
 
 
 class Compaction(NamedTuple):
@@ -46,8 +52,8 @@ def listing(folder: Folder) -> set[str]:
 
 def load(
     folder: Folder, tables: Tables, progress: Progress | None, wanted: Callable[[str], bool] = bool
-) -> tuple[set[str], list[str]]:
-    """Add the files that `tables` lacks. Returns the folder's files, and what is wrong with any."""
+) -> set[str]:
+    """Add the files that `tables` lacks, and tell it of the damaged ones. Returns the folder's files."""
     damaged: dict[str, str] = {}
     for _ in range(_LISTINGS):  # If a compaction moves a file that we have listed, we list again.
         names = listing(folder)
@@ -65,46 +71,54 @@ def load(
             if progress:
                 progress("Reading", total - len(waiting), total)
         if not waiting:
-            return names, sorted(damaged.values())
+            tables.damaged = sorted(damaged.values())
+            return names
     raise StoreError(f"{folder.name}/{min(waiting)} is listed, but cannot be opened")
 
 
 def compact(folder: Folder, progress: Progress | None) -> Compaction:
-    """In rounds, and leaving full packs alone, so that its memory does not grow with the store."""
-    loose = sorted(name for name in listing(folder) if not _PACK.fullmatch(name))
-    rounds = [_pack(folder, set(batch), progress) for batch in _batches(loose, _ROUND) or [[]]]
+    """Pack the loose events, and the packs that an earlier release derived, with the open packs.
+
+    It works in rounds, so that its memory does not grow with the store. A pack that a later release
+    derived is left alone: that release would have to derive it again.
+    """
+    names = sorted(listing(folder))
+    packs = [pack for pack in map(_PACK.fullmatch, names) if pack]
+    for pack in packs:
+        codec.check_format(int(pack["format"]), f"{folder.name}/{pack[0]}")
+    stale = [
+        [p[0]] for p in packs if p["derivation"] != DERIVATION and int(p["revision"] or 0) <= REVISION
+    ]
+    loose = _batches([name for name in names if name.startswith("events/")], _ROUND)
+    rounds = [_pack(folder, set(batch), progress) for batch in stale + loose or [[]]]
     damaged = sorted({problem for each in rounds for problem in each.damaged})
     return Compaction(sum(each.files for each in rounds), rounds[-1].events, damaged)
 
 
-def _pack(folder: Folder, loose: set[str], progress: Progress | None) -> Compaction:
+def _pack(folder: Folder, batch: set[str], progress: Progress | None) -> Compaction:
     def wanted(name: str) -> bool:
-        return name in loose or (name.startswith("packs/") and not name.startswith("packs/full_"))
+        return name in batch or name.startswith(f"packs/open_{DERIVATION}_")
 
-    with _scratch_file() as path:
-        tables = Tables(str(path), journal=False)
-        try:
-            damaged = load(folder, tables, progress, wanted)[1]
-            packed, count = sorted(tables.files()), tables.count()
-            if len(packed) <= 1 and loose.isdisjoint(packed):
-                return Compaction(0, count, damaged)
-            tables.seal()
-        finally:
-            tables.close(keep=False)
+    with _scratch_file() as path, closing(Tables(str(path))) as tables:
+        load(folder, tables, progress, wanted)
+        packed, unchanged = sorted(tables.files()), Compaction(0, tables.count(), tables.damaged)
+        if len(packed) <= 1 and batch.isdisjoint(packed):
+            return unchanged
+        tables.seal()
         data = path.read_bytes()
     # The random part keeps two compactions from making, and then deleting, the same name.
-    unique = f"{'open' if len(data) < _FULL else 'full'}_{os.urandom(8).hex()}"
+    unique = f"{'open' if len(data) < _CLOSED else 'closed'}_{DERIVATION}_{os.urandom(8).hex()}"
     name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
     folder.publish(name, data, durable=True)
     try:
         _copy_checked(folder, name, Path(os.devnull))
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
-        return Compaction(0, count, damaged)
+        return unchanged
     with ThreadPoolExecutor(16) as pool:
         for done, _ in enumerate(pool.map(folder.remove, packed), 1):
             if progress:
                 progress("Deleting", done, len(packed))
-    return Compaction(len(packed), count, damaged)
+    return unchanged._replace(files=len(packed))
 
 
 def _batches(names: list[str], size: int) -> list[list[str]]:
@@ -125,30 +139,53 @@ def _load_event(folder: Folder, name: str, data: bytes | None, tables: Tables) -
     if data is None:
         raise _too_large(where, MAX_EVENT)
     with codec.reading(where):
-        tables.add(*codec.decode_stamp(data, where), file=name)
+        tables.add([codec.decode_stamp(data, where)], name)
 
 
 def _load_pack(folder: Folder, name: str, tables: Tables) -> None:
+    where = f"{folder.name}/{name}"
     with _scratch_file() as copy:
-        _copy_checked(folder, name, copy)
-        tables.merge(str(copy), name)
+        pack = _copy_checked(folder, name, copy)
+        if pack["derivation"] == DERIVATION:
+            with suppress(sqlite3.DatabaseError):  # Reading its log tells whose fault that was.
+                return tables.merge(str(copy), name)
+        elif copy.stat().st_size > _CLOSED:
+            log.warning(
+                "%s is from another release, and takes long to index until it is packed again", where
+            )
+        events = _events_in(copy, int(pack["format"]), where)
+        with closing(events), tables.all_or_nothing(), codec.reading(where):
+            tables.add(events, name, packed=True)
 
 
-def _copy_checked(folder: Folder, name: str, to: Path) -> None:
+def _events_in(copy: Path, format: int, where: str) -> Generator[tuple[codec.Stamp, str], None, None]:
+    with (
+        codec.reading(where, sqlite3.DatabaseError, zlib.error),
+        closing((db := Database(str(copy))).connection),
+    ):
+        if format == 1:  # Its blobs had no base, and the rest of its stamps was the engine alone.
+            db.run("ALTER TABLE blobs ADD base")
+            db.run("CREATE TEMP VIEW events AS SELECT *, engine AS stamp FROM main.events")
+        for stamp, body in read_log(db):
+            yield stamp._replace(rest=f'{{"engine":{stamp.rest}}}') if format == 1 else stamp, body
+
+
+def _copy_checked(folder: Folder, name: str, to: Path) -> re.Match[str]:
+    """Returns the parts of the pack's name."""
     parts, where = _PACK.fullmatch(name), f"{folder.name}/{name}"
     assert parts
-    if int(parts["format"]) > codec.FORMAT:
-        raise NewerFormatError(where, int(parts["format"]))
+    codec.check_format(int(parts["format"]), where)
     digest = hashlib.sha256()
     with folder.open(name) as file, to.open("wb") as copy:
         if file.seek(0, os.SEEK_END) > MAX_PACK:
             raise _too_large(where, MAX_PACK)
         file.seek(0)
-        while chunk := file.read(1 << 23):
+        while chunk := file.read(1 << 20):
             digest.update(chunk)
             copy.write(chunk)
     if digest.hexdigest() != parts["digest"]:
         raise DamagedError(f"{where} is damaged (its checksum is not the one in its name)")
+    return parts
 
 
 def _too_large(where: str, limit: int) -> DamagedError:

@@ -10,9 +10,10 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from spark_lineage import model
+from spark_lineage import codec, model
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Column, Dataset, Domain, Event
-from spark_lineage.query.lineage import get_lineage
+from spark_lineage.query.lineage import lineage_of
 from spark_lineage.store.base import LineageStore
 
 Connect = Callable[[], LineageStore]
@@ -42,8 +43,9 @@ def copy(source: str, target: str, time: float, run_id: str = "run") -> Event:
     )
 
 
-def sources(store: LineageStore, table: str) -> list[str]:
-    rows = get_lineage(f"{table}.c", "COLUMN", "UPSTREAM", store=store)
+def sources(store: LineageStore | Index, table: str) -> list[str]:
+    index = store if isinstance(store, Index) else store.index()
+    rows = lineage_of(index, f"{table}.c", "COLUMN", "UPSTREAM", None)
     return [row.source_object_name.removeprefix("c.db.") for row in rows]
 
 
@@ -58,6 +60,12 @@ class StoreSuite:
         event = copy("a", "b", 1_700_000_000.123456)
         connect().append(event)
         assert set(map(repr, connect().events())) == {repr(event)}  # Enums must not come back as text.
+
+    def test_what_a_later_release_adds_is_kept(self, connect: Connect) -> None:
+        data = codec.encode(copy("a", "b", 1)).replace(b"AGGREGATION", b"NEWER")
+        data = data.replace(b'"run_id":"run"', b'"run_id":"run","newer":1')
+        connect().append(event := codec.decode(data))
+        assert set(map(codec.encode, connect().events())) == {codec.encode(event)}
 
     def test_any_string_is_a_run_id(self, connect: Connect) -> None:
         ids = ["", "../..", "a/b", "manual__2026-01-01T00:00:00+00:00", "A", "a", "'\"\n\0", "é" * 5000]
@@ -89,7 +97,7 @@ class StoreSuite:
         snapshot = reader.index()
         connect().append(copy("a", "b", 1))
         assert sources(reader, "c") == ["b", "a"]
-        assert len(get_lineage("c.c", "COLUMN", "UPSTREAM", store=snapshot)) == 1
+        assert sources(snapshot, "c") == ["b"]
 
     def test_threads_lose_nothing(self, connect: Connect) -> None:
         events = [copy("a", f"t{at}", at) for at in range(40)]

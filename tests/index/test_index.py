@@ -4,6 +4,7 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage.model import Action, Domain, Kind
+from spark_lineage.query.producers import producers as held_by
 from tests.events import (
     append,
     collect,
@@ -18,7 +19,7 @@ from tests.events import (
 
 
 def producers(store, reader, source=0):
-    return [(made.id, names) for made, names in store.index().producers(reader, source)]
+    return [(made.id, names) for made, names in held_by(store.index(), reader, source)]
 
 
 def test_producers_are_what_the_source_held_at_the_time():
@@ -61,7 +62,7 @@ def test_a_view_shows_what_its_table_held_when_the_view_was_read():
         write("db.b", {"x": ""}),
     )
     store = store_of(view, then, reader, later)
-    ((as_read, _),) = store.index().producers(reader, 0)
+    ((as_read, _),) = held_by(store.index(), reader, 0)
     assert [producers(store, each)[0][0] for each in (as_read, view)] == [then.id, later.id]
 
 
@@ -72,7 +73,7 @@ def test_a_job_that_rewrites_its_input_leads_back_in_a_few_steps(action):
     index = store_of(base, *daily).index()
     found = [daily[-1]]
     for each in found:
-        found += [made for made, _ in index.producers(each, 0) if made not in found]
+        found += [made for made, _ in held_by(index, each, 0) if made not in found]
     assert set(found) == {daily[-1], daily[0], base}
 
 

@@ -7,11 +7,10 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage.output import budget, document, steps, trace
-from spark_lineage.output.lineage import Lineage
-from spark_lineage.output.report import store_report
+from spark_lineage.output.frame import Lineage
 from tests import shapes
+from tests.documents import checked, store_report
 from tests.events import collect, store_of, write
-from tests.output.test_document import checked
 
 
 def report_of(events):

@@ -1,25 +1,17 @@
 """The JSON report and `Lineage`, from events alone."""
 
 import json
-from importlib import resources
 
-import jsonschema
 import pytest
 
+from spark_lineage import save_store_report
 from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.output.lineage import Lineage
-from spark_lineage.output.report import frame_report, save_store_report, store_report
+from spark_lineage.output.frame import Lineage
+from spark_lineage.output.report import frame_report
 from spark_lineage.store.file import FileStore
+from tests.documents import checked, store_report
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
 from tests.viewer.shop import RUN, shop
-
-SCHEMA = json.loads(resources.files("spark_lineage.output").joinpath("report.schema.json").read_text())
-
-
-def checked(report):
-    document = json.loads(json.dumps(report.document()))
-    jsonschema.validate(document, SCHEMA, jsonschema.Draft202012Validator)
-    return document
 
 
 def target_of(frame, *events):

@@ -4,7 +4,7 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage.model import Column, Step
-from spark_lineage.output.report import store_report
+from tests.documents import store_report
 from tests.events import dataset, short, store_of, write
 
 

@@ -13,8 +13,8 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 import spark_lineage as spl
+from spark_lineage.errors import DamagedError, NewerFormatError
 from spark_lineage.store import codec, packs
-from spark_lineage.store.errors import DamagedError, NewerFormatError
 from spark_lineage.store.testing import StoreSuite, copy, sources
 from tests.events import store_of
 from tests.stress import stress
@@ -192,12 +192,12 @@ def test_a_damaged_pack_is_named_skipped_and_kept(store, folder):
     assert sources(store, "c") == ["b", "x", "a"]
 
 
-@pytest.mark.parametrize("name", ["events/new.json", f"packs/0-{'0' * 64}.v2.pack"])
+@pytest.mark.parametrize("name", ["events/new.json", f"packs/0-{'0' * 64}.v3.pack"])
 def test_a_newer_format_is_refused(store, folder, name):
     (folder / "packs").mkdir()
-    (folder / name).write_text('{"format": 2, "all": "else differs"}')
+    (folder / name).write_text('{"format": 3, "all": "else differs"}')
     for use in (store.index, store.compact):
-        with pytest.raises(NewerFormatError, match=f"{name} has format 2.*upgrade"):
+        with pytest.raises(NewerFormatError, match=f"{name} has format 3.*upgrade"):
             use()
     assert len([path for path in folder.rglob("*") if path.is_file()]) == 3
 
@@ -248,7 +248,7 @@ def test_another_compaction_may_run_at_any_moment(store, folder, monkeypatch, mo
         return original(*arguments, **options)
 
     monkeypatch.setattr(store.folder, moment, interrupted)
-    assert (store.compact().events if use == "compact" else store.index().tables.count()) == 3
+    assert (store.compact().events if use == "compact" else store.index().count()) == 3
     assert sources(store, "d") == ["c", "b", "a"]
 
 
@@ -275,10 +275,10 @@ def test_a_known_file_is_not_read_again(store, monkeypatch):
     assert (sources(store, "d"), len(asked)) == (["c", "b", "a"], 1)
 
 
-def test_a_full_pack_is_neither_packed_nor_read_again(store, folder, monkeypatch):
+def test_a_closed_pack_is_neither_packed_nor_read_again(store, folder, monkeypatch):
     monkeypatch.setattr(packs, "_ROUND", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(packs, "_FULL", 0)
+        patch.setattr(packs, "_CLOSED", 0)
         assert store.compact() == (2, 1, [])
     store.append(copy("c", "d", 3))
     store.index()

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -9,13 +10,13 @@ from hypothesis import strategies as st
 
 import spark_lineage as spl
 from spark_lineage import naming
+from spark_lineage.errors import DamagedError, NewerFormatError
 from spark_lineage.model import Column, Dataset, Domain, Input, Origin
-from spark_lineage.output.report import store_report
-from spark_lineage.query import catalog
+from spark_lineage.query import listing
 from spark_lineage.query.names import column_name
 from spark_lineage.store import codec
-from spark_lineage.store.errors import DamagedError, NewerFormatError
 from spark_lineage.store.testing import copy
+from tests.documents import store_report
 from tests.events import store_of, write
 from tests.query.test_names_fuzz import NOISE, PASSWORD, ROOT, SECRET, WORD, fuzz
 
@@ -25,19 +26,18 @@ ODD_VALUES += ["drop", "rename", "expire", "create", "tag", "rename_column", "CR
 
 
 def ask_everything(store):
-    """Only a name that is gone, or that is none, may be refused."""
+    """Only a name that is gone or that is none, or an all-clear, may be refused."""
     index = store.index()
     report = store_report(index)
     json.dumps(report.document()), report.html(), spl.replay_openlineage(store, json.dumps)
-    list(store.edges()), store.graph(), store.runs(), spl.diff(store_of(), index)
-    list(catalog.datasets(index)), list(catalog.search(index, "c"))
-    spl.tagged(store=index), spl.unused_columns(store=index)
+    list(store.edges()), store.graph(), store.runs(), spl.tagged(store=index)
+    list(listing.datasets(index)), list(listing.search(index, "c"))
+    with suppress(spl.IncompleteError):
+        spl.diff(store_of(), index), spl.unused_columns(store=index)
     for name in ("a.c", "b.c", "c.c", "b.c.f"):
         for ask in (spl.why, spl.impact, upstream):
-            try:
+            with suppress(spl.NotFoundError, spl.IncompleteError):
                 ask(name, store=index)
-            except LookupError as error:
-                assert type(error) is LookupError
 
 
 def upstream(name, store):
@@ -116,7 +116,7 @@ def test_any_text_is_found_or_refused(text):
     try:
         found = spl.impact(text, store=index)
     except (LookupError, ValueError) as error:
-        assert type(error) in (LookupError, ValueError)
+        assert isinstance(error, spl.LineageError)
     else:
         assert {row.dataset for row in found} <= {"c.db.b"}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from spark_lineage.output.report import save_store_report
+from spark_lineage import save_store_report
 from tests.events import event, store_of
 from tests.viewer.browser import chromium, visit
 from tests.viewer.shop import RUN, shop

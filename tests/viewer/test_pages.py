@@ -8,9 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 import spark_lineage as spl
+from spark_lineage import save_store_report
 from spark_lineage.model import Column, Input
-from spark_lineage.output.report import frame_report, save_store_report, store_report
+from spark_lineage.output.report import frame_report
 from spark_lineage.query.lineage import LineageRow
+from tests.documents import store_report
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
 from tests.viewer.browser import attributes, press, texts, visit
 from tests.viewer.shop import shop

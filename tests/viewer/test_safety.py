@@ -6,8 +6,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from spark_lineage import save_store_report
 from spark_lineage.model import Column, Statement
-from spark_lineage.output.report import save_store_report, store_report
+from tests.documents import store_report
 from tests.events import dataset, event, store_of, write
 from tests.viewer.browser import press, row, texts, visit
 from tests.viewer.shop import RUN, shop

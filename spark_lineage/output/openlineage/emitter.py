@@ -7,9 +7,10 @@ import time
 from collections import deque
 from typing import Any
 
+from spark_lineage.errors import OpenLineageError
 from spark_lineage.model import Event
 from spark_lineage.output.openlineage.runs import REPORTED, run_event
-from spark_lineage.output.openlineage.transport import OpenLineageError, Rejected, Send, disabled, sender
+from spark_lineage.output.openlineage.transport import Rejected, Send, disabled, sender
 
 log = logging.getLogger("spark_lineage")
 

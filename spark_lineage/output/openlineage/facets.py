@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spark_lineage import __version__, naming
+from spark_lineage import naming
 from spark_lineage.model import Action, Column, Dataset, Derivation, Event, Origin, Subtype
 from spark_lineage.output.openlineage.names import Name, catalog_name, in_catalog, name_of, symlink_of
+from spark_lineage.version import __version__
 
 Json = dict[str, Any]
 

@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from spark_lineage.errors import ArgumentError, OpenLineageError
 from spark_lineage.model import MASK
 from spark_lineage.output.openlineage.facets import Json
 
@@ -24,10 +25,6 @@ _UNENCODED = "the OpenLineage collector's URL is malformed: percent-encode a pas
 # urllib3 logs each retry with the URL's query, which may hold a key.
 _sending = ContextVar("spark_lineage.sending", default=False)
 logging.getLogger("urllib3.connectionpool").addFilter(lambda record: not _sending.get())
-
-
-class OpenLineageError(RuntimeError):
-    """An event did not reach its collector. The message holds no credential."""
 
 
 class Rejected(OpenLineageError):
@@ -126,12 +123,14 @@ class Http:
 
 def _address(url: str) -> SplitResult:
     if not url:
-        raise ValueError("no OpenLineage collector: pass a URL or a client, or set OPENLINEAGE_URL")
+        raise ArgumentError("no OpenLineage collector: pass a URL or a client, or set OPENLINEAGE_URL")
     address = _split(url)
     if address.scheme not in ("http", "https") or not address.hostname:
-        raise ValueError("an OpenLineage collector's URL must start with http:// or https:// and a host")
+        raise ArgumentError(
+            "an OpenLineage collector's URL must start with http:// or https:// and a host"
+        )
     if "@" in address.path + address.query + address.fragment:
-        raise ValueError(_UNENCODED)
+        raise ArgumentError(_UNENCODED)
     return address
 
 
@@ -139,7 +138,7 @@ def _split(url: str) -> SplitResult:
     try:
         return urlsplit(url)
     except ValueError:  # Its message quotes the login.
-        raise ValueError(_UNENCODED) from None
+        raise ArgumentError(_UNENCODED) from None
 
 
 def _retrying(retries: int) -> HTTPAdapter:

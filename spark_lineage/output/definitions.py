@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from spark_lineage.errors import ArgumentError
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Derivation, Event, Path
 from spark_lineage.output.document import FORMAT_VERSION, Json
-from spark_lineage.query.names import column_name
-from spark_lineage.store.index import Index
+from spark_lineage.query.names import ColumnName, column_name
 from spark_lineage.walk import bottom_up
 
 
@@ -22,12 +23,11 @@ class Definition(NamedTuple):
 Definitions = dict[str, dict[str | None, Definition]]
 """By dataset, then by lower-case column."""
 
-Cell = tuple[str, str | None]
 Rename = Callable[[str], str]
 
 
 def from_events(index: Index, events: Iterable[Event], rename: Rename) -> Definitions:
-    """Sources are those that each write read, so a change shows once, where it was made."""
+    """The definitions in some writes. Sources are the nearest, so a change shows where it was made."""
     found: list[tuple[str, Definition]] = []
     for event in events:
         datasets = event.target, *(source.dataset for source in event.sources)
@@ -37,11 +37,11 @@ def from_events(index: Index, events: Iterable[Event], rename: Rename) -> Defini
 
 
 def from_report(document: Json, rename: Rename) -> Definitions:
-    """A report's traces reach back to the raw data."""
+    """The definitions in a JSON report. Sources are the original ones."""
     if (version := document["meta"]["format_version"]) > FORMAT_VERSION:
-        raise ValueError(f"a report has format {version}, which needs a newer spark-lineage")
+        raise ArgumentError(f"a report has format {version}, which needs a newer spark-lineage")
     if document["meta"].get("sources_cut"):
-        raise ValueError("a report is too large to list all its sources: compare the runs or stores")
+        raise ArgumentError("a report is too large to list all its sources: compare the runs or stores")
     roots = {source["id"]: rename(source["dataset"]) for source in document["sources"]}
     found = []
     for target in document["targets"]:
@@ -52,9 +52,9 @@ def from_report(document: Json, rename: Rename) -> Definitions:
     return _grouped(found)
 
 
-def downstream_in(document: Json) -> dict[Cell, set[Cell]]:
+def downstream_in(document: Json) -> dict[ColumnName, set[ColumnName]]:
     """What a report's traces make of each lower-case column, and of each dataset, that they cross."""
-    found: dict[Cell, set[Cell]] = {}
+    found: dict[ColumnName, set[ColumnName]] = {}
     for target in document["targets"]:
         for column, trace in _traces(document, target):
             for step in (step for step in trace["steps"] if "dataset" in step):
@@ -66,21 +66,24 @@ def downstream_in(document: Json) -> dict[Cell, set[Cell]]:
 
 def _of_event(event: Event, names: list[str]) -> Iterator[Definition]:
     types = {column.name: (column.type,) for column in event.target.columns}
-    write = _site(event.calls[-1].site if event.calls else None)
+    write = _site(event.call(-1).site)
     yield Definition(None, sources=tuple(names), site=write)
     for made in event.columns + event.rows:
         yield Definition(
             column=made.column or None,
             type=types.get(made.column, ()),
             origin=(str(made.origin),) if made.column else (),
-            sources=tuple(_source(names[link.source], *link[1:6]) for link in made.inputs),
+            sources=tuple(
+                _source(names[i.source], i.column, i.path, i.subtype, i.masking, i.into)
+                for i in made.inputs
+            ),
             formulas=_formulas(event, made),
             site=_site(event.calls[event.steps[made.steps[-1]].call].site) if made.steps else write,
         )
 
 
 def _traces(document: Json, target: Json) -> Iterator[tuple[str | None, Json]]:
-    """That of its rows, then each column's, with all their steps."""
+    """The trace of a target's rows, then that of each column, with all their steps."""
     yield None, {"sources": target["row_sources"], "steps": target["row_steps"]}
     shared = document.get("shared_steps", [])
     for column, trace in target["traces"].items():
@@ -105,13 +108,13 @@ def _of_trace(column: str | None, trace: Json, target: Json, roots: dict[str, st
 
 
 def _formulas(event: Event, derivation: Derivation) -> tuple[str, ...]:
-    """In the order of their operands, which does not depend on the order of the lines."""
+    """A derivation's formulas, operands first, in an order that moving lines does not change."""
 
     def ordered(steps: Iterable[int]) -> list[int]:
-        return sorted(steps, key=lambda at: event.steps[at][1:3])
+        return sorted(steps, key=lambda at: (event.steps[at].column, event.steps[at].expression))
 
     steps = bottom_up(ordered(derivation.steps), lambda at: ordered(event.steps[at].parents))
-    return tuple(_formula(*event.steps[at][1:3]) for at in steps)
+    return tuple(_formula(event.steps[at].column, event.steps[at].expression) for at in steps)
 
 
 def _formula(column: str, expression: str) -> str:
@@ -133,7 +136,7 @@ def _caller(part: Json) -> tuple[str | None, int | None]:
 
 def _grouped(found: list[tuple[str, Definition]]) -> Definitions:
     """Several writes may define one column. Their order is no part of it."""
-    parts: dict[Cell, list[Definition]] = {}
+    parts: dict[ColumnName, list[Definition]] = {}
     for dataset, definition in found:
         key = definition.column and definition.column.lower()
         parts.setdefault((dataset, key), []).append(definition)

@@ -5,11 +5,13 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from spark_lineage.api.arguments import StoreLike, store_of
+from spark_lineage.errors import NotFoundError
 from spark_lineage.model import Action, Dataset, Domain, Event
 from spark_lineage.output.openlineage.facets import Json, by_target
 from spark_lineage.output.openlineage.runs import DEFAULT_NAMESPACE, REPORTED, run_event
 from spark_lineage.output.openlineage.transport import Rejected, disabled, sender
-from spark_lineage.query.snapshot import Moment, StoreLike, seconds, store_of
+from spark_lineage.times import Moment, seconds
 
 
 def build_ol_event(
@@ -18,7 +20,18 @@ def build_ol_event(
     job_name: str | None = None,
     job_namespace: str = DEFAULT_NAMESPACE,
 ) -> Json:
-    """A COMPLETE RunEvent whose outputs are the frame's writes or, if it has none, the frame itself."""
+    """A COMPLETE RunEvent whose outputs are the frame's writes or, if it has none, the frame itself.
+
+    Args:
+        df: A tracked DataFrame.
+        run_id: The run's id. One that is no UUID is turned into one.
+        job_name: By default, the job's name and that of each target.
+        job_namespace: The namespace of the job.
+
+    Example:
+        >>> spl.build_ol_event(df, job_name="nightly")["eventType"]  # doctest: +SKIP
+        'COMPLETE'
+    """
     naming = _naming(run_id, job_name, job_namespace)
     if writes := _describe(df):
         return run_event(writes, "COMPLETE", **naming)
@@ -37,7 +50,16 @@ def emit_openlineage(
 ) -> list[Json]:
     """Send START and COMPLETE for each dataset that the frame was written to; return what was sent.
 
-    `url` may also be a client. `http` takes `endpoint`, `api_key`, `timeout` and `retries`.
+    Args:
+        df: A tracked DataFrame.
+        url: A collector's URL, a client or a function. By default, OPENLINEAGE_URL.
+        job_name: By default, the job's name and that of the target.
+        run_id: The run's id. One that is no UUID is turned into one.
+        job_namespace: The namespace of the job.
+        http: `endpoint`, `api_key`, `timeout` and `retries`.
+
+    Example:
+        >>> events = spl.emit_openlineage(df, "http://localhost:5000")  # doctest: +SKIP
     """
     if disabled():
         return []
@@ -62,7 +84,22 @@ def replay_openlineage(
     job_namespace: str = DEFAULT_NAMESPACE,
     **http: Any,
 ) -> int:
-    """Send a store's writes, drops and renames, oldest first; return the number of events sent."""
+    """Send a store's writes, drops and renames, oldest first; return the number of events sent.
+
+    Args:
+        store: A store, or its folder or URL. By default, the active one.
+        url: A collector's URL, a client or a function. By default, OPENLINEAGE_URL.
+        run_id: Only this run's.
+        since: Only those since this time.
+        job_namespace: The namespace of the jobs.
+        http: `endpoint`, `api_key`, `timeout` and `retries`.
+
+    Example:
+        >>> spl.replay_openlineage(store, lambda event: print(event["eventType"]), run_id="monday")
+        START
+        COMPLETE
+        2
+    """
     if disabled():
         return 0
     send = sender(url, **http)
@@ -86,7 +123,7 @@ def _stored(store: StoreLike, run_id: str | None, since: float) -> list[Event]:
         if event.action in REPORTED and event.time >= since and run_id in (None, event.run_id)
     }
     if run_id is not None and not found:
-        raise LookupError(f"the store has no write of run {run_id!r}")
+        raise NotFoundError(f"the store has no write of run {run_id!r}")
     return sorted(found.values(), key=lambda event: (event.time, event.id))
 
 

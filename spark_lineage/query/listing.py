@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spark_lineage.index.records import fields
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Path
 from spark_lineage.query.names import find_dataset
-from spark_lineage.query.snapshot import iso
-from spark_lineage.store.index import Index
-from spark_lineage.store.records import fields
+from spark_lineage.times import iso
 
 
 class DatasetRow(NamedTuple):
@@ -56,9 +56,9 @@ def columns(index: Index, dataset: str) -> Iterator[ColumnRow]:
 
 def search(index: Index, text: str) -> Iterator[Match]:
     text = text.strip().lower()
-    named = [name for name in index.tables.lookup("tail") if text in name.lower()]
+    named = [name for name in index.names() if text in name.lower()]
     by_name = set(index.contents(named))
-    for content in index.contents([*named, *index.tables.mentioning(text)]):
+    for content in index.contents([*named, *index.names_mentioning(text)]):
         where = content.name, str(content.shown.domain)
         if content in by_name:
             yield Match(*where, None, ())

@@ -8,7 +8,7 @@ from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.naming import DEFAULT_CATALOG, is_path
 
 
-class Entry:
+class NumberedDataset:
     """One dataset, with every column that any read or write of it had."""
 
     def __init__(self, at: int, dataset: Dataset) -> None:
@@ -44,18 +44,18 @@ class Entry:
         return at
 
 
-class Catalog(dict[str, Entry]):
-    def entry(self, dataset: Dataset) -> Entry:
+class Numbering(dict[str, NumberedDataset]):
+    def numbered(self, dataset: Dataset) -> NumberedDataset:
         if dataset.name not in self:
-            self[dataset.name] = Entry(len(self), dataset)
-        entry = self[dataset.name]
+            self[dataset.name] = NumberedDataset(len(self), dataset)
+        numbered = self[dataset.name]
         if dataset.label:
-            entry.labels[dataset.label] = None
-        return entry
+            numbered.labels[dataset.label] = None
+        return numbered
 
     def titles(self) -> list[str]:
         """For each dataset, the shortest of its names that no other has."""
-        options = [_titles_of(entry) for entry in self.values()]
+        options = [_titles_of(numbered) for numbered in self.values()]
         while True:
             counts = Counter(names[0] for names in options)
             clashing = [names for names in options if counts[names[0]] > 1 and len(names) > 1]
@@ -65,13 +65,13 @@ class Catalog(dict[str, Entry]):
                 del names[0]
 
 
-def _titles_of(entry: Entry) -> list[str]:
-    name = entry.dataset.name
-    if is_path(name) and entry.dataset.domain is not Domain.MEMORY:
+def _titles_of(numbered: NumberedDataset) -> list[str]:
+    name = numbered.dataset.name
+    if is_path(name) and numbered.dataset.domain is not Domain.MEMORY:
         short = [name[slash.end() :] for slash in re.finditer(r"/(?=[^/])", name)][::-1]
     else:
         short = [name.removeprefix(f"{DEFAULT_CATALOG}.").removeprefix("default.")]
-    if entry.labels:
-        label = ", ".join(list(entry.labels)[:3])
+    if numbered.labels:
+        label = ", ".join(list(numbered.labels)[:3])
         short = [label, *(f"{label} ({each})" for each in short)]
     return [*short, name]

@@ -1,4 +1,4 @@
-"""The fold: what each name stood for at each time, from its events in time order.
+"""What each name stood for at each time, found by replaying its events in time order.
 
 Only names that a rename or a location has tied together affect one another, so a question replays
 the few histories that it touches, and an event that arrives late needs no special care.
@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable
 from math import inf
 from operator import itemgetter
 
+from spark_lineage.index.content import Content, Mark, Object, StoredWrite
+from spark_lineage.index.records import EVERYTHING, Entry
 from spark_lineage.model import Action, Domain
-from spark_lineage.store.content import Content, Mark, Object, Write
-from spark_lineage.store.records import EVERYTHING, Entry
 
 
 class History:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.bindings: dict[str, list[tuple[float, Object]]] = {}
-        self.writes: dict[str, list[Write]] = {}  # by pattern, oldest first
+        self.writes: dict[str, list[StoredWrite]] = {}  # by pattern, oldest first
         self.reads: dict[str, list[Entry]] = {}  # of rows taken to the driver, likewise
         self.end = -inf  # the time of its last entry
-        for entry in sorted(entries, key=lambda entry: (*entry[:3], entry.head.name)):
+        for entry in sorted(entries, key=lambda entry: (entry.order, entry.run_id, entry.head.name)):
             if rule := _RULES.get(entry.head.action):
                 rule(self, entry)
             self.end = entry.time
@@ -40,8 +40,8 @@ class History:
                 return earlier
         return found
 
-    def runs(self, pattern: str) -> list[tuple[Entry, Write | None]]:
-        """Each time that a pattern ran, oldest first. It has no Write if it only read."""
+    def runs(self, pattern: str) -> list[tuple[Entry, StoredWrite | None]]:
+        """Each time that a pattern ran, oldest first. A read to the driver has no StoredWrite."""
         reads = ((entry, None) for entry in self.reads.get(pattern, ()))
         return [*((write.entry, write) for write in self.writes.get(pattern, ())), *reads]
 
@@ -80,7 +80,7 @@ class History:
             table.content.absorb(files.content)
 
     def _vacate(self, location: str, time: float) -> Object:
-        """What was read or written at the location now lives and ends with its table."""
+        """Give the location a new, empty object. Its content stays with the table that had it."""
         self.at(location).known = False
         return self._bind(location, time)
 
@@ -104,7 +104,7 @@ class History:
         replaces = head.action is not Action.APPEND
         itself = any(name in self.bindings and self.at(name).content is content for name in head.sources)
         content.see(head.columns, entry.time, whole=replaces)
-        write = Write(entry.time, entry, object, replaces, itself and not creates)
+        write = StoredWrite(entry.time, entry, object, replaces, itself and not creates)
         content.writes.append(write)
         self.writes.setdefault(head.pattern, []).append(write)
 
@@ -116,6 +116,7 @@ class History:
         self._bind(entry.head.name, entry.time)
 
     def restorable(self, name: str) -> Object | None:
+        """The last object that was dropped under the name, unless it has been vacuumed."""
         dropped = [o for o in self.objects(name) if o.dropped and o.known and not o.vacuumed]
         return next((o for o in reversed(dropped) if o.name == name), None)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from spark_lineage.index.snapshot import Indexed
 from spark_lineage.model import Event, Origin, Subtype
 from spark_lineage.output.budget import Budget
-from spark_lineage.output.flow import Flow
 from spark_lineage.output.report import Report
 from spark_lineage.output.steps import StepGraph, TraceStep, with_roles
 from spark_lineage.output.trace import Role, SourceColumn, Tracer
-from spark_lineage.store.base import LineageStore
+from spark_lineage.query.flow import Flow
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +30,7 @@ class ColumnLineage:
 class Lineage(Mapping[str, ColumnLineage]):
     """Maps each column's name, in any letter case, to where it comes from."""
 
-    def __init__(self, frame: Event, store: LineageStore) -> None:
+    def __init__(self, frame: Event, store: Indexed) -> None:
         flow = Flow([frame], store.index())
         (self._write,) = flow.targets
         self._tracer, self._graph = Tracer(flow, Budget()), StepGraph(flow)
@@ -71,7 +71,7 @@ class Lineage(Mapping[str, ColumnLineage]):
         return "\n".join([self.name, *(f"  {a:{width}}  {b:11}  <- {c}" for a, b, c in rows)])
 
     def _row(self, key: str) -> tuple[str, str, str]:
-        """With no steps: listing those of every column takes far longer."""
+        """A column's name, role and sources. It leaves out the steps, which take far longer to list."""
         found = self._tracer.column(self._write, key)
         summary = _summary(found.origin, found.note, self._tracer.sources(found.inputs))
         return key, self._tracer.role(self._write, key).value, summary

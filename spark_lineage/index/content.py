@@ -9,8 +9,8 @@ from math import inf, nextafter
 from operator import attrgetter
 from typing import NamedTuple
 
+from spark_lineage.index.records import Entry, fields
 from spark_lineage.model import MASK, Action, Column, Domain, Path
-from spark_lineage.store.records import Entry, fields
 
 by_time = attrgetter("time")
 
@@ -29,25 +29,35 @@ class Object:
     vacuumed: bool = False
 
 
-class Write(NamedTuple):
+class StoredWrite(NamedTuple):
+    """One run of a write, at its place in the history of its target."""
+
     time: float
     entry: Entry
     object: Object  # as the write addressed it
     replaces: bool  # all earlier rows
     reads_itself: bool
 
+    @property
+    def pattern(self) -> str:
+        return self.entry.head.pattern
+
     def ends(self, through_itself: bool) -> bool:
-        """Whether earlier writes end here. Their edges go on through a write that read their rows."""
+        """Whether it retires the earlier writes: with `through_itself`, not if it read their rows."""
         return self.replaces and not (through_itself and self.reads_itself)
 
 
-class Change(NamedTuple):
+class ColumnChange(NamedTuple):
+    """A column or struct field was renamed or dropped."""
+
     time: float
     path: Path
     new_name: str | None  # None when it was dropped
 
 
 class Mark(NamedTuple):
+    """A tag or a masking policy was set or removed."""
+
     time: float
     action: Action  # MASK, UNMASK, TAG or UNTAG
     path: Path
@@ -56,10 +66,12 @@ class Mark(NamedTuple):
 
 @dataclass(eq=False)
 class Content:
+    """The data behind one or more objects, with the writes and column changes that it has had."""
+
     objects: list[Object] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)  # all that have stood for it
-    writes: list[Write] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    writes: list[StoredWrite] = field(default_factory=list)
+    changes: list[ColumnChange] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     declared: dict[tuple[Path, str], float] = field(default_factory=dict)  # tags in column metadata
     columns: dict[str, Column] = field(default_factory=dict)  # by `key`
@@ -93,7 +105,7 @@ class Content:
         return found.name if found else column
 
     def follow(self, path: Path, since: float, until: float = inf) -> tuple[Path, bool]:
-        """What a column or field of one time is called later, and whether it is still the same one."""
+        """What the path of `since` is called at `until`, and False if it was dropped in between."""
         for time, changed, new_name in self.changes[bisect_left(self.changes, since, key=by_time) :]:
             size = len(changed)
             if time < until and self.keys(path[:size]) == self.keys(changed):
@@ -103,7 +115,7 @@ class Content:
         return path, True
 
     def lost(self, path: Path, since: float) -> float:
-        """When a column or field of one time was dropped."""
+        """When the column or field that had this path at `since` was dropped."""
         later = (change.time for change in self.changes if change.time >= since)
         return next((t for t in later if not self.follow(path, since, nextafter(t, inf))[1]), inf)
 
@@ -118,14 +130,14 @@ class Content:
         return {through: [w.time for w in self.writes if w.ends(through)] for through in (False, True)}
 
     def former_keys(self, column: str) -> set[str]:
-        """The keys that a column may have had."""
+        """The keys of a column, now and before its renames."""
         keys = {self.key(column)}
         for _, path, new_name in reversed(self.changes):
             if new_name and len(path) == 1 and self.key(new_name) in keys:
                 keys.add(self.key(path[0]))
         return keys
 
-    def held(self, time: float = inf, *, through_itself: bool = False) -> list[Write]:
+    def held(self, time: float = inf, *, through_itself: bool = False) -> list[StoredWrite]:
         """The writes whose rows it held just before a time, newest first."""
         found = []
         for at in reversed(range(bisect_left(self.writes, time, key=by_time))):
@@ -144,7 +156,7 @@ class Content:
         return {path: policy for path, policy in policies.items() if policy is not None}
 
     def tags(self) -> list[tuple[Path, str]]:
-        """A tag stays on a name that is dropped and added again: personal data rarely just goes."""
+        """Each tagged path with its tag. To be safe, a column that is dropped and added keeps it."""
         marks = [Mark(time, Action.TAG, path, tag) for (path, tag), time in self.declared.items()]
         found = {}
         for time, action, path, tag in marks + self.marks:
@@ -168,12 +180,13 @@ class Content:
         seen = {self.key(column.name): column for column in columns}
         if whole:
             gone = [column for key, column in self.columns.items() if key not in seen]
-            self.changes += [Change(time, (column.name,), None) for column in gone]
+            self.changes += [ColumnChange(time, (column.name,), None) for column in gone]
             self.columns, self.declared = {}, {}
         self.columns.update(seen)
         self.declared.update({(path, tag): time for path, f in fields(columns) for tag in f.tags})
 
     def see_read(self, columns: tuple[Column, ...], time: float) -> None:
+        """Learn of the columns that a reader saw, which may be only some."""
         if self._has(columns):
             return
         self.unmasked.update(
@@ -185,7 +198,7 @@ class Content:
         self.see(columns, time)
 
     def alter(self, path: Path, new_name: str | None, time: float) -> None:
-        self.changes.append(Change(time, path, new_name))
+        self.changes.append(ColumnChange(time, path, new_name))
         self._reshape(_altered(self.columns.values(), path, new_name, self))
 
     def add(self, path: Path) -> None:
@@ -193,6 +206,7 @@ class Content:
             self.columns.setdefault(self.key(path[0]), Column(path[0]))
 
     def absorb(self, other: "Content") -> None:
+        """Take over another content, which has turned out to be the same data."""
         for object in other.objects:
             object.content = self
         self.objects += other.objects
@@ -210,7 +224,10 @@ class Content:
 
 
 def unmasked_names(written: Iterable[Column], read: Iterable[Column]) -> Iterator[tuple[str, str]]:
-    """Spark names an unnamed column after its formula. A writer masks the literals in that name."""
+    """Pairs each name as it was read with the same column's name as its writer masked it.
+
+    Spark names an unnamed column after its formula, and a writer masks the literals in that name.
+    """
     for before, after in zip(written, read, strict=False):
         if MASK in before.name and before.name != after.name:
             rest = ".*".join(map(re.escape, before.name.split(MASK)))

@@ -1,0 +1,26 @@
+"""The `store` and `as_of` arguments that the public calls take."""
+
+import os
+
+from spark_lineage.index.snapshot import Index
+from spark_lineage.run import default_store
+from spark_lineage.store.base import LineageStore
+from spark_lineage.store.file import FileStore
+from spark_lineage.times import Moment, seconds
+
+StoreLike = LineageStore | str | os.PathLike[str] | None
+"""A store, the folder or URL of one, or None for the default store."""
+
+
+def store_of(store: StoreLike) -> LineageStore:
+    if store is None:
+        return default_store()
+    return store if isinstance(store, LineageStore) else FileStore(store)
+
+
+def index_of(store: StoreLike | Index, as_of: Moment | None = None) -> Index:
+    """An Index may stand for a store, so that several questions see the same state."""
+    time = None if as_of is None else seconds(as_of)
+    if isinstance(store, Index):
+        return store if time is None else store.until(time)
+    return store_of(store).index(time)

@@ -1,0 +1,146 @@
+"""The questions. Each returns a list of named tuples.
+
+`store` is a store, its folder or URL, or a snapshot from `store.index()`; by default it is that of the
+active session or of SPARK_LINEAGE_STORE. `as_of` answers for an earlier time. A name that fits nothing
+raises NotFoundError, and one that fits several datasets AmbiguousError.
+"""
+
+from collections.abc import Iterable
+
+from spark_lineage.api.arguments import StoreLike, index_of
+from spark_lineage.index.snapshot import Index
+from spark_lineage.query.impact import Impact, impact_of
+from spark_lineage.query.lineage import MAX_DISTANCE, LineageRow, lineage_of
+from spark_lineage.query.tags import Tagged, leaks, places
+from spark_lineage.query.unused import Unused, unused_in
+from spark_lineage.query.why import Reason, reasons
+from spark_lineage.times import Moment
+
+
+def get_lineage(
+    name: str,
+    domain: str,
+    direction: str,
+    distance: int | None = MAX_DISTANCE,
+    *,
+    store: StoreLike | Index = None,
+    row_inputs: bool = False,
+    as_of: Moment | None = None,
+) -> list[LineageRow]:
+    """The current edges upstream or downstream of a dataset or a column, each once, as source -> target.
+
+    Args:
+        name: A dataset, or `dataset.column`. A short name will do if it fits only one.
+        domain: TABLE, VIEW, STAGE, MEMORY or COLUMN.
+        direction: UPSTREAM or DOWNSTREAM.
+        distance: How many edges to follow: 1 to 5, or None for no limit.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        row_inputs: Also list the filters and keys that shaped a dataset's rows.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> rows = spl.get_lineage("sales.total", "COLUMN", "UPSTREAM")
+        >>> [(row.distance, row.source_column_name) for row in rows]
+        [(1, 'price'), (1, 'qty')]
+    """
+    return lineage_of(index_of(store, as_of), name, domain, direction, distance, row_inputs)
+
+
+def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> list[Reason]:
+    """The formulas behind a column, the last one first, back through every job to the raw data.
+
+    Args:
+        name: `dataset.column`, then any struct fields.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.column, row.expression or row.origin) for row in spl.why("sales.total")]
+        [('total', 'price * qty'), ('price', 'source'), ('qty', 'source')]
+    """
+    return reasons(index_of(store, as_of), name)
+
+
+def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> list[Impact]:
+    """Every value, condition and key that depends on something, with the job and line that use it.
+
+    Args:
+        name: A dataset, a column or a struct field.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Raises:
+        IncompleteError: Nothing was found, but a part of the store could not be read.
+
+    Example:
+        >>> [(row.column, row.why, row.line) for row in spl.impact("orders.price")]
+        [('total', 'TRANSFORMATION', 11)]
+    """
+    return impact_of(index_of(store, as_of), name)
+
+
+def tagged(
+    tag: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
+) -> list[Tagged]:
+    """Each column or struct field that holds tagged values, and whether they are raw or masked there.
+
+    Args:
+        tag: The tag to follow. By default, all of them.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.distance, row.column, row.state) for row in spl.tagged("pii")]
+        [(0, 'email', 'raw'), (1, 'buyer', 'raw')]
+    """
+    return places(index_of(store, as_of), tag)
+
+
+def check_tag(
+    tag: str = "pii",
+    allow: Iterable[str] = (),
+    *,
+    store: StoreLike | Index = None,
+    as_of: Moment | None = None,
+) -> list[Tagged]:
+    """Where jobs have put a tag's values, unmasked, outside the allowed datasets. Empty is a pass.
+
+    Args:
+        tag: A tag that some column has.
+        allow: Names of datasets, or patterns such as `secure.*` and `s3://vault/*`.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Raises:
+        IncompleteError: Nothing was found, but a part of the store could not be read.
+
+    Example:
+        >>> [row.column for row in spl.check_tag("pii")]
+        ['buyer']
+        >>> spl.check_tag("pii", allow=["shop.*"])
+        []
+    """
+    return leaks(index_of(store, as_of), tag, allow)
+
+
+def unused_columns(
+    name: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
+) -> list[Unused]:
+    """The columns and struct fields that no recorded reader of their dataset uses in any way.
+
+    A reader counts until it expires, even if its output has been overwritten or dropped, or it read
+    an earlier object of the same name: the job may run again.
+
+    Args:
+        name: One dataset. By default, all that have a reader.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Raises:
+        IncompleteError: A part of the store, which may hold a use, could not be read.
+
+    Example:
+        >>> [row.column for row in spl.unused_columns("orders")]
+        ['fax']
+    """
+    return unused_in(index_of(store, as_of), name)

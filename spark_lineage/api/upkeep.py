@@ -1,0 +1,161 @@
+"""Changes that people make to a store. Each is one more event, so `as_of` still sees the past."""
+
+import time
+from datetime import timedelta
+
+from spark_lineage.api.arguments import StoreLike, store_of
+from spark_lineage.errors import ArgumentError, NotFoundError
+from spark_lineage.index.records import EVERYTHING
+from spark_lineage.model import Action, Dataset, Domain
+from spark_lineage.query.editor import Editor
+from spark_lineage.query.names import find_column, find_dataset
+from spark_lineage.times import Moment, seconds
+
+_STORE = Dataset(EVERYTHING, Domain.STAGE)
+
+
+def set_masking_policy(column: str, policy: str = "masked", *, store: StoreLike = None) -> None:
+    """Record that your platform masks a column. Edges into it then have the target status MASKED.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        policy: The policy's name.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.set_masking_policy("sales.buyer", "hide_email")
+    """
+    editor = _editor(store)
+    editor.mark(Action.MASK, *find_column(editor.index, column), _text("policy", policy))
+
+
+def unset_masking_policy(column: str, *, store: StoreLike = None) -> None:
+    """Record that a column has no masking policy.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.unset_masking_policy("sales.buyer")
+    """
+    editor = _editor(store)
+    editor.mark(Action.UNMASK, *find_column(editor.index, column))
+
+
+def tag(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
+    """Tag a column or a struct field. The tag follows its values downstream.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        tag: Any word. Letter case does not matter.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.tag("orders.price", "confidential")
+    """
+    editor = _editor(store)
+    editor.mark(Action.TAG, *find_column(editor.index, column), _text("tag", tag))
+
+
+def untag(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
+    """Take a tag off the column or struct field that it was set on.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        tag: A tag that is set there, rather than one that arrives from upstream.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.untag("orders.email", "pii")
+    """
+    editor = _editor(store)
+    content, path = find_column(editor.index, column)
+    own = [name.lower() for field, name in content.tags() if content.keys(field) == content.keys(path)]
+    if tag.strip().lower() not in own:
+        raise NotFoundError(
+            f"the tag {tag!r} is not set on {column}: remove it where it is set, upstream"
+        )
+    editor.mark(Action.UNTAG, content, path, tag.strip())
+
+
+def drop(name: str, *, store: StoreLike = None) -> None:
+    """Hide the edges of a dataset that was deleted by other means, such as a folder of files.
+
+    Args:
+        name: The dataset.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.drop("shop.sales")
+    """
+    editor = _editor(store)
+    editor.mark(Action.DROP, find_dataset(editor.index, name))
+
+
+def undrop(name: str, *, store: StoreLike = None) -> None:
+    """Restore the edges of the last dropped object of a name.
+
+    Args:
+        name: The dataset. No new one may have taken its name.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.drop("shop.sales")
+        >>> spl.undrop("shop.sales")
+    """
+    editor = _editor(store)
+    dataset = editor.dropped(name)
+    if editor.index.at(dataset.name).made:
+        raise ArgumentError(f"{dataset.name} exists again: drop or rename that one first")
+    editor.record(Action.UNDROP, dataset)
+
+
+def vacuum(
+    name: str | None = None, *, before: Moment | timedelta | None = None, store: StoreLike = None
+) -> None:
+    """Make drops final: they cannot be undone, and no question passes through those datasets.
+
+    Args:
+        name: One dropped dataset. By default, all of them.
+        before: Only drops before this time, or older than this age.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.vacuum(before=timedelta(days=30))
+    """
+    editor = _editor(store)
+    target = _STORE if name is None else editor.dropped(name)
+    editor.record(Action.VACUUM, target, value="" if before is None else _cutoff(before))
+
+
+def expire(before: Moment | timedelta, *, store: StoreLike = None) -> None:
+    """Forget the DML patterns that have not run for some time. CTAS and views stay.
+
+    Args:
+        before: Those that last ran before this time, or longer ago than this age.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.expire(timedelta(days=90))
+    """
+    _editor(store).record(Action.EXPIRE, _STORE, value=_cutoff(before))
+
+
+def _editor(store: StoreLike) -> Editor:
+    found = store_of(store)
+    return Editor(found.index(), found.append)
+
+
+def _cutoff(before: Moment | timedelta) -> str:
+    now = time.time()
+    cutoff = now - before.total_seconds() if isinstance(before, timedelta) else seconds(before)
+    if not cutoff <= now:
+        raise ArgumentError(f"{before} is not in the past")
+    return repr(cutoff)
+
+
+def _text(what: str, value: str) -> str:
+    if not value.strip():
+        raise ArgumentError(f"a {what} needs a name")
+    return value.strip()

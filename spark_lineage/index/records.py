@@ -1,0 +1,122 @@
+"""What the index derives from a single event. A change to it raises `tables.REVISION`."""
+
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from spark_lineage.codec import to_json
+from spark_lineage.index.database import digest_of
+from spark_lineage.model import Action, Column, Domain, Event, Input, Kind, Origin, Path, Shape, Subtype
+
+EVERYTHING = ""
+"""The target of an event that concerns the whole store."""
+
+
+class Use(StrEnum):
+    INPUT = "INPUT"  # of a column, or of a condition on rows
+    KEY = "KEY"  # It only steers execution: the job needs it, but it is no lineage.
+    ROWS = "ROWS"  # The write reads the source's rows, whatever their columns.
+
+
+class Link(NamedTuple):
+    """One input of one derivation. With no `column`, anything in the source may have been used."""
+
+    output: str  # "" for a condition on rows
+    origin: Origin
+    column: str = ""
+    path: Path = ()
+    subtype: Subtype = Subtype.TRANSFORMATION
+    masking: bool = False
+    into: Path = ()
+    shape: Shape = Shape.MIXED
+    use: Use = Use.INPUT
+
+    @classmethod
+    def of(cls, output: str, origin: Origin, i: Input, use: Use = Use.INPUT) -> "Link":
+        return cls(output, origin, i.column, i.path, i.subtype, i.masking, i.into, i.shape, use)
+
+
+class Head(NamedTuple):
+    """What the history of a dataset needs of an event. All the runs of a job's write share one."""
+
+    action: Action | None  # None for a sighting: the dataset was read, and had these columns
+    name: str
+    domain: Domain
+    location: str
+    columns: tuple[Column, ...] = ()
+    pattern: str = ""
+    kind: Kind | None = None
+    job: str = ""
+    field: Path = ()
+    value: str = ""
+    sources: tuple[str, ...] = ()
+    operation: str = ""
+
+
+class Entry(NamedTuple):
+    """One event or sighting in the history of a dataset."""
+
+    time: float
+    id: str  # "" for a sighting, which thus comes before the write that made it
+    run_id: str
+    head: Head
+    stamp: str = ""  # the digests of the event's two parts
+    body: str = ""
+
+    @property
+    def order(self) -> tuple[float, str]:
+        return self.time, self.id
+
+
+class RunSummary(NamedTuple):
+    run_id: str
+    jobs: tuple[str, ...]
+    started: float  # the time of its first event
+    ended: float
+    events: int
+
+
+def links_of(event: Event) -> dict[str, list[Link]]:
+    """By the name of each source."""
+    names = [source.dataset.name for source in event.sources]
+    found: dict[str, set[Link]] = {name: set() for name in names}
+    for made in event.columns + event.rows:
+        for input in made.inputs:
+            found[names[input.source]].add(Link.of(made.column, made.origin, input))
+        if made.origin in (Origin.OPAQUE, Origin.UNKNOWN):
+            for links in found.values():
+                links.add(Link(made.column, made.origin if made.inputs else Origin.UNKNOWN))
+    for input in event.keys:
+        found[names[input.source]].add(Link.of("", Origin.COLUMNS, input, Use.KEY))
+    return {name: sorted(found[name]) for name in sorted(found)}
+
+
+def head_of(event: Event, links: dict[str, list[Link]]) -> Head:
+    """Without its columns, which many heads share."""
+    target, outputs = event.target, sorted(made.column for made in event.columns)
+    return Head(
+        action=event.action,
+        name=target.name,
+        domain=target.domain,
+        location=target.location or "",
+        pattern=digest_of(to_json([target.name, event.kind, outputs, links])),
+        kind=event.kind,
+        job=event.job,
+        field=event.field,
+        value=event.value,
+        sources=tuple(links),
+        operation=event.call(-1).operation,
+    )
+
+
+def tail(name: str) -> str:
+    """The last word of a name, in lower case: every short form of the name ends with it."""
+    return name.lower().rstrip("`/").replace("/", ".").replace("`", ".").rpartition(".")[2]
+
+
+def fields(columns: Iterable[Column], above: Path = ()) -> Iterator[tuple[Path, Column]]:
+    """Each column and each struct field below it, with its path."""
+    for column in columns:
+        yield (*above, column.name), column
+        if column.fields:
+            yield from fields(column.fields, (*above, column.name))

@@ -1,0 +1,120 @@
+"""What ran, followed backwards: each write, linked to the earlier writes whose rows it read.
+
+`why`, the reports and the viewer all follow these links.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from math import inf, nextafter
+
+from spark_lineage.index.snapshot import Index
+from spark_lineage.model import Dataset, Derivation, Domain, Event
+from spark_lineage.query.producers import producers
+from spark_lineage.walk import bottom_up
+
+Producers = dict["LinkedWrite", Mapping[str, str]]
+"""The writes that a source held, each with its own names for the columns that were read."""
+
+
+class LinkedWrite:
+    """An event, which looks up the writes before it when they are first asked for."""
+
+    def __init__(
+        self, event: Event, index: Index, known: dict[tuple[str, float], "LinkedWrite"]
+    ) -> None:
+        """`known` is shared by all that are linked. A view is in it once for each time it was read."""
+        self.event, self._index, self._known = event, index, known
+        self.target = _as_shown(event.target, event.time, index)
+        before = nextafter(event.time, -inf)  # The event may replace the very dataset that it read.
+        self.sources = [_as_shown(source.dataset, before, index) for source in event.sources]
+        self.depth = 0
+        self._producers: dict[int, Producers] = {}
+        known[event.id, event.time] = self
+
+    @property
+    def name(self) -> str:
+        target = self.target
+        return (target.label or target.name) if target.domain is Domain.MEMORY else target.name
+
+    @cached_property
+    def columns(self) -> dict[str, Derivation]:
+        """A frame may repeat a column's name: the second `id` is `id#2`."""
+        found: dict[str, Derivation] = {}
+        for derivation in self.event.columns:
+            key, count = derivation.column, 1
+            while key in found:
+                count += 1
+                key = f"{derivation.column}#{count}"
+            found[key] = derivation
+        return found
+
+    def producers(self, source: int) -> Producers:
+        if source not in self._producers:
+            self._producers[source] = {
+                self._known.get((e.id, e.time)) or LinkedWrite(e, self._index, self._known): names
+                for e, names in producers(self._index, self.event, source)
+            }
+        return self._producers[source]
+
+    def all_producers(self) -> list[Producers]:
+        return list(map(self.producers, range(len(self.sources))))
+
+    def earlier(self) -> Iterator["LinkedWrite"]:
+        return (write for writes in self.all_producers() for write in writes)
+
+    def makers(self, source: int, column: str) -> list[tuple["LinkedWrite", str]]:
+        """The earlier writes of a column that this one read, each with its own key for that column."""
+        return [
+            (write, names[column]) for write, names in self.producers(source).items() if column in names
+        ]
+
+    def place(self) -> tuple[int, str, int, str, float]:
+        """Orders writes the same way in every run, even those that a thread pool made."""
+        site = self.event.call(-1).site
+        file, line = (site.file, site.line) if site else ("", 0)
+        return self.depth, file, line, self.name, self.event.time
+
+
+class Flow:
+    """Some writes, the `targets`, and all that lie behind them, with no cycle."""
+
+    def __init__(self, targets: Iterable[Event], index: Index) -> None:
+        self.index = index
+        known: dict[tuple[str, float], LinkedWrite] = {}
+        chosen = [LinkedWrite(event, index, known) for event in targets]
+        done: set[LinkedWrite] = set()
+        for write in (writes := bottom_up(chosen, LinkedWrite.earlier)):
+            for found in write.all_producers():
+                for later in found.keys() - done:  # Only views that name one another make a cycle.
+                    del found[later]
+            write.depth = max((earlier.depth + 1 for earlier in write.earlier()), default=0)
+            done.add(write)
+        _share_names(writes)
+        self.writes = sorted(writes, key=LinkedWrite.place)  # each comes after those that it read
+        self.targets = sorted(chosen, key=LinkedWrite.place)
+
+
+def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
+    """Under its current name, and as a table if it is a table's files."""
+    name = dataset.name if dataset.domain is Domain.MEMORY else index.display_name(dataset, time)
+    if name == dataset.name:
+        return dataset
+    domain = Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
+    return dataset._replace(name=name, domain=domain)
+
+
+def _share_names(writes: list[LinkedWrite]) -> None:
+    """Files that only a reader or only a writer knew as a table are shown as that table by both."""
+    tables: dict[str, Dataset] = {}
+    for write in writes:
+        for source, found in zip(write.sources, write.all_producers(), strict=True):
+            for target in (each.target for each in found if each.target.name != source.name):
+                files, table = (target, source) if target.domain is Domain.STAGE else (source, target)
+                tables[files.name] = table
+
+    def shown(dataset: Dataset) -> Dataset:
+        table = tables.get(dataset.name, dataset)
+        return dataset._replace(name=table.name, domain=table.domain, location=table.location)
+
+    for write in writes if tables else ():
+        write.target, write.sources = shown(write.target), list(map(shown, write.sources))
