@@ -13,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from spark_lineage.capture import patches, recording, worker
+from spark_lineage.capture import delivery, patches, worker
 from spark_lineage.model import Event
 from spark_lineage.run import Run, active_run
 from spark_lineage.tracking import session
@@ -41,11 +41,14 @@ def start(
     options: dict[str, Any] = {"job": job, "keep_literals": keep_literals, "openlineage": collector}
     ending = ExitStack()
     ending.enter_context(session(run_id, store, **options, _ambient=True))
-    if (path := report or setting("report")) and (run := active_run()):
+    run = active_run()
+    if run and (path := report or setting("report")):
         writer = _Report(run, path)
         run.observers.append(writer)
         ending.callback(writer.close)
-    worker.submit(lambda: None)  # `stop` needs its thread, which Python 3.12 would not start at exit.
+    if run:  # `stop` needs these threads, which Python 3.12 would not start at exit.
+        worker.submit(lambda: None)
+        delivery.lane(run.store).submit(lambda: None)
     _tracking.append(ending)
     atexit.register(stop)
 
@@ -72,7 +75,7 @@ class _Report:
 
     def __init__(self, run: Run, path: str) -> None:
         self._run, self._pid = run, os.getpid()
-        self._path = os.path.join(os.getcwd(), os.path.expanduser(path))  # The job may move elsewhere.
+        self._path = _absolute(os.path.expanduser(path))  # The job may move elsewhere.
         self._stale = self._tried = False
         # Reading a remote store takes a thread pool, and `atexit` comes too late for one. These hooks
         # run last to first, so the pool's own is registered before ours.
@@ -98,18 +101,25 @@ class _Report:
             from spark_lineage.api.reports import save_store_report
 
             # A store that hangs must not keep the process from ending.
-            index = worker.finish(worker.submit(lambda: recording.readable(self._run).index()))
-            if index is None:
+            worker.flush()
+            lane = delivery.lane(self._run.store)
+            read = lane.submit(lambda: delivery.readable(self._run).index())
+            if not lane.wait(read):
                 raise TimeoutError("the store did not answer in time")
-            page = save_store_report(index, self._path, self._run.id)[0]
+            page = save_store_report(read.result(), self._path, self._run.id)[0]
             print(f"spark-lineage: wrote {page}", file=sys.stderr)
         except Exception as error:
             log.warning("spark-lineage: no report was written: %s", error)
 
 
+def _absolute(path: str) -> str:
+    """As typed, where `abspath` would drop `..`. The working directory may have been deleted."""
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
 def become(script: str, arguments: Sequence[str]) -> ModuleType:
     """Make this process look like `python script arguments`, and return its empty main module."""
-    path = os.path.join(os.getcwd(), script)
+    path = _absolute(script)
     main = ModuleType("__main__")
     vars(main).update(__file__=path, __cached__=None, __builtins__=builtins, __annotations__={})
     main.__loader__ = SourceFileLoader("__main__", path)

@@ -1,15 +1,19 @@
 """The run that lineage is recorded under, and which one is active."""
 
+import logging
 import os
 import sys
+import threading
 import uuid
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary, WeakSet, ref
 
 from spark_lineage.model import Event
+from spark_lineage.store import spool
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.memory import MemoryStore
 
@@ -22,6 +26,17 @@ class Observer(Protocol):
     def finished(self, event: Event, error: BaseException | None) -> None: ...
 
 
+@dataclass
+class Trouble:
+    """How a run fares with a store that does not take its events."""
+
+    reason: str = ""
+    spooled: dict[str, str] = field(default_factory=dict)  # the file of each unsaved event, by its id
+    spool_fault: str = ""
+    is_slow: bool = False  # The store takes long even to refuse.
+    reported: int | None = None  # how many events were unsaved at the last warning
+
+
 @dataclass(eq=False)
 class Run:
     id: str
@@ -30,20 +45,84 @@ class Run:
     keep_literals: bool = False
     observers: list[Observer] = field(default_factory=list)
     ambient: bool = False  # opened around a whole job, whose own sessions then belong to it
+    thread: int = field(default_factory=threading.get_ident)  # that opened it
     streaming: bool = False  # a stream's batches, which may outlive the session that started it
     has_written: bool = False
+    unread: set[object] = field(default_factory=set)  # writes and reads whose plans are still to be read
     recorded: set[object] = field(default_factory=set)  # patterns that are stored only once
-    unsaved: list[Event] = field(default_factory=list)  # refused by the store so far
+    unsaved: list[Event] = field(default_factory=list)  # not taken by the store so far
+    trouble: Trouble = field(default_factory=Trouble)
+    has_delivered: bool = False  # what earlier runs left in the spool
 
 
 local_run: ContextVar[Run | None] = ContextVar("spark_lineage.run", default=None)
+submitted_run: ContextVar[Run | None] = ContextVar("spark_lineage.submitted", default=None)
+"""The session from which the running task was given to a pool."""
 open_runs: list[Run] = []
 
 
+class _Birth(NamedTuple):
+    """How things stood when a thread was started in a session."""
+
+    run: "ref[Run]"
+    starter: int
+    open_runs: "WeakSet[Run]"
+
+
+_births: "WeakKeyDictionary[threading.Thread, _Birth]" = WeakKeyDictionary()
+_doubted: "WeakSet[Run]" = WeakSet()
+
+
 def active_run() -> Run | None:
-    """The session of this thread or, as context does not follow work into a pool, the newest one."""
+    """The session that this thread works for or, where nothing shows that, the newest one."""
+    if not open_runs:
+        return run if (run := local_run.get()) and run.streaming else None
+    return own_run() or _started_in() or next(iter(open_runs[-1:]), None)
+
+
+def own_run() -> Run | None:
+    """The session that this thread surely works for."""
     run = local_run.get()
-    return run if run and (run.streaming or run in open_runs) else next(reversed(open_runs), None)
+    if run and (run.streaming or run in open_runs or run is submitted_run.get()):
+        return run
+    # Once another session has begun, the thread may be serving that one, through a queue.
+    birth = _births.get(threading.current_thread())
+    return _started_in() if birth and all(other in birth.open_runs for other in open_runs) else None
+
+
+def bequeath(thread: threading.Thread) -> None:
+    """Let a thread that is about to start work for the session of the one that starts it."""
+    if run := own_run():
+        _births[thread] = _Birth(ref(run), threading.get_ident(), WeakSet(open_runs))
+
+
+def _started_in() -> Run | None:
+    """The session that this thread was started in, or the newest that its starter has opened since."""
+    birth = _births.get(threading.current_thread())
+    if birth is None or birth.run() not in open_runs:
+        return None
+    later = (
+        run for run in open_runs[::-1] if run.thread == birth.starter and run not in birth.open_runs
+    )
+    return next(later, birth.run())
+
+
+def warn_if_unsure(run: Run) -> None:
+    """Say once that work is filed under `run` although it may belong in another session's store."""
+    if run in _doubted or run not in open_runs or run is own_run():
+        return
+    birth = _births.get(threading.current_thread())
+    rivals = [*open_runs, *filter(None, [local_run.get(), birth and birth.run()])]
+    if any(
+        spool.address(other.store) != spool.address(run.store) for other in rivals if other is not run
+    ):
+        _doubted.add(run)
+        logging.getLogger("spark_lineage").warning(
+            "spark-lineage cannot tell which session the thread %s works for, and files its work in %s. "
+            "To choose, open the session in that thread, or hand it work through a ThreadPoolExecutor.",
+            threading.current_thread().name,
+            spool.name(run.store),
+        )
 
 
 @cache

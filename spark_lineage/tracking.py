@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spark_lineage import airflow
-from spark_lineage.capture import calls, declared, hops, patches, recording, sites, worker
+from spark_lineage.capture import calls, declared, delivery, hops, patches, recording, sites, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Event
 from spark_lineage.plan import events
@@ -108,9 +108,11 @@ def session(
     finally:
         open_runs.remove(run)
         local_run.set(before)
-        worker.finish(worker.submit(functools.partial(recording.save, run)))
-        for emitter in emitters:
-            emitter.close()
+        try:
+            recording.finish(run)
+        finally:
+            for emitter in emitters:
+                emitter.close()
 
 
 def _store(store: Any) -> LineageStore:
@@ -144,7 +146,7 @@ def lineage(df: Any) -> "Lineage":
 
     frame = _tracked(df, "lineage")
     run = _run_of(frame)
-    return Lineage(_unwritten(df, frame, run), recording.readable(run))
+    return Lineage(_unwritten(df, frame, run), delivery.readable(run))
 
 
 def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:
@@ -158,9 +160,7 @@ def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) 
     run = _run_of(frame)
     event = _unwritten(df, frame, run)
     written = any(other.id == run.id for _, other in frame.call.writes.values())
-    report = frame_report(
-        event, written, recording.readable(run), run.id, active_run() is not None, name
-    )
+    report = frame_report(event, written, delivery.readable(run), run.id, active_run() is not None, name)
     return report.save(path)
 
 

@@ -25,7 +25,7 @@ def attach(df: Any, columns: dict[str, list[str]], source: str | None) -> None:
 
 def _relation(frame: Frame, step: Frame, columns: dict[str, list[str]], source: str | None) -> Relation:
     before, run = step.resolve(), Evaluation(frame.call)
-    frame.call.parents, frame.call.depth = [step.call], step.call.depth + 1
+    frame.follow([step])
     if source:
         names = dict.fromkeys(naming.split(name)[0] for names in columns.values() for name in names)
         output = [Attribute(at, name) for at, name in enumerate(names)]

@@ -1,6 +1,6 @@
 """What we keep for each tracked DataFrame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,8 +16,11 @@ from spark_lineage.walk import bottom_up
 
 MAX_HOPS = 1000
 
-by_rdd: "dict[int, Frame]" = {}
-"""The newest frames that were turned into RDDs, by the RDD's id. They hold nothing of the JVM."""
+by_rdd: "dict[tuple[int, int], Frame]" = {}
+"""The newest frames that were turned into RDDs. They hold nothing of the JVM.
+
+The key is the start time of the SparkContext and the RDD's id, as each context counts from 0 again.
+"""
 
 
 @dataclass(eq=False)
@@ -55,6 +58,11 @@ class Frame:
         if isinstance(cause, Exception):
             cause = f"Spark's plan could not be read ({worker.cause(cause)})"
         return Evaluation(self.call).run(Node("Unknown", output=self.output, note=cause))
+
+    def follow(self, parents: Iterable["Frame"]) -> None:
+        """Make its call come after the calls of `parents`."""
+        self.call.parents = [parent.call for parent in parents if parent.call is not self.call]
+        self.call.depth = 1 + max((parent.depth for parent in self.call.parents), default=0)
 
     def ancestry(self) -> list["Frame"]:
         """The frames that it was made from, then itself."""

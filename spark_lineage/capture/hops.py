@@ -39,7 +39,7 @@ def _remember(data: Any, sources: tuple[Frame, ...]) -> None:
 
 
 def leave_as_rdd(rdd: Any, frame: Frame) -> Frame:
-    frames.by_rdd[rdd.id()] = detached = frame.detached()
+    frames.by_rdd[rdd.context.startTime, rdd.id()] = detached = frame.detached()
     if len(frames.by_rdd) > frames.MAX_HOPS:
         del frames.by_rdd[next(iter(frames.by_rdd))]
     return detached

@@ -16,6 +16,7 @@ from spark_lineage.capture import (
     patching,
     statements,
     table_function,
+    threads,
     transformations,
     views,
     worker,
@@ -63,6 +64,9 @@ def install() -> None:
             f"pyspark.sql.{side}{name}": _patch_classes for name in _MODULES for side in ("", "connect.")
         }
         hooks |= {"pyspark.traceback_utils": _hide_from_job_names, "delta.tables": _patch_delta}
+        hooks |= {"threading": threads.patch_threads, "multiprocessing.pool": threads.patch_pool}
+        hooks |= {"concurrent.futures.thread": threads.patch_executor}
+        hooks |= dict.fromkeys(("pyspark.context", "pyspark.core.context"), _patch_context)
         for name, hook in hooks.items():
             wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
 
@@ -115,7 +119,7 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     if owner in ("DataFrame", "DataFrameStatFunctions") and name in _TAKES_ROWS:
         return [_hooked(name, hops.take)]
     if owner == "DataFrame" and re.fullmatch(r"create\w*TempView|registerTempTable", name):
-        return [_hooked(name, views.create)]
+        return [_hooked(name, transformations.create_view)]
     is_alias = (owner, returns) == ("DataFrame", "unstated")  # Spark 3's `where` and `groupby`
     transforms = is_alias or _MAKES_FRAMES.search(returns)
     return [_hooked(operation, transformations.transform)] if transforms else []
@@ -128,8 +132,8 @@ _OWN_HOOKS: dict[tuple[str, str], Hook] = {
     ("SparkSession", "stop"): statements.stop,
     ("Catalog", "createTable"): statements.create_table,
     ("Catalog", "createExternalTable"): statements.create_table,
-    ("Catalog", "dropTempView"): views.drop,
-    ("Catalog", "dropGlobalTempView"): views.drop,
+    ("Catalog", "dropTempView"): transformations.drop_view,
+    ("Catalog", "dropGlobalTempView"): transformations.drop_view,
     ("MergeIntoWriter", "merge"): statements.merge,
 }
 CLASSES = {"DataFrame", "GroupedData", "PandasCogroupedOps", "SparkSession", "Catalog", *_PREFIXES}
@@ -153,6 +157,23 @@ def _patch_delta(module: ModuleType) -> None:
     for owner, name, hook in delta.HOOKS:
         if hasattr(getattr(module, owner), name):
             patch(getattr(module, owner), name, _hooked(f"DeltaTable.{name}", hook))
+
+
+def _patch_context(module: ModuleType) -> None:
+    patch(module.SparkContext, "stop", _forgetting)
+
+
+def _forgetting(stop: Callable[..., None]) -> Callable[..., None]:
+    """The next SparkContext has none of this one's views."""
+
+    @functools.wraps(stop)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        with worker.guarded("finish its work on a SparkContext"):
+            worker.flush()
+            views.clear()
+        return stop(self, *args, **kwargs)
+
+    return wrapper
 
 
 def _noticing(init: Callable[..., None]) -> Callable[..., None]:

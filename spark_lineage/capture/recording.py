@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from spark_lineage import redact
-from spark_lineage.capture import catalogs, worker
+from spark_lineage import urls
+from spark_lineage.capture import catalogs, delivery, worker
 from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall, merge
-from spark_lineage.run import Run
-from spark_lineage.store.base import LineageStore
-from spark_lineage.store.memory import MemoryStore
+from spark_lineage.run import Run, warn_if_unsure
+from spark_lineage.store import spool
 
-MAX_UNSAVED = 1000
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
 _OPENLINEAGE += ["rootParentJobNamespace", "rootParentJobName", "rootParentRunId"]
 _SETTINGS = {
@@ -26,6 +26,7 @@ _SETTINGS = {
     "metastore": "spark.hadoop.hive.metastore.uris",
     **{f"spark.openlineage.{key}": f"spark.openlineage.{key}" for key in _OPENLINEAGE},
 }
+_URLS = {"warehouse", "metastore"}
 
 _engines: "WeakKeyDictionary[Any, tuple[tuple[str, str], ...]]" = WeakKeyDictionary()
 
@@ -36,6 +37,7 @@ class Recording:
     def __init__(
         self, call: UserCall, run: Run, spark: Any, changes: Callable[[], list[Change]]
     ) -> None:
+        warn_if_unsure(run)
         self.call, self.run = call, run
         self._patterns: list[object] = []
         self._events = worker.submit(partial(self._prepare, spark, changes, time.time()))
@@ -44,9 +46,10 @@ class Recording:
         self, settle: Callable[[Event], Event] = lambda event: event, wait: bool = True
     ) -> None:
         """`settle` adds what is known only now, such as a new table's location."""
-        stored = worker.submit(partial(self._store, settle, time.time()))
-        if wait:
-            worker.finish(stored)
+        self.run.unread.add(self)
+        read = worker.submit(partial(self._store, settle, time.time()))
+        if wait and (offered := worker.finish(read)):
+            delivery.wait_for(self.run, offered)
 
     def failed(self, error: BaseException) -> None:
         if self.run.observers:
@@ -69,7 +72,8 @@ class Recording:
         self._patterns.append(pattern)  # It counts as seen once it has succeeded.
         return pattern in self.run.recorded
 
-    def _store(self, settle: Callable[[Event], Event], now: float) -> None:
+    def _store(self, settle: Callable[[Event], Event], now: float) -> "Future[None] | None":
+        self.run.unread.discard(self)
         built: list[Event] = []
         # Only now is it our fault: a write that names no table fails for us as it does for Spark.
         with worker.guarded("work out the lineage of a write"):
@@ -85,7 +89,7 @@ class Recording:
             self.run.unsaved.append(event)
             self._tell("finished", event, None)
         self.run.recorded.update(self._patterns)
-        save(self.run)
+        return delivery.offer(self.run) if self.run.unsaved else None
 
     def _tell_failure(self, error: BaseException, now: float) -> None:
         for event in self._events.result():
@@ -97,31 +101,35 @@ class Recording:
                 getattr(observer, what)(event, *error)
 
 
-def save(run: Run) -> None:
-    """Events that the store refuses are offered again with the next one, and when the session ends."""
-    del run.unsaved[:-MAX_UNSAVED]
-    with worker.guarded("write to its store"):
-        while run.unsaved:
-            run.store.append(run.unsaved[0])
-            del run.unsaved[0]
-
-
-def readable(run: Run) -> LineageStore:
-    """The run's store or, if it has refused events, a stand-in that has them."""
-    if not run.unsaved:
-        return run.store
-    store = MemoryStore()
-    with worker.guarded("read its store"):
-        for event in run.store.events():
-            store.append(event)
-    for event in run.unsaved:
-        store.append(event)
-    return store
+def finish(run: Run) -> None:
+    """Wait for what a session has recorded, and say what is left undone."""
+    try:
+        worker.flush()
+    finally:
+        if run.unread:
+            message = (
+                "spark-lineage: Spark has not answered us, so %d writes or reads are not yet in %s."
+            )
+            worker.log.warning(message, len(run.unread), spool.name(run.store))
+        delivery.finish(run)
 
 
 def engine(spark: Any) -> tuple[tuple[str, str], ...]:
+    """Facts about Spark. They only decorate an event, so one that a server refuses is left out."""
     if spark not in _engines:
-        values = catalogs.of(spark).settings(list(_SETTINGS.values()))
-        facts = {"version": spark.version} | dict(zip(_SETTINGS, values, strict=True))
-        _engines[spark] = tuple((k, redact.without_credentials(v)) for k, v in facts.items() if v)
+        facts = {"version": ""} | dict(
+            zip(_SETTINGS, _settings(spark, [*_SETTINGS.values()]), strict=True)
+        )
+        with suppress(Exception):
+            facts["version"] = spark.version
+        for key in facts:
+            facts[key] = (urls.public if key in _URLS else urls.public_in)(facts[key])
+        _engines[spark] = tuple((key, value) for key, value in facts.items() if value)
     return _engines[spark]
+
+
+def _settings(spark: Any, keys: list[str]) -> list[str]:
+    try:
+        return [value or "" for value in catalogs.of(spark).settings(keys)]
+    except Exception:
+        return [value for key in keys for value in _settings(spark, [key])] if len(keys) > 1 else [""]

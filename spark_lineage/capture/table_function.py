@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spark_lineage import sql_text
+from spark_lineage.capture import sql_tables, worker
 
 _ROW = (
     "distance INT, source_object_domain STRING, source_object_name STRING, source_column_name STRING, "
@@ -14,9 +15,6 @@ _ROW = (
     "target_status STRING, process STRING"
 )
 _MENTION = re.compile("get_lineage", re.IGNORECASE)
-_ENDS_FROM = {"select", "where", "group", "having", "order", "sort", "cluster", "distribute", "limit"}
-_ENDS_FROM |= {"window", "set", "values", "lateral", "when"}
-_BEFORE_TABLE = ("from", "join", "using", ",")
 _USAGE = "GET_LINEAGE takes ('name', 'domain', 'direction' [, distance]), as literals or :parameters"
 
 
@@ -24,7 +22,7 @@ def answering(sql: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(sql)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         text = args[0] if args else kwargs.get("sqlQuery")
-        if isinstance(text, str) and _MENTION.search(text):
+        if isinstance(text, str) and _MENTION.search(text) and not _has_its_own(self):
             text = rewritten(text, args[1] if len(args) > 1 else kwargs.get("args"))
             args, kwargs = ((text, *args[1:]), kwargs) if args else (args, kwargs | {"sqlQuery": text})
         return sql(self, *args, **kwargs)
@@ -32,21 +30,20 @@ def answering(sql: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def _has_its_own(spark: Any) -> bool:
+    """A function that the user has registered under our name wins."""
+    with worker.guarded("look for a function called get_lineage"):
+        return bool(spark.catalog.functionExists("get_lineage"))
+    return False
+
+
 def rewritten(text: str, parameters: Any = None) -> str:
     """Only where a table can stand: not in a string, a comment, a name or a select list."""
     tokens = [token for token in sql_text.tokens(text) if token.kind != "comment"]
     words = [token.text.lower() for token in tokens]
-    in_from, pieces, copied = [False], [], 0
-    for at, word in enumerate(words):
-        if word == "(":
-            in_from.append(False)
-        elif word == ")" and len(in_from) > 1:
-            in_from.pop()
-        elif word in ("from", "using") or word in _ENDS_FROM:
-            in_from[-1] = word not in _ENDS_FROM and words[at - 1] != "distinct"
-        elif word == "get_lineage" and in_from[-1] and words[at - 1] in _BEFORE_TABLE:
-            if words[at + 1 : at + 2] != ["("]:
-                continue
+    pieces, copied = [], 0
+    for at in sql_tables.starts(words):
+        if words[at : at + 2] == ["get_lineage", "("]:
             end = words.index(")", at) if ")" in words[at:] else at
             arguments = _arguments(tokens[at + 2 : end], parameters)
             pieces += [text[copied : tokens[at].start], _table(arguments)]
@@ -78,7 +75,6 @@ def _value(tokens: list[sql_text.Token], parameters: Any) -> Any:
 
 def _table(arguments: list[Any]) -> str:
     from spark_lineage.api.questions import get_lineage
-    from spark_lineage.capture import worker
 
     worker.flush()
     rows = [row._asdict() | {"process": json.dumps(row.process)} for row in get_lineage(*arguments)]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from spark_lineage.capture import calls, frames, hops, sites, views, worker
+from spark_lineage.capture import calls, catalogs, frames, hops, sites, views, worker
 from spark_lineage.capture.calls import Invocation, frame_of, is_dataframe
 from spark_lineage.capture.frames import Frame
 from spark_lineage.run import active_run
@@ -88,6 +88,24 @@ def create(call: Invocation) -> Generator[None, None, None]:
         calls.attach(call.result, call.user_call(()))  # The plan's leaf tells which RDDs it came from.
     elif active_run():
         calls.attach(call.result, call.user_call(()), link=frames.in_memory)
+
+
+def create_view(call: Invocation) -> Generator[None, None, None]:
+    # A server's plan does not say where a view's files are, so there we follow every view.
+    df = call.owner
+    frame = calls.adopted(df) if active_run() or catalogs.is_remote(df) else calls.frame_of(df)
+    frame = frame and frame.pinned()
+    yield
+    if not call.error:
+        views.define(df.sparkSession, call.named()["name"], frame, "Global" in call.operation)
+
+
+def drop_view(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if not call.error:
+        views.define(
+            call.owner._sparkSession, call.named()["viewName"], None, "Global" in call.operation
+        )
 
 
 def constructed(df: Any) -> None:

@@ -1,13 +1,10 @@
 """The frames behind temporary views, so that SQL over a view continues their steps."""
 
 import re
-from collections.abc import Generator
 from typing import Any
 
-from spark_lineage.capture import calls, catalogs
-from spark_lineage.capture.calls import Invocation
+from spark_lineage.capture import catalogs
 from spark_lineage.capture.frames import Frame
-from spark_lineage.run import active_run
 
 _views: dict[str, dict[str, Frame]] = {}  # by lower-case name, then by Spark session
 
@@ -42,22 +39,6 @@ def rename(old: str, new: str) -> None:
 
 def find(spark: Any, name: str, is_global: bool) -> Frame | None:
     return _views.get(name.lower(), {}).get("" if is_global else catalogs.of(spark).session_id())
-
-
-def create(call: Invocation) -> Generator[None, None, None]:
-    # A server's plan does not say where a view's files are, so there we follow every view.
-    df = call.owner
-    frame = calls.adopted(df) if active_run() or catalogs.is_remote(df) else calls.frame_of(df)
-    frame = frame and frame.pinned()
-    yield
-    if not call.error:
-        define(df.sparkSession, call.named()["name"], frame, "Global" in call.operation)
-
-
-def drop(call: Invocation) -> Generator[None, None, None]:
-    yield
-    if not call.error:
-        define(call.owner._sparkSession, call.named()["viewName"], None, "Global" in call.operation)
 
 
 def clear(session_id: str | None = None) -> None:

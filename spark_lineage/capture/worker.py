@@ -1,6 +1,5 @@
-"""The thread that reads plans and stores events, and the guard that keeps our failures from the job."""
+"""The thread that reads plans, and the guard that keeps our failures from the job."""
 
-import atexit
 import logging
 import os
 import queue
@@ -10,11 +9,10 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_Tasks = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
 
 NAME = "spark-lineage"
 PATIENCE = 60.0
@@ -24,9 +22,6 @@ log = logging.getLogger("spark_lineage")
 inside: ContextVar[bool] = ContextVar("spark_lineage.inside", default=False)
 """Set while our own code, or a PySpark method that we already track, is running."""
 
-_tasks: _Tasks | None = None
-_starting = threading.Lock()
-_overdue: Future[Any] | None = None
 _warned: set[str] = set()
 _chores: list[Callable[[], None]] = []
 
@@ -38,8 +33,12 @@ def cause(error: BaseException) -> str:
     return type(error).__name__
 
 
+def is_strict() -> bool:
+    return bool(os.environ.get("SPARK_LINEAGE_STRICT"))
+
+
 def failed(what: str, error: Exception) -> None:
-    if os.environ.get("SPARK_LINEAGE_STRICT"):
+    if is_strict():
         raise error
     place = traceback.extract_tb(error.__traceback__)[-1:]
     fault = cause(error) + "".join(f" at {os.path.basename(f.filename)}:{f.lineno}" for f in place)
@@ -56,50 +55,89 @@ def guarded(what: str) -> Iterator[None]:
         failed(what, error)
 
 
+class Lane:
+    """A thread that does tasks in order. Python would wait at exit for a hung ThreadPoolExecutor."""
+
+    def __init__(self, name: str, chores: Callable[[], None] | None = None) -> None:
+        self._name, self._chores = name, chores
+        self._tasks: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = (
+            queue.SimpleQueue()
+        )
+        self._starting = threading.Lock()
+        self._overdue: Future[Any] | None = None
+        self.thread: threading.Thread | None = None
+
+    def submit(self, task: Callable[[], T]) -> "Future[T]":
+        future: Future[T] = Future()
+        with self._starting, suppress(RuntimeError):  # Python 3.12 starts no thread while it exits.
+            if self.thread is None:
+                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+                thread.start()
+                self.thread = thread
+        if self.thread:
+            self._tasks.put((future, task))
+        else:
+            context = Context()
+            context.run(inside.set, True)
+            context.run(_run, future, task)
+        return future
+
+    def is_stuck(self) -> bool:
+        """Whether a task that was waited for in vain is still not done."""
+        return bool(self._overdue and not self._overdue.done())
+
+    def wait(self, future: "Future[Any]") -> bool:
+        """Whether the task is done. While the lane is stuck, nobody waits."""
+        if not self.is_stuck() and not wait([future], PATIENCE).done:
+            self._overdue = future
+        return future.done()
+
+    def close(self) -> None:
+        self._tasks.put(None)
+
+    def _work(self) -> None:
+        inside.set(True)
+        due = 0.0
+        while self._do_next():
+            if self._chores and self._tasks.empty() and time.monotonic() > due:
+                due = time.monotonic() + 0.9
+                _run(Future(), self._chores)
+
+    def _do_next(self) -> bool:
+        with suppress(queue.Empty):
+            if (task := self._tasks.get(timeout=1 if self._chores else None)) is None:
+                return False
+            _run(*task)
+        return True
+
+
 def submit(task: Callable[[], T]) -> "Future[T]":
-    # Not a ThreadPoolExecutor: Python would wait at exit for a hung one.
-    global _tasks
-    with _starting:
-        if _tasks is None:
-            tasks: _Tasks = queue.SimpleQueue()
-            threading.Thread(target=_work, args=(tasks,), name=NAME, daemon=True).start()
-            _tasks = tasks  # Only now: Python refuses to start a thread while it exits.
-    future: Future[T] = Future()
-    _tasks.put((future, task))
-    return future
+    return _reader.submit(task)
+
+
+def is_current() -> bool:
+    """Whether this is the thread that reads plans."""
+    return threading.current_thread() is _reader.thread
 
 
 def finish(future: "Future[T]") -> T | None:
     """The result of a task, unless the job has been kept waiting too long."""
-    global _overdue
-    if _overdue and not _overdue.done():
+    if _reader.is_stuck():
         return None
-    if not wait([future], PATIENCE).done:
-        _overdue = future
-        failed(f"record lineage within {PATIENCE:g} seconds", TimeoutError())
-        return None
-    return future.result()
+    if _reader.wait(future):
+        return future.result()
+    failed(f"record lineage within {PATIENCE:g} seconds", TimeoutError())
+    return None
 
 
 def every_second(chore: Callable[[], None]) -> None:
-    """Or, while there is work, as soon as it is done."""
+    """Have the thread call `chore` about once a second, whenever it has no task waiting."""
     submit(lambda: _chores.append(chore))
 
 
 def flush() -> None:
-    if _tasks:
+    if _reader.thread:
         finish(submit(lambda: None))
-
-
-def _work(tasks: _Tasks) -> None:
-    inside.set(True)
-    due = 0.0
-    while True:
-        with suppress(queue.Empty):
-            _run(*tasks.get(timeout=1))
-        if tasks.empty() and time.monotonic() > due:
-            due = time.monotonic() + 0.9
-            _run(Future(), _do_chores)
 
 
 def _do_chores() -> None:
@@ -116,11 +154,11 @@ def _run(future: "Future[T]", task: Callable[[], T]) -> None:
 
 
 def _forget_thread() -> None:
-    global _tasks, _starting, _overdue
-    _tasks, _starting, _overdue = None, threading.Lock(), None
+    global _reader
+    _reader = Lane(NAME, _do_chores)
     _chores.clear()
 
 
-atexit.register(flush)
+_reader = Lane(NAME, _do_chores)
 if hasattr(os, "register_at_fork"):  # not on Windows
     os.register_at_fork(after_in_child=_forget_thread)

@@ -2,27 +2,33 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from math import inf
 from typing import Any, BinaryIO
 
-from spark_lineage import redact
+from spark_lineage import urls
 from spark_lineage.model import MASK
 from spark_lineage.store.errors import StoreError
 
 # These show an object only when it is whole, and their rename is a copy.
-_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az", "oss", "oci"}
-# Wider than `redact.LOGIN`, which must find a URL's end in other text: `me:12/ab@host` is a login too.
-_LOGIN = re.compile(r"(?<=://)(?:[^/@:]*:.*|[^/]*)@")
-_SECRET_OPTION = re.compile(f"{redact.CREDENTIAL}|pass|connection", re.IGNORECASE)
+_OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "abfss", "az", "oss", "oci"}
+SECRET_OPTION = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|key|sig|user|jaas|sas|connection")
+_PLACE_OPTION = re.compile(r"endpoint(_url|_override)?|host|port|instance|account_name")
 _UNFINISHED = ".tmp"
 
 
 def open_folder(url: str, options: dict[str, Any]) -> "LocalFolder | RemoteFolder":
     """Touches nothing: the folder may be gone, or its driver not installed."""
-    path = re.sub(r"^file:(//(localhost)?)?(?=/)", "", url)
-    return RemoteFolder(url, options) if "://" in path else LocalFolder(path)
+    path = re.sub(r"(?i)^file:(//(localhost)?)?(/(?=[a-z]:/)|(?=/))", "", url)
+    found = re.match(r"([A-Za-z][\w+.-]+):(//?)(.*)", path, re.DOTALL)  # One letter is a drive.
+    if not found:
+        return RemoteFolder(url, options) if "://" in path else LocalFolder(path)
+    scheme = re.sub(r"^s3[an]$", "s3", found[1].lower())
+    # With one slash a URL has no host. But a bucket is needed, and `pathlib` makes one slash of two.
+    lacks_host = found[2] == "/" and scheme not in _OBJECT_STORES
+    return RemoteFolder(f"{scheme}://{'/' * lacks_host}{found[3]}", options)
 
 
 class LocalFolder:
@@ -30,6 +36,10 @@ class LocalFolder:
 
     def __init__(self, path: str) -> None:
         self.name = self.identity = os.path.abspath(os.path.expanduser(path))
+
+    def address(self) -> object:
+        """What tells it from every other store."""
+        return self.name
 
     def exists(self) -> bool:
         return os.path.exists(self.name)
@@ -53,9 +63,10 @@ class LocalFolder:
     def publish(self, name: str, data: bytes, *, durable: bool = False) -> None:
         path = f"{self.name}/{name}"
         with self._errors():
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            like = self._made(os.path.dirname(path))
             try:
                 with open(path + _UNFINISHED, "xb") as file:
+                    _share(file.fileno(), like, 0o666)
                     file.write(data)
                     if durable:
                         file.flush()
@@ -70,6 +81,18 @@ class LocalFolder:
         with self._errors(), suppress(FileNotFoundError):
             os.remove(f"{self.name}/{name}")
 
+    def _made(self, folder: str) -> os.stat_result:
+        """Make a folder like the one above it, so that all who can use the store can use the folder."""
+        with suppress(FileNotFoundError):
+            return os.stat(folder)
+        like = self._made(os.path.dirname(folder))
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+            # Above the store, only a folder that passes on its group is meant to be shared: /tmp is not.
+            if len(folder) > len(self.name) or like.st_mode & stat.S_ISGID:
+                _share(folder, like, 0o7777)
+        return os.stat(folder)
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
@@ -80,13 +103,33 @@ class LocalFolder:
             raise StoreError(f"the store at {self.name} cannot be used: {error}") from error
 
 
+def _share(file: int | str, like: os.stat_result, bits: int) -> None:
+    """Give a new file the group and mode of its folder, whatever the umask. Many mounts have neither."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # What root writes must not lock the store's owner out.
+            os.chown(file, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+        with suppress(OSError):
+            os.chmod(file, like.st_mode & bits)
+
+
 class RemoteFolder:
     """A folder at any fsspec URL."""
 
     def __init__(self, url: str, options: dict[str, Any]) -> None:
         self._url, self._options = url.rstrip("/"), options
-        self.name = _LOGIN.sub("", self._url).partition("?")[0]
+        self.name = urls.public(self._url)
         self.identity = repr((self._url, sorted(options.items())))  # only ever hashed
+
+    def address(self) -> object:
+        """What tells it from every other store: its name, and the server that its options choose."""
+        configured = {}
+        with suppress(ImportError):
+            from fsspec.config import conf
+
+            configured = conf.get(self._url.partition(":")[0], {})
+        options = dict(_flat(configured | self._options))
+        places = (value for key, value in options.items() if _PLACE_OPTION.fullmatch(key))
+        return self.name, sorted(urls.public(str(place)).rstrip("/") for place in places)
 
     def exists(self) -> bool:
         with self._connect() as (fs, root):
@@ -150,23 +193,26 @@ class RemoteFolder:
     def _scrub(self, text: str) -> str:
         from urllib.parse import quote, unquote
 
-        secrets = [*_url_secrets(self._url), *_option_secrets(self._options)]
+        secrets = [*_url_secrets(self._url, self.name), *_option_secrets(self._options)]
         spellings = {s for secret in secrets for s in (secret, unquote(secret), quote(secret, safe=""))}
         for secret in sorted(filter(None, spellings), key=len, reverse=True):
             text = text.replace(secret, MASK)
         return text
 
 
-def _url_secrets(url: str) -> Iterator[str]:
-    for login in _LOGIN.findall(url):
-        yield from re.split("[:@/]", login)
-    yield from re.findall(r"[?&][^=&]+=([^&]+)", url)
+def _url_secrets(url: str, name: str) -> list[str]:
+    """Each piece of a URL that is no piece of its name."""
+    public = set(re.split(r"[:@/?&=;#]", name))
+    return [piece for piece in re.split(r"[:@/]|[?&;#][\w.-]+=", url) if piece not in public]
 
 
 def _option_secrets(options: dict[Any, Any]) -> Iterator[str]:
+    for key, value in _flat(options):
+        values = value if isinstance(value, tuple | list) else [value]
+        for text in (each for each in values if isinstance(each, str)):
+            yield from [text] if SECRET_OPTION.search(key) else _url_secrets(text, urls.public(text))
+
+
+def _flat(options: dict[Any, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in options.items():
-        if isinstance(value, dict):
-            yield from _option_secrets(value)
-        elif _SECRET_OPTION.search(str(key)):
-            values = value if isinstance(value, tuple | list) else [value]
-            yield from (each for each in values if isinstance(each, str))
+        yield from _flat(value) if isinstance(value, dict) else [(str(key), value)]

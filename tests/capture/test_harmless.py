@@ -1,13 +1,12 @@
 """The job is never harmed: same results, same exceptions, nothing kept alive."""
 
-import errno
 import gc
-import os
 import subprocess
 import sys
 import textwrap
 import threading
 import weakref
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -16,11 +15,12 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture import calls, recording, sites, worker
+from spark_lineage.capture import calls, delivery, recording, sites, worker
 from spark_lineage.capture.jvm import commands, datasets, handles, plans
 from spark_lineage.plan import events, history
 from tests.cases import wanted
-from tests.reports import edges, targets, writes
+from tests.reports import edges, writes
+from tests.sparks import VERSION
 
 
 @pytest.fixture
@@ -154,10 +154,13 @@ def test_a_jvm_that_hangs_on_us_delays_the_job_once(
     try:
         with spl.session(store=store):
             assert small_job(shop, tmp_path / "out") == [(5.0, 1)]
-        assert len(caplog.records) == 1
+        waited, left = caplog.messages
+        assert "within 1 seconds" in waited
+        assert "writes or reads are not yet in the store MemoryStore" in left
     finally:
         released.set()
     worker.submit(lambda: None).result()
+    delivery.lane(store).submit(lambda: None).result()
     assert [edges(event) for event in writes(store)] == [
         wanted({"id": "o.id", "amt": "o.amt:T"}),
         wanted({"id": "r.id", "amt": "r.amt"}),
@@ -197,48 +200,18 @@ def test_a_command_without_a_rule_is_a_visible_gap(shop, store, monkeypatch):
     assert [edges(event) for event in writes(store)] == [wanted({"id": "@unknown", "amt": "@unknown"})]
 
 
-class FullStore(spl.MemoryStore):
-    is_full = True
+@pytest.mark.both
+@pytest.mark.skipif(VERSION < (3, 5), reason="Python table functions came with Spark 3.5")
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_users_own_get_lineage_wins(spark, is_tracked):
+    class Own:
+        def eval(self, text):
+            yield (text,)
 
-    def append(self, event):
-        if self.is_full:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        super().append(event)
-
-
-def test_a_full_store_fails_no_write_and_loses_nothing_once_it_has_room(shop, tmp_path, lenient, caplog):
-    store = FullStore()
-    with spl.session(store=store):
-        for path in "ab":
-            (df := shop.table("r")).write.json(str(tmp_path / path))
-        assert len(targets(df, tmp_path)) == 2
-        store.is_full = False
-    assert len(writes(store)) == 2
-    assert [record.getMessage().partition(" at ")[0] for record in caplog.records] == [
-        "spark-lineage could not write to its store (OSError: No space left on device"
-    ]
-
-
-def test_a_store_that_is_gone_fails_no_write(shop, tmp_path, lenient, caplog):
-    (tmp_path / "file").touch()
-    with spl.session(store=spl.FileStore(tmp_path / "file" / "store")):
-        assert job(shop, tmp_path / "out").count() == 1
-    assert len(caplog.records) == 1
-
-
-def test_a_store_that_hangs_delays_the_job_once(shop, tmp_path, lenient, monkeypatch, caplog):
-    released, store = threading.Event(), spl.MemoryStore()
-    monkeypatch.setattr(
-        store, "append", lambda event, append=store.append: released.wait() and append(event)
-    )
-    monkeypatch.setattr(worker, "PATIENCE", 0.2)
-    with spl.session(store=store):
-        for path in "abc":
-            shop.table("r").write.json(str(tmp_path / path))
-    assert (writes(store), len(caplog.records)) == ([], 1)
-    released.set()
-    worker.submit(lambda: None).result()
-    assert len(writes(store)) == 3
+    spark = spark.newSession() if hasattr(spark, "newSession") else spark
+    spark.udtf.register("GET_lineage", F.udtf(Own, returnType="x string"))
+    with spl.session(store=spl.MemoryStore()) if is_tracked else nullcontext():
+        assert spark.sql("SELECT * FROM get_lineage('mine')").collect() == [("mine",)]
 
 
 def test_no_dataframe_or_argument_is_kept_alive(shop, store, tmp_path):

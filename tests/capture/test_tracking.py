@@ -1,18 +1,22 @@
 """Sessions, labels, call sites and the patches themselves."""
 
+import asyncio
 import inspect
 import subprocess
 import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
 from spark_lineage.capture import calls
+from spark_lineage.run import active_run
 from tests.reports import short, targets, writes
+from tests.sparks import VERSION
 
 
 def line():
@@ -156,6 +160,92 @@ def test_nested_sessions_threads_and_pools(shop, tmp_path):
         **{"nested": "inner", "a": "a", "b": "b"},
         **{"c": "outer", "d": "outer"},
     }
+
+
+def in_new_thread(work):
+    (thread := threading.Thread(target=work)).start()
+    thread.join()
+
+
+@pytest.mark.parametrize("way", ["executor", "asyncio", "thread", "apply", "map", "imap", "nested"])
+def test_work_that_is_handed_on_stays_in_its_own_session(way):
+    both, found = threading.Barrier(2), {}
+
+    async def awaited(work):
+        await asyncio.get_running_loop().run_in_executor(None, work)
+
+    def task(name):
+        with spl.session(name, spl.MemoryStore()):
+            both.wait()
+            ways[way](lambda *_: found.update({name: active_run().id}))
+            both.wait()
+
+    with ThreadPoolExecutor(1) as shared, ThreadPool(1) as pool, ThreadPoolExecutor(2) as tasks:
+        ways = {
+            "executor": lambda work: shared.submit(work).result(),
+            "asyncio": lambda work: asyncio.run(awaited(work)),
+            "thread": in_new_thread,
+            "apply": lambda work: pool.apply_async(func=work).get(),
+            "map": lambda work: pool.map(work, [1]),
+            "imap": lambda work: list(pool.imap(work, [1])),
+            "nested": lambda work: shared.submit(in_new_thread, work).result(),
+        }
+        list(tasks.map(task, "ab"))
+    assert found == {"a": "a", "b": "b"}
+
+
+def test_a_task_that_outlives_its_session_is_not_filed_in_the_next():
+    go = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        with spl.session("first", spl.MemoryStore()):
+            late = pool.submit(lambda: go.wait() and active_run().id)
+        with spl.session("second", spl.MemoryStore()):
+            go.set()
+            assert late.result() == "first"
+
+
+@pytest.mark.parametrize(("inner", "warnings"), [("a", 0), ("b", 1)])
+def test_a_thread_that_may_serve_another_store_says_so_once(shop, tmp_path, caplog, inner, warnings):
+    go = threading.Event()
+
+    def serve():
+        go.wait()
+        for name in "xy":
+            shop.table("shop.o").write.json(str(tmp_path / name))
+
+    with spl.session("outer", tmp_path / "a"):
+        (thread := threading.Thread(target=serve)).start()
+        with spl.session("inner", tmp_path / inner):
+            go.set()
+            thread.join()
+    assert [event.run_id for event in writes(spl.FileStore(tmp_path / inner))] == ["inner"] * 2
+    assert ["cannot tell" in text and f"{tmp_path}/b" in text for text in caplog.messages] == [
+        True
+    ] * warnings
+
+
+@pytest.mark.spark
+@pytest.mark.skipif(VERSION < (3, 4), reason="Spark 3.3 cannot pickle functions on this Python")
+def test_a_new_spark_context_inherits_no_lineage(tmp_path):
+    python(f"""
+        import spark_lineage as spl
+        from tests import sparks
+
+        spark = sparks.start({str(tmp_path)!r})
+        with spl.session():
+            old = spl.track_df(spark.range(1), "old")
+            old.createTempView("v")
+            last = max(old.select("id").rdd.id() for _ in range(3))
+        spark.sparkContext.stop()
+        spark = sparks.start({str(tmp_path)!r})
+        spark.sql("VALUES (1) AS t(n)").createTempView("v")
+        with spl.session():
+            rdd = spark.sparkContext.parallelize([(1,)])
+            while rdd.id() <= last:
+                rdd = rdd.union(spark.sparkContext.emptyRDD())
+            for df in (spark.table("v"), spark.createDataFrame(rdd, "n int")):
+                assert [source.column for source in spl.lineage(df)["n"].sources] == ["n"]
+    """)
 
 
 def test_the_same_job_twice_gives_the_same_report(shop, tmp_path):

@@ -122,6 +122,13 @@ def test_the_command_takes_storage_options_from_the_environment(s3):
     assert output == "c.db.b\n└─ c.db.a  [job]\n"
 
 
+@pytest.mark.parametrize("start", ["s3a://", "s3n://", "s3:/", "S3://"])
+def test_every_spelling_of_a_bucket_is_one_store(s3, start):
+    path = f"lineage/{uuid.uuid4().hex}"
+    spl.FileStore(start + path, **s3[1]).append(copy("a", "b", 1))
+    assert sources(spl.FileStore(f"s3://{path}", **s3[1]), "b") == ["a"]
+
+
 def test_a_missing_bucket_is_an_error_that_holds_no_secret(s3):
     with pytest.raises((spl.StoreError, OSError), match="s3://no-bucket/x") as raised:
         spl.FileStore("s3://no-bucket/x", **s3[1]).append(copy("a", "b", 1))

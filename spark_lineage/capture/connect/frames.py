@@ -26,8 +26,7 @@ class RemoteFrame(Frame):
     sources: dict[int, tuple[Column, ...]] | None = None  # the schemas of the files in it, by plan id
 
     def __post_init__(self) -> None:
-        self.call.parents = [parent.call for parent in self.parents if parent.call is not self.call]
-        self.call.depth = 1 + max((parent.depth for parent in self.call.parents), default=0)
+        self.follow(self.parents)
         _by_plan[self.plan._plan_id] = self
 
     @cached_property

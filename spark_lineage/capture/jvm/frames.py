@@ -77,9 +77,7 @@ class Reading:
         copied = [parent for parent in frame.parents if parent not in self.matched and not frame.link]
         # SQL's parents are only the views that it may have meant.
         given = () if call.operation == "sql" else frame.parents
-        used = dict.fromkeys([*given, *self.matched])
-        call.parents = [parent.call for parent in used if parent.call is not call]
-        call.depth = 1 + max((parent.depth for parent in call.parents), default=0)
+        frame.follow(dict.fromkeys([*given, *self.matched]))
         return Evaluation(call, *history.authors(parent.resolve() for parent in copied))
 
     def _recognize(self, plan: Any, renumbered: bool) -> Node | None:
@@ -149,9 +147,10 @@ def _first_with(plan: Any) -> Frame | None:
 def _frames_behind(rdd: Any) -> tuple[Frame, ...]:
     """The frames whose `.rdd` an RDD was computed from."""
     found, seen, stack = [], set(), [rdd] if frames.by_rdd else []
+    context = rdd.sparkContext().startTime() if stack else 0
     while stack:
         rdd = stack.pop()
-        if (id := rdd.id()) in frames.by_rdd:
+        if (id := (context, rdd.id())) in frames.by_rdd:
             found.append(frames.by_rdd[id])
         elif id not in seen:
             stack += [dependency.rdd() for dependency in jvm.items(rdd.dependencies())]
