@@ -114,6 +114,10 @@ class Content:
                 path = (*path[: size - 1], new_name, *path[size:])
         return path, True
 
+    def era(self, time: float) -> int:
+        """Equal for two times between which no column was renamed or dropped."""
+        return bisect_left(self.changes, time, key=by_time)
+
     def lost(self, path: Path, since: float) -> float:
         """When the column or field that had this path at `since` was dropped."""
         later = (change.time for change in self.changes if change.time >= since)

@@ -150,8 +150,10 @@ class Index:
 
     def writes(self, names: Iterable[str] | None = None) -> list[Event]:
         """The newest write of every current pattern, into any dataset or into these, in time order."""
-        live = (w for content in self.contents(names) for w in first_of_each_pattern(self.live(content)))
-        return _in_order(self.event(write.entry) for write in live)
+        newest: list[StoredWrite] = []
+        for content in self.contents(names):
+            newest += {write.pattern: write for write in reversed(self.live(content))}.values()
+        return _in_order(self.event(write.entry) for write in newest)
 
     def display_name(self, dataset: Dataset, time: float = inf) -> str:
         """What a dataset that was read or written at a time is called now."""
@@ -164,13 +166,6 @@ class Index:
         """The masking policies that it has now, by column name and then lower-case struct fields."""
         content = self.at(dataset.name).content
         return {(content.spelling(p[0]), *p[1:]): policy for p, policy in content.masks().items() if p}
-
-
-def first_of_each_pattern(writes: Iterable[StoredWrite]) -> Iterable[StoredWrite]:
-    first: dict[str, StoredWrite] = {}
-    for write in writes:
-        first.setdefault(write.pattern, write)
-    return first.values()
 
 
 def _in_order(events: Iterable[Event]) -> list[Event]:

@@ -112,7 +112,8 @@ class Stored(NamedTuple):
         return from_events(self.snapshot, self._writes(names), rename)
 
     def as_report(self) -> "Saved":
-        return Saved(document(Flow(self._writes(None), self.snapshot), "", self.run_id, whole=True))
+        writes = None if self.run_id is None else self._writes(None)
+        return Saved(document(Flow(writes, self.snapshot), "", self.run_id, whole=True))
 
     def _writes(self, names: Iterable[str] | None) -> list[Event]:
         index = self.snapshot

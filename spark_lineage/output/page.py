@@ -44,9 +44,9 @@ def _shell() -> dict[str, str]:
     }
 
 
-def _bundle(entry: str) -> str:
+def _bundle(*entries: str) -> str:
     """The modules as one, each after those that it imports. Their top-level names are all distinct."""
-    names = bottom_up([entry], lambda name: _IMPORT.findall(_asset(f"viewer/{name}")))
+    names = bottom_up(entries, lambda name: _IMPORT.findall(_asset(f"viewer/{name}")))
     text = "".join(_IMPORT.sub("", _asset(f"viewer/{name}")) for name in names)
     return re.sub(r"(?m)^export ", "", text)
 

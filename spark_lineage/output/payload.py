@@ -1,5 +1,6 @@
 """The indexed tables that the viewer reads (`templates/viewer/data.js`), and derives traces from."""
 
+from functools import cache
 from typing import Any
 
 from spark_lineage.model import (
@@ -33,6 +34,10 @@ class Payload:
         self._sites: dict[tuple[int, int, str], int] = {}
         self._numbers = _number_alike(flow.writes)
         self._targets = {self._numbers[write] for write in flow.targets}
+        live = cache(lambda name: {w.entry.order for w in flow.index.live(flow.index.at(name).content)})
+        self._holding = {
+            self._numbers[w] for w in flow.writes if (w.event.time, w.event.id) in live(w.target.name)
+        }
         newest = sorted(flow.writes, key=lambda write: (self._numbers[write], write.event.time))
         self._writes = list({self._numbers[write]: write for write in newest}.values())
         # A column that was renamed after it was written is shown once, under the name it is read by.
@@ -90,6 +95,7 @@ class Payload:
         return {
             "dataset": target.at,
             "isTarget": self._numbers[write] in self._targets,
+            "holds": self._numbers[write] in self._holding,
             "id": event.id,
             "job": event.job,
             "run": event.run_id,
@@ -118,9 +124,11 @@ class Payload:
         ]
 
     def _read(self, write: LinkedWrite, at: int) -> Row:
-        """The dataset, the call, the producers, and whether the object that was read has been replaced.
+        """The dataset, the call, the producers, and two flags.
 
-        Each producer comes with the columns that it wrote and that are no longer those read.
+        Each producer comes with the columns that it wrote and that are no longer those read. The first
+        flag says that the object that was read has been replaced. The second says that it had been
+        renamed before that, so the job does not read what has replaced it.
         """
         numbered = self.numbering[write.sources[at].name]
         read = {column.name for column in write.sources[at].columns}
@@ -133,7 +141,8 @@ class Payload:
         then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
         replaced = then.known and now.known and then.content is not now.content
         is_view = write.event.kind is Kind.CREATE_VIEW
-        return [numbered.at, source.call, producers, int(replaced and not is_view)]
+        moved = replaced and self._index.at(source.dataset.name).content is not now.content
+        return [numbered.at, source.call, producers, int(replaced and not is_view), int(moved)]
 
     def _derivation(self, write: LinkedWrite, column: int, derivation: Derivation) -> Row:
         inputs = [self._input(write, link) for link in derivation.inputs]

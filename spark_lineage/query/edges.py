@@ -1,12 +1,11 @@
 """The current edges: those of live writes, between objects and columns that are still there."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from math import inf, nextafter
 from typing import NamedTuple
 
 from spark_lineage import naming
-from spark_lineage.index.content import Content, StoredWrite, by_time
+from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.records import Link, Use
 from spark_lineage.index.snapshot import Index, Reader
 from spark_lineage.model import Kind
@@ -69,7 +68,7 @@ def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> 
             if wanted is None or name in wanted:
                 source = index.source(write.entry, name)
                 # An older run of a pattern counts only if a name meant something else at that time.
-                eras = _era(source.content, write.time), _era(target, nextafter(write.time, inf))
+                eras = source.content.era(write.time), target.era(nextafter(write.time, inf))
                 there = not source.dropped and source.content.exists
                 if there and (key := (head.pattern, name, source, eras)) not in seen:
                     seen.add(key)
@@ -101,8 +100,3 @@ def column_edges(feed: Feed, links: Iterable[Link]) -> Iterator[tuple[str, str |
         column = source.spelling(column)
         if same and (source is not target or column != output):
             yield column, output, link._replace(path=tuple(path)) if path else link
-
-
-def _era(content: Content, time: float) -> int:
-    """Equal for two times between which no column was renamed or dropped."""
-    return bisect_left(content.changes, time, key=by_time)

@@ -9,27 +9,44 @@ from math import inf, nextafter
 
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Dataset, Derivation, Domain, Event
-from spark_lineage.query.producers import producers
+from spark_lineage.query.producers import producers, time_read
+from spark_lineage.query.repeats import Repeats
 from spark_lineage.walk import bottom_up
 
 Producers = dict["LinkedWrite", Mapping[str, str]]
 """The writes that a source held, each with its own names for the columns that were read."""
 
 
+class Walk:
+    """Makes each LinkedWrite once. A view has one for each time that it was read."""
+
+    def __init__(self, index: Index) -> None:
+        self.index, self.repeats = index, Repeats(index)
+        self._known: dict[tuple[str, float, int], LinkedWrite] = {}
+
+    def write(self, event: Event, rounds: int = 0) -> "LinkedWrite":
+        if (key := (event.id, event.time, rounds)) not in self._known:
+            self._known[key] = LinkedWrite(event, self, rounds)
+        return self._known[key]
+
+    def live_events(self) -> Iterator[Event]:
+        """The writes that still hold, in any dataset, without repeats."""
+        for content in self.index.contents():
+            for newest, *_ in self.repeats.alike(self.index.live(content)):
+                yield self.index.event(newest.entry)
+
+
 class LinkedWrite:
     """An event, which looks up the writes before it when they are first asked for."""
 
-    def __init__(
-        self, event: Event, index: Index, known: dict[tuple[str, float], "LinkedWrite"]
-    ) -> None:
-        """`known` is shared by all that are linked. A view is in it once for each time it was read."""
-        self.event, self._index, self._known = event, index, known
-        self.target = _as_shown(event.target, event.time, index)
-        before = nextafter(event.time, -inf)  # The event may replace the very dataset that it read.
-        self.sources = [_as_shown(source.dataset, before, index) for source in event.sources]
+    def __init__(self, event: Event, walk: Walk, rounds: int) -> None:
+        self.event, self._walk, self._rounds = event, walk, rounds
+        self.target = _as_shown(event.target, event.time, walk.index)
+        # Just before, as the event may replace the very dataset that it read.
+        before = nextafter(time_read(walk.index, event), -inf)
+        self.sources = [_as_shown(source.dataset, before, walk.index) for source in event.sources]
         self.depth = 0
         self._producers: dict[int, Producers] = {}
-        known[event.id, event.time] = self
 
     @property
     def name(self) -> str:
@@ -50,10 +67,9 @@ class LinkedWrite:
 
     def producers(self, source: int) -> Producers:
         if source not in self._producers:
-            self._producers[source] = {
-                self._known.get((e.id, e.time)) or LinkedWrite(e, self._index, self._known): names
-                for e, names in producers(self._index, self.event, source)
-            }
+            walk = self._walk
+            found = producers(walk.index, walk.repeats, self.event, source, self._rounds)
+            self._producers[source] = {walk.write(each.event, each.rounds): each.names for each in found}
         return self._producers[source]
 
     def all_producers(self) -> list[Producers]:
@@ -78,10 +94,10 @@ class LinkedWrite:
 class Flow:
     """Some writes, the `targets`, and all that lie behind them, with no cycle."""
 
-    def __init__(self, targets: Iterable[Event], index: Index) -> None:
-        self.index = index
-        known: dict[tuple[str, float], LinkedWrite] = {}
-        chosen = [LinkedWrite(event, index, known) for event in targets]
+    def __init__(self, targets: Iterable[Event] | None, index: Index) -> None:
+        """With None, the targets are the writes that still hold."""
+        self.index, walk = index, Walk(index)
+        chosen = list(map(walk.write, walk.live_events() if targets is None else targets))
         done: set[LinkedWrite] = set()
         for write in (writes := bottom_up(chosen, LinkedWrite.earlier)):
             for found in write.all_producers():

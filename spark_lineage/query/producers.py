@@ -2,36 +2,50 @@
 
 from collections.abc import Mapping
 from math import inf, nextafter
+from typing import NamedTuple
 
-from spark_lineage.index.content import Content, StoredWrite, unmasked_names
-from spark_lineage.index.snapshot import Index, first_of_each_pattern
+from spark_lineage.index.content import Content, unmasked_names
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Dataset, Domain, Event, Kind
+from spark_lineage.query.repeats import Repeats
 
 
-def producers(index: Index, event: Event, source: int) -> list[tuple[Event, Mapping[str, str]]]:
-    """The writes whose rows a source held when `event` ran: one of each pattern, in time order.
+class Producer(NamedTuple):
+    event: Event
+    names: Mapping[str, str]  # of each column as it was read, to its name as it was written
+    rounds: int  # see `Repeats.before`
 
-    Each comes with a map from a column's name as it was read to its name as it was written.
+
+def producers(
+    index: Index, repeats: Repeats, event: Event, source: int, rounds: int = 0
+) -> list[Producer]:
+    """The writes whose rows a source held when `event` ran, in time order and without repeats.
+
     A view is computed when it is read, so its definition comes with the time of `event`.
     """
     dataset = event.sources[source].dataset
-    time = inf if _defines_view(index, event) else event.time
+    time = time_read(index, event)
     content = _content_read(index, dataset, time, event.run_id)
-    found: list[tuple[Event, Mapping[str, str]]] = []
-    for write in _held(index, content, time, event):
+    held = content.held(time)
+    if not held and content.shown.domain is Domain.VIEW:
+        held = content.writes[:1]  # A sync found the definition after this read.
+    held = [write for write in held if index.counts(write) and not write.object.vacuumed]
+    own = next((write for write in content.writes if write.entry.id == event.id), None)
+    chosen = repeats.before(own, held, rounds) if own else ((runs[0], 0) for runs in repeats.alike(held))
+    found = []
+    for write, count in sorted(chosen, key=lambda each: each[0].entry.order):
         made = index.event(write.entry)
         if made.kind is Kind.CREATE_VIEW and time < inf:
             made = made._replace(time=time)
-        found.append((made, _names_as_written(content, made, write.time, dataset, time)))
+        found.append(Producer(made, _names_as_written(content, made, write.time, dataset, time), count))
     return found
 
 
-def _defines_view(index: Index, event: Event) -> bool:
-    """Whether this is a definition as it is stored, rather than as `producers` passes it on."""
-    if event.kind is not Kind.CREATE_VIEW:
-        return False
-    writes = index.history(event.target.name).writes.values()
-    return any(w.entry.order == (event.time, event.id) for pattern in writes for w in pattern)
+def time_read(index: Index, event: Event) -> float:
+    """When it reads its sources. A view as it is stored, and not as `producers` gives it, reads now."""
+    writes = index.history(event.target.name).writes.values() if event.kind is Kind.CREATE_VIEW else ()
+    is_stored = any(w.entry.order == (event.time, event.id) for pattern in writes for w in pattern)
+    return inf if is_stored else event.time
 
 
 def _content_read(index: Index, dataset: Dataset, time: float, run_id: str) -> Content:
@@ -39,28 +53,6 @@ def _content_read(index: Index, dataset: Dataset, time: float, run_id: str) -> C
     if dataset.location and not object.location and not object.content.writes:
         return index.at(dataset.location, time).content  # Only this reader ties the two together.
     return object.content
-
-
-def _held(index: Index, content: Content, time: float, reader: Event) -> list[StoredWrite]:
-    held = content.held(time)
-    if not held and content.shown.domain is Domain.VIEW:
-        held = content.writes[:1]  # A sync found the definition after this read.
-    held = [w for w in held if w.entry.head.kind and not w.object.vacuumed]
-    if own := next((w for w in content.writes if w.entry.id == reader.id), None):
-        held = _past_earlier_runs(content, held, own)
-    return sorted(first_of_each_pattern(filter(index.counts, held)), key=lambda w: w.entry.order)
-
-
-def _past_earlier_runs(content: Content, held: list[StoredWrite], own: StoredWrite) -> list[StoredWrite]:
-    """A job that rewrites its own input daily would lead back through each of its runs."""
-    if not own.replaces:
-        return [w for w in held if not w.reads_itself] + [w for w in held[::-1] if w.reads_itself]
-    while len(held) == 1 and held[0].pattern == own.pattern:
-        earlier = content.held(held[0].time)
-        if len(earlier) != 1 or earlier[0].pattern != own.pattern:
-            break
-        held = earlier
-    return held
 
 
 def _names_as_written(

@@ -175,16 +175,17 @@ class _Walk:
                 for path, each in stays[content].items():
                     yield from ((content, path, Stay(s.since, min(s.until, end)), False) for s in each)
         elif not source.vacuumed:
+            met = set()
             for path, each in stays.get(source.content, {}).items():
                 # While the values are still there, any reader of the column will get them.
                 stay = each[-1] if each[-1].until == inf else each[bisect_left(each, (entry.time,)) - 1]
                 if stay.until == inf or stay.since < entry.time <= stay.until:
+                    met.add(path)
                     yield source.content, path, stay, False
             now = self.index.at(name).content
-            if source.content not in stays and now.exists:
-                for path, each in stays.get(now, {}).items():
-                    if each[-1].until == inf:
-                        yield source.content, path, each[-1], True
+            for path, each in stays.get(now, {}).items() if now.exists else ():
+                if each[-1].until == inf and path not in met:
+                    yield source.content, path, each[-1], True
 
     def _way(
         self, parent: _Way | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Dataset, Derivation, Event, Input, Path, Source
-from spark_lineage.query.flow import LinkedWrite
+from spark_lineage.query.flow import LinkedWrite, Walk
 from spark_lineage.query.names import column_name, find_column
 from spark_lineage.walk import bottom_up
 
@@ -36,7 +36,7 @@ def reasons(index: Index, name: str) -> list[Reason]:
     dataset = Dataset(content.name, content.shown.domain, tuple(content.columns.values()))
     asker = Event("", inf, Action.READ, dataset, sources=(Source(dataset, 0),))
     rows: dict[Reason, Reason] = {}
-    for row in _nearest_first(LinkedWrite(asker, index, {}), Input(0, column, tuple(path))):
+    for row in _nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))):
         rows.setdefault(row._replace(distance=0), row)
     return list(rows.values())
 

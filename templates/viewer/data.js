@@ -55,9 +55,11 @@ function decodeDerivation(write, [at, inputs = NONE, steps = NONE, origin = 0, n
 }
 
 /** Each comes after the writes that it read. */
-export const writes = report.writes.map(({ dataset, id, job, run, time, kind, isTarget }, order) => {
-  return { dataset: datasets[dataset], order, id, job, run, time, kind, isTarget };
-});
+export const writes = report.writes.map(
+  ({ dataset, id, job, run, time, kind, isTarget, holds }, order) => {
+    return { dataset: datasets[dataset], order, id, job, run, time, kind, isTarget, holds };
+  },
+);
 
 for (const [at, write] of writes.entries()) {
   const { calls, steps, reads, columns, rows, keys } = report.writes[at];
@@ -68,12 +70,13 @@ for (const [at, write] of writes.entries()) {
   write.steps = steps.map(([call, made, expression, parents = NONE]) => {
     return { write, call: write.calls[call], made, expression, parents };
   });
-  write.reads = reads.map(([dataset, call, producers, replaced]) => {
+  write.reads = reads.map(([dataset, call, producers, replaced, moved]) => {
     const read = {
       write,
       dataset: datasets[dataset],
       call: write.calls[call],
       replaced: Boolean(replaced),
+      moved: Boolean(moved),
     };
     // Each earlier write, with those of its columns that were dropped before this read.
     read.producers = new Map(

@@ -1,4 +1,4 @@
-// The selection's lineage as the table that `get_lineage` returns.
+// What ran before or after the selection, as a table with the columns of `get_lineage`.
 import { DEPTHS, rowsToggle } from "./controls.js";
 import { button, choice, count, fill, grouped, h, icon, paged } from "./dom.js";
 import { copyButton, downloadCsv, pythonCall } from "./export.js";
@@ -17,7 +17,7 @@ import {
   subtypeBadge,
 } from "./parts.js";
 import { explain, selection, state, update } from "./state.js";
-import { closure, downstream, upstream } from "./trace.js";
+import { downstream, readsAfter, readsBefore, upstream } from "./trace.js";
 
 const statusOf = (column) => (column?.marks.some((mark) => mark.kind === "mask") ? "MASKED" : "ACTIVE");
 
@@ -65,15 +65,20 @@ const FIELDS = {
 
 const newest = (writes) => writes.reduce((a, b) => (b.time >= a.time ? b : a));
 
-function objectRows(starts, side) {
-  const found = closure(starts, (dataset) => dataset[side]);
-  return [...found].flatMap(([dataset, distance]) =>
-    [...dataset[side]].map((other) => {
-      const [from, to] = side === "up" ? [other, dataset] : [dataset, other];
-      const write = newest(to.writes.filter((each) => each.reads.some((read) => read.dataset === from)));
-      return { distance: distance + 1, from, to, write, call: write.call, subtypes: [] };
-    }),
-  );
+function objectRows(dataset, side) {
+  const found =
+    side === "up"
+      ? readsBefore(dataset.writes.flatMap((write) => write.reads))
+      : readsAfter(dataset.reads);
+  const reads = [...found.keys()].filter((read) => read.dataset !== read.write.dataset);
+  const pairs = [...grouped(reads, (read) => read.dataset).values()].flatMap((some) => [
+    ...grouped(some, (read) => read.write.dataset).values(),
+  ]);
+  return pairs.map((some) => {
+    const [[nearest], write] = [some, newest(some.map((read) => read.write))];
+    const distance = found.get(nearest) + 1;
+    return { distance, from: nearest.dataset, to: write.dataset, write, call: write.call, subtypes: [] };
+  });
 }
 
 function upstreamInputs(column) {
@@ -148,7 +153,7 @@ export function impactPage() {
   const isEnd = column ? !column.uses.length : !dataset.down.size;
   const side = ["up", "down"].includes(state.way) ? state.way : isEnd ? "up" : "down";
   const hops = Number(state.hops) || Infinity;
-  const all = (column ? columnRows(column, side) : objectRows([dataset], side)).filter(
+  const all = (column ? columnRows(column, side) : objectRows(dataset, side)).filter(
     (row) => row.distance <= hops,
   );
   const rows = all.filter((row) => state.rows || !column || row.toColumn);

@@ -1,9 +1,8 @@
 // A column's original sources, origin and role. This mirrors `output/trace.py`, and a test compares them:
 // embedding its answers would multiply the size of a report.
 import { unique } from "./dom.js";
-import { closure, isDirect, makersOf, overlap, sameName } from "./trace.js";
+import { chained, closure, isDirect, makersOf, sameName, through } from "./trace.js";
 
-const STRENGTH = ["IDENTITY", "TRANSFORMATION", "AGGREGATION"];
 const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
 
 const resolved = new Map();
@@ -15,33 +14,9 @@ function remembered(map, key, make) {
   return map.get(key);
 }
 
-function chained(earlier, later) {
-  if (!isDirect(later)) return later;
-  return !isDirect(earlier) || STRENGTH.indexOf(earlier) > STRENGTH.indexOf(later) ? earlier : later;
-}
-
 /** The subtype as seen from the whole output column: packing into a struct transforms. */
 export const wholeSubtype = ({ subtype, into }) =>
   into.length ? chained(subtype, "TRANSFORMATION") : subtype;
-
-/** What `link` stands for, given one input of the column that it reads. Mirrors `Input.through`. */
-function through(link, input) {
-  if (!overlap(link.path, input.into)) return undefined;
-  let into = input.into.slice(link.path.length);
-  let path = [...input.path, ...(input.shape === "kept" ? link.path.slice(input.into.length) : [])];
-  if (into.length && link.shape === "shell") {
-    if (!path.length) return undefined;
-    [path, into] = [path.slice(0, -into.length), []];
-  }
-  return {
-    column: input.column,
-    path,
-    into: link.shape === "kept" ? [...link.into, ...into] : link.into,
-    shape: input.shape === "kept" ? link.shape : input.shape,
-    subtype: chained(input.subtype, link.subtype),
-    masking: input.masking || link.masking,
-  };
-}
 
 const keyOf = ({ column, path }, ...how) =>
   JSON.stringify([column.dataset.order, column.name, path, how]);

@@ -3,7 +3,7 @@ import { columnKey, sources, targets } from "./data.js";
 import { button, byId, count, fill, grouped, h, icon, number, paged, unique } from "./dom.js";
 import { datasetIcon, empty, glyphs, showLine } from "./parts.js";
 import { chosenColumns, chosenSources, explain, flip, state, update, watch } from "./state.js";
-import { closure, columnsFed, downstream, rootsOf } from "./trace.js";
+import { columnsFed, downstream, readsAfter, rootsOf } from "./trace.js";
 
 const CHIPS_ON_A_TARGET = 5;
 
@@ -91,18 +91,13 @@ function drawSources() {
 
 /** Which targets the chosen sources (all of them) and columns (any of them) feed. */
 function influence() {
-  const reaches = chosenSources().map((source) =>
-    closure(
-      source.reads.map((read) => read.write.dataset),
-      (each) => each.down,
-    ),
-  );
+  const targetsOf = (reads) => new Set([...readsAfter(reads).keys()].map((read) => read.write.dataset));
+  const reaches = chosenSources().map((source) => targetsOf(source.reads));
   const inputs = downstream(chosenColumns());
   const columns = grouped(columnsFed(inputs), (column) => column.dataset);
-  const shaped = [...inputs.keys()]
-    .filter(({ owner }) => !owner.column)
-    .map(({ owner }) => owner.write.dataset);
-  const rows = closure(shaped, (each) => each.down);
+  const rows = targetsOf(
+    [...inputs.keys()].filter(({ owner }) => !owner.column).map(({ read }) => read),
+  );
   const byColumn = (dataset) => !state.columns.length || columns.has(dataset);
   const matches = (dataset) => reaches.every((reach) => reach.has(dataset)) && byColumn(dataset);
   return { matches, columns, rows };

@@ -8,8 +8,8 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage.query.edges import edges as current_edges
+from spark_lineage.query.flow import Walk
 from spark_lineage.query.names import column_name
-from spark_lineage.query.producers import producers
 from tests.events import (
     append,
     collect,
@@ -382,5 +382,5 @@ def test_sync_hides_what_is_gone_and_adds_unknown_views():
     assert store.sync(existing, views) == (["spark_catalog.db.c"], ["spark_catalog.db.v_old"])
     assert asked == ["a", "b", "c", "d", "v_known", "v_old"]
     assert edges(store) == {"a.x b.x", "a.x v_old.x", "v_old.x d.x", "/p.x v_known.x"}
-    assert [made.id for made, _ in producers(store.index(), reader, 0)] == [views[0].id]
+    assert [made.event.id for made in Walk(store.index()).write(reader).earlier()] == [views[0].id]
     assert store.sync(existing, views) == ([], [])

@@ -66,6 +66,11 @@ def test_why_says_where_lineage_was_lost():
     assert (row.origin, row.note) == ("unknown", "a test says so")
 
 
+def test_why_has_each_source_that_a_repeated_append_has_read():
+    runs = [copy("a", "stg"), copy("stg", "c", append), copy("n", "stg"), copy("stg", "c", append)]
+    assert {row[1] for row in why(store_of(*runs), "c.x")} == {"c.x", "stg.x", "n.x", "a.x"}
+
+
 def impact(store, asked):
     return [
         f"{r.distance} {name(r)} {r.why} {r.status}".removesuffix(" ACTIVE")
@@ -136,6 +141,10 @@ IMPACTS = {
     ),
     "also further down": (
         [copy("n", "b", create), copy("b", "c"), copy("a", "b", create)],
+        ["1 b.x IDENTITY", "2 c.x IDENTITY EARLIER_OBJECT"],
+    ),
+    "even if an earlier run had filled that one too": (
+        [copy("a", "b", create), copy("n", "b"), copy("b", "c"), copy("a", "b", create)],
         ["1 b.x IDENTITY", "2 c.x IDENTITY EARLIER_OBJECT"],
     ),
     "or an earlier column": (
