@@ -4,6 +4,7 @@ import os
 
 from spark_lineage.index.snapshot import Index
 from spark_lineage.run import default_store
+from spark_lineage.store import spool
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore
 from spark_lineage.times import Moment, seconds
@@ -13,9 +14,12 @@ StoreLike = LineageStore | str | os.PathLike[str] | None
 
 
 def store_of(store: StoreLike) -> LineageStore:
-    if store is None:
-        return default_store()
-    return store if isinstance(store, LineageStore) else FileStore(store)
+    """A FileStore is first given the events that jobs on this machine could not deliver to it."""
+    if not isinstance(store, LineageStore):
+        store = default_store() if store is None else FileStore(store)
+    if isinstance(store, FileStore):
+        spool.deliver(store)
+    return store
 
 
 def index_of(store: StoreLike | Index, as_of: Moment | None = None) -> Index:

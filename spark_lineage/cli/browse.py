@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from spark_lineage.api.arguments import index_of
 from spark_lineage.cli import diagrams
 from spark_lineage.cli.options import formats, with_index, with_store
 from spark_lineage.cli.render import say, show
@@ -98,7 +97,7 @@ def report(
     """Write the report of a run or of the whole store to PATH.html."""
     from spark_lineage.api.reports import diff, save_store_report
 
-    index = index_of(store)
+    index = store.index()
     changes = (
         None if against is None else diff(against, index if run_id is None else run_id, store=index)
     )

@@ -8,7 +8,7 @@ import click
 from spark_lineage import launch
 from spark_lineage.capture.patches import is_disabled
 from spark_lineage.cli import Mistake
-from spark_lineage.store.errors import StoreError
+from spark_lineage.errors import StoreError
 
 FALLBACK_STORE = ".spark_lineage"
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import click
 
-from spark_lineage.api.arguments import index_of
 from spark_lineage.cli import CouldNotTell, Mistake
 from spark_lineage.errors import IncompleteError, LineageError
+from spark_lineage.store import spool
 from spark_lineage.store.file import FileStore
 from spark_lineage.times import seconds
 
@@ -32,6 +32,7 @@ def _open_store(url: str | None) -> FileStore:
         store = FileStore(url)
     except ValueError as error:
         raise Mistake(str(error)) from None
+    spool.deliver(store)
     if not store.folder.exists():
         raise Mistake(f"there is no store at {store.folder.name}")
     return store
@@ -85,6 +86,6 @@ def with_index(command: Command) -> Command:
 
     @wraps(command)
     def run(store: FileStore, as_of: float | None, **arguments: Any) -> None:
-        command(index=index_of(store, as_of), **arguments)
+        command(index=store.index(as_of), **arguments)
 
     return time_option("--as-of", "Answer for")(with_store(run))

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import EnumType
 from functools import cache, lru_cache
+from math import prod
 from typing import Any
 
 from spark_lineage import codec, model
@@ -197,6 +198,10 @@ class Tables:
 
     def files(self) -> set[str]:
         return {name for (name,) in self._db.rows("SELECT name FROM files")}
+
+    def size(self) -> int:
+        """In bytes."""
+        return prod(self._db.run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
 
     def count(self) -> int:
         return sum(count for (count,) in self._db.rows("SELECT count(*) FROM events"))

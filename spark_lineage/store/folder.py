@@ -9,8 +9,8 @@ from math import inf
 from typing import Any, BinaryIO
 
 from spark_lineage import urls
+from spark_lineage.errors import StoreError
 from spark_lineage.model import MASK
-from spark_lineage.store.errors import StoreError
 
 # These show an object only when it is whole, and their rename is a copy.
 _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "abfss", "az", "oss", "oci"}

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,18 +30,18 @@ log = logging.getLogger("spark_lineage")
 MAX_EVENT = 64_000_000  # bytes
 MAX_PACK = 2_000_000_000
 _CLOSED = 8_000_000  # A pack of this size is not packed again, so a compaction's cost has a limit.
+_FULL = 128_000_000  # Past this, a compaction starts another pack, so its memory has a limit too.
 _PACK = re.compile(
     r"packs/((?P<state>open|closed)_(?P<derivation>(?P<revision>\d+)x[0-9a-f]+)_)?\w+"
     r"-(?P<digest>[0-9a-f]{64})\.v(?P<format>\d+)\.pack"
 )
 _LISTINGS = 50
 _BATCH = 500
-_ROUND = 50_000  # event files
 
 
 class Compaction(NamedTuple):
     files: int  # packed and deleted
-    events: int  # in the new pack
+    events: int  # in the new packs, or in the open one if there was nothing to do
     damaged: list[str]  # what is wrong with each file that was left where it is
 
 
@@ -51,9 +52,16 @@ def listing(folder: Folder) -> set[str]:
 
 
 def load(
-    folder: Folder, tables: Tables, progress: Progress | None, wanted: Callable[[str], bool] = bool
+    folder: Folder,
+    tables: Tables,
+    progress: Progress | None,
+    wanted: Callable[[str], bool] = bool,
+    room: float = inf,
 ) -> set[str]:
-    """Add the files that `tables` lacks, and tell it of the damaged ones. Returns the folder's files."""
+    """Add the files that `tables` lacks, and tell it of the damaged ones. Returns the folder's files.
+
+    It stops early once `tables` takes more than `room` bytes.
+    """
     damaged: dict[str, str] = {}
     for _ in range(_LISTINGS):  # If a compaction moves a file that we have listed, we list again.
         names = listing(folder)
@@ -70,6 +78,9 @@ def load(
             waiting.remove(name)
             if progress:
                 progress("Reading", total - len(waiting), total)
+            if room < inf and tables.size() > room:
+                waiting.clear()
+                break
         if not waiting:
             tables.damaged = sorted(damaged.values())
             return names
@@ -79,31 +90,32 @@ def load(
 def compact(folder: Folder, progress: Progress | None) -> Compaction:
     """Pack the loose events, and the packs that an earlier release derived, with the open packs.
 
-    It works in rounds, so that its memory does not grow with the store. A pack that a later release
-    derived is left alone: that release would have to derive it again.
+    A pack that a later release derived is left alone: that release would have to derive it again.
     """
-    names = sorted(listing(folder))
+    names = listing(folder)
     packs = [pack for pack in map(_PACK.fullmatch, names) if pack]
     for pack in packs:
         codec.check_format(int(pack["format"]), f"{folder.name}/{pack[0]}")
-    stale = [
-        [p[0]] for p in packs if p["derivation"] != DERIVATION and int(p["revision"] or 0) <= REVISION
-    ]
-    loose = _batches([name for name in names if name.startswith("events/")], _ROUND)
-    rounds = [_pack(folder, set(batch), progress) for batch in stale + loose or [[]]]
-    damaged = sorted({problem for each in rounds for problem in each.damaged})
-    return Compaction(sum(each.files for each in rounds), rounds[-1].events, damaged)
+    kept = {p[0] for p in packs if p["derivation"] == DERIVATION or int(p["revision"] or 0) > REVISION}
+    total, is_full = Compaction(0, 0, []), True
+    while is_full:
+        done, is_full = _pack(folder, names - kept, progress)
+        total = Compaction(total.files + done.files, total.events + done.events, done.damaged)
+    return total
 
 
-def _pack(folder: Folder, batch: set[str], progress: Progress | None) -> Compaction:
+def _pack(folder: Folder, waiting: set[str], progress: Progress | None) -> tuple[Compaction, bool]:
+    """Make one pack. True if it is full, and so may have left files for the next."""
+
     def wanted(name: str) -> bool:
-        return name in batch or name.startswith(f"packs/open_{DERIVATION}_")
+        return name in waiting or name.startswith(f"packs/open_{DERIVATION}_")
 
     with _scratch_file() as path, closing(Tables(str(path))) as tables:
-        load(folder, tables, progress, wanted)
+        load(folder, tables, progress, wanted, _FULL)
         packed, unchanged = sorted(tables.files()), Compaction(0, tables.count(), tables.damaged)
-        if len(packed) <= 1 and batch.isdisjoint(packed):
-            return unchanged
+        if len(packed) <= 1 and waiting.isdisjoint(packed):
+            return unchanged, False
+        is_full = tables.size() > _FULL
         tables.seal()
         data = path.read_bytes()
     # The random part keeps two compactions from making, and then deleting, the same name.
@@ -113,24 +125,20 @@ def _pack(folder: Folder, batch: set[str], progress: Progress | None) -> Compact
     try:
         _copy_checked(folder, name, Path(os.devnull))
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
-        return unchanged
+        return unchanged, False
     with ThreadPoolExecutor(16) as pool:
         for done, _ in enumerate(pool.map(folder.remove, packed), 1):
             if progress:
                 progress("Deleting", done, len(packed))
-    return unchanged._replace(files=len(packed))
-
-
-def _batches(names: list[str], size: int) -> list[list[str]]:
-    return [names[at : at + size] for at in range(0, len(names), size)]
+    return unchanged._replace(files=len(packed)), is_full
 
 
 def _adders(folder: Folder, tables: Tables, names: set[str]) -> Iterator[tuple[str, Callable[[], None]]]:
     packs = sorted(filter(_PACK.fullmatch, names))  # first, as they are quick and may vanish
     loose = sorted(names.difference(packs))
     yield from ((name, partial(_load_pack, folder, name, tables)) for name in packs)
-    for batch in _batches(loose, _BATCH):
-        for name, data in folder.read(batch, MAX_EVENT):
+    for at in range(0, len(loose), _BATCH):
+        for name, data in folder.read(loose[at : at + _BATCH], MAX_EVENT):
             yield name, partial(_load_event, folder, name, data, tables)
 
 

@@ -276,10 +276,10 @@ def test_a_known_file_is_not_read_again(store, monkeypatch):
 
 
 def test_a_closed_pack_is_neither_packed_nor_read_again(store, folder, monkeypatch):
-    monkeypatch.setattr(packs, "_ROUND", 1)
     with monkeypatch.context() as patch:
         patch.setattr(packs, "_CLOSED", 0)
-        assert store.compact() == (2, 1, [])
+        patch.setattr(packs, "_FULL", 0)
+        assert store.compact().files == len(os.listdir(folder / "packs")) == 2
     store.append(copy("c", "d", 3))
     store.index()
     assert store.compact() == (1, 1, [])
