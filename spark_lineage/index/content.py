@@ -106,7 +106,7 @@ class Content:
 
     def follow(self, path: Path, since: float, until: float = inf) -> tuple[Path, bool]:
         """What the path of `since` is called at `until`, and False if it was dropped in between."""
-        for time, changed, new_name in self.changes[bisect_left(self.changes, since, key=by_time) :]:
+        for time, changed, new_name in self.changes and self.changes[self.era(since) :]:
             size = len(changed)
             if time < until and self.keys(path[:size]) == self.keys(changed):
                 if new_name is None:

@@ -22,12 +22,13 @@ from spark_lineage.index.records import (
     Head,
     Link,
     RunSummary,
+    Use,
     fields,
     head_of,
     links_of,
     tail,
 )
-from spark_lineage.model import Action, Column, Dataset, Domain, Event
+from spark_lineage.model import Action, Column, Dataset, Domain, Event, Origin, Shape, Subtype
 
 REVISION = 1
 """Raise it whenever the same events would give other rows. Packs are then derived again."""
@@ -66,6 +67,8 @@ _TAKE_OVER = (
 )
 _LOG = "SELECT time, id, run, stamp, body FROM events"
 _BY_HEAD = "FROM heads CROSS JOIN events USING (head)"
+
+_MEMBERS: dict[str, Any] = {m.value: m for kind in (Origin, Subtype, Shape, Use) for m in kind}
 
 _Sighting = tuple[str, Domain, str, str]
 
@@ -247,7 +250,7 @@ class Tables:
 
     def links(self, pattern: str, source: str) -> tuple[Link, ...]:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
-        return _parse(tuple[Link, ...], self._db.get(*next(self._db.rows(sql, pattern, source))))
+        return _parse_links(self._db.get(*next(self._db.rows(sql, pattern, source))))
 
     def runs(self, until: float) -> Iterator[RunSummary]:
         sql = f"SELECT run, facts, time {_BY_HEAD} WHERE time <= ?"
@@ -273,7 +276,7 @@ class Tables:
         return (codec.stamped(_decode_body(text), stamp) for stamp, text in log)
 
     def _columns(self, digest: str) -> tuple[Column, ...]:
-        return _parse(tuple[Column, ...], self._db.get(digest))
+        return _parse_columns(self._db.get(digest))
 
 
 def read_log(db: Database, where: str = "", *values: str) -> Iterator[tuple[Stamp, str]]:
@@ -291,5 +294,24 @@ _decode_body = lru_cache(maxsize=256)(codec.decode_body)
 
 
 @lru_cache(maxsize=512)
-def _parse(kind: Any, text: str) -> Any:
-    return codec.reader(kind)(json.loads(text))
+def _parse_columns(text: str) -> tuple[Column, ...]:
+    return codec.reader(tuple[Column, ...])(json.loads(text))
+
+
+@lru_cache(maxsize=512)
+def _parse_links(text: str) -> tuple[Link, ...]:
+    """Not by `codec.reader`, whose checks would double the time of a question."""
+    return tuple(
+        Link(
+            output,
+            _MEMBERS[origin],
+            column,
+            (*path,),
+            _MEMBERS[subtype],
+            masking,
+            (*into,),
+            _MEMBERS[shape],
+            _MEMBERS[use],
+        )
+        for output, origin, column, path, subtype, masking, into, shape, use in json.loads(text)
+    )

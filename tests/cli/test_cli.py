@@ -10,7 +10,9 @@ from click.testing import CliRunner
 
 import spark_lineage as spl
 from spark_lineage.cli import main
+from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.store import spool
 from tests.events import create, store_of, write
 
 
@@ -197,6 +199,27 @@ def test_a_mistake_gets_one_line(command, message):
     (line,) = run(*command.split(), code=2).splitlines()
     assert line.startswith("Error: ")
     assert message in line
+
+
+def test_a_bug_of_ours_is_no_mistake_and_no_finding(monkeypatch):
+    monkeypatch.setattr(Index, "readers", lambda *_: {}["ours"])
+    output = run("impact", "raw", code=3)
+    assert "Traceback" in output and output.endswith("bug in spark-lineage, and no mistake of yours\n")
+
+
+def test_a_damaged_store_does_not_pass_the_check(tmp_path):
+    run("tag", "raw.mail")
+    (tmp_path / "store/events/bad.json").touch()
+    assert "cannot tell that pii stays where it is allowed" in run("check", "-a", "*", code=3)
+    run("check", code=1)
+
+
+@pytest.mark.parametrize("ask", [lambda: run("why", "late.id"), lambda: spl.why("late.id")])
+def test_a_question_first_delivers_what_a_job_could_not(store, ask, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_SPOOL", str(tmp_path))
+    spool.keep(store, write("c.db.late", {"id": "/raw.id"}))
+    assert ask()
+    assert spool.waiting(store) == []
 
 
 @pytest.mark.parametrize("command", ["edges -f csv", "edges", "lineage clean"])

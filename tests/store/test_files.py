@@ -1,3 +1,4 @@
+import hashlib
 import logging
 import os
 import pickle
@@ -16,19 +17,8 @@ import spark_lineage as spl
 from spark_lineage.errors import DamagedError, NewerFormatError
 from spark_lineage.store import codec, packs
 from spark_lineage.store.testing import StoreSuite, copy, sources
-from tests.events import store_of
+from tests.events import store_of, write
 from tests.stress import stress
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "store"
 
 
 @pytest.fixture
@@ -286,6 +276,40 @@ def test_a_closed_pack_is_neither_packed_nor_read_again(store, folder, monkeypat
     opened, original = [], store.folder.open
     monkeypatch.setattr(store.folder, "open", lambda name: opened.append(name[:10]) or original(name))
     assert (sources(store, "d"), opened) == (["c", "b", "a"], ["packs/open"])
+
+
+def test_a_compaction_reads_no_closed_pack_and_costs_the_index_no_rebuild(store, cache, monkeypatch):
+    monkeypatch.setattr(packs, "_CLOSED", 0)
+    opened, original = [], store.folder.open
+    monkeypatch.setattr(store.folder, "open", lambda name: opened.append(name) or original(name))
+    for day in range(3, 6):
+        store.append(copy(f"s{day}", "c", day))
+        store.index()
+        old, opened[:] = set(store.folder.names("packs")), []
+        store.compact()
+        assert (store.index().count(), old & set(opened)) == (day, set())
+    assert [file.name for file in cache.rglob("*.sqlite")] == ["1.sqlite"]
+
+
+def test_bodies_that_differ_by_a_date_take_little_room(folder):
+    wide = {f"c{n}": f"/in/DATE.{uuid.uuid4().hex}" for n in range(50)}
+    text = codec.encode(write("db.t", wide))
+    store = spl.FileStore(folder)
+    for day in range(200):
+        store.append(codec.decode(text.replace(b"DATE", b"%04d" % day))._replace(id=str(day), time=day))
+        if day % 70 == 69:
+            store.compact()
+    store.compact()
+    assert len({event.sources[0].dataset.name for event in store.events()}) == 200
+    assert sum(pack.stat().st_size for pack in (folder / "packs").iterdir()) < 200 * 1500
+
+
+@pytest.mark.parametrize("prefix", ["open_0", f"open_{packs.DERIVATION}_0"])
+def test_a_pack_that_is_no_database_is_damaged(store, folder, prefix):
+    data = b"?" * 5000
+    store.folder.publish(f"packs/{prefix}-{hashlib.sha256(data).hexdigest()}.v2.pack", data)
+    assert sources(store, "c") == ["b", "a"]
+    assert [len(found) for found in (store.index().problems, store.compact().damaged)] == [1, 1]
 
 
 def test_a_snapshot_outlives_a_compaction_and_a_rebuild(store):

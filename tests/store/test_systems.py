@@ -57,10 +57,9 @@ def old_sqlite(monkeypatch):
 
 
 @pytest.mark.parametrize("system", ["windows", "old_sqlite"])
-def test_questions_and_upkeep_work(system, request, tmp_path, monkeypatch, caplog):
+def test_questions_and_upkeep_work(system, request, folder, caplog):
     request.getfixturevalue(system)
-    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
-    store = store_of(copy("a", "b", 1), copy("b", "c", 2), store=spl.FileStore(tmp_path / "store"))
+    store = store_of(copy("a", "b", 1), copy("b", "c", 2), store=spl.FileStore(folder))
     snapshot = store.index()
     assert store.compact().events == 2
     store.append(copy("x", "c", 3))
