@@ -7,6 +7,7 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage import codec
+from spark_lineage.index import tables
 from spark_lineage.index.tables import DERIVATION
 from spark_lineage.store import packs
 from tests.store import golden
@@ -70,5 +71,6 @@ def test_the_same_events_give_the_same_derived_rows():
 def test_a_moved_field_is_noticed(kind, name, folder, monkeypatch):
     *others, before_last, last = LEGEND[kind].split()
     monkeypatch.setitem(codec._FORMAT_1_LEGEND, kind, " ".join([*others, last, before_last]))
+    monkeypatch.setattr(tables, "_decode_body", codec.decode_body)  # past its cache
     read = sorted(opened(name, folder).events(), key=lambda event: event.time)
     assert golden.named(read) != ANSWERS["events"]
