@@ -29,7 +29,7 @@ def start(
     job: str | None = None,
     report: str | None = None,
     openlineage: str | None = None,
-    keep_literals: bool = False,
+    keep_literals: bool | str | None = None,
 ) -> None:
     """Track until `stop` or the end of the process. What is not given comes from SPARK_LINEAGE_*."""
     # Spark's Python workers import the job's modules to unpickle its functions.

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary, WeakSet, ref
 
+from spark_lineage.masking.policy import Keep
 from spark_lineage.model import Event
 from spark_lineage.store import spool
 from spark_lineage.store.base import LineageStore
@@ -42,7 +43,7 @@ class Run:
     id: str
     job: str
     store: LineageStore
-    keep_literals: bool = False
+    keep: Keep = Keep.DEFAULT
     observers: list[Observer] = field(default_factory=list)
     ambient: bool = False  # opened around a whole job, whose own sessions then belong to it
     thread: int = field(default_factory=threading.get_ident)  # that opened it
@@ -128,11 +129,20 @@ def warn_if_unsure(run: Run) -> None:
 @cache
 def process_run() -> Run:
     """The run of whatever is tracked outside a session."""
-    return Run(str(uuid.uuid4()), script_name(), default_store())
+    return Run(str(uuid.uuid4()), script_name(), default_store(), default_keep())
 
 
 def script_name() -> str:
     return Path(getattr(sys.modules["__main__"], "__file__", "interactive")).stem
+
+
+def default_keep() -> Keep:
+    """What SPARK_LINEAGE_KEEP_LITERALS says. A slip there must neither stop the job nor show more."""
+    try:
+        return Keep.of(os.environ.get("SPARK_LINEAGE_KEEP_LITERALS"))
+    except ValueError as error:
+        logging.getLogger("spark_lineage").warning("spark-lineage: literals stay masked: %s", error)
+        return Keep.DEFAULT
 
 
 def default_store() -> LineageStore:

@@ -11,14 +11,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spark_lineage import airflow
-from spark_lineage.capture import calls, declared, delivery, hops, patches, recording, sites, worker
+from spark_lineage.capture import (
+    assembly,
+    calls,
+    declared,
+    delivery,
+    hops,
+    patches,
+    recording,
+    sites,
+    worker,
+)
 from spark_lineage.capture.frames import Frame
+from spark_lineage.masking.policy import Keep
 from spark_lineage.model import Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.run import (
     Run,
     active_run,
+    default_keep,
     default_store,
     local_run,
     open_runs,
@@ -81,7 +93,7 @@ def session(
     store: LineageStore | str | os.PathLike[str] | None = None,
     *,
     job: str | None = None,
-    keep_literals: bool = False,
+    keep_literals: bool | str | None = None,
     openlineage: Any = None,
     _ambient: bool = False,
 ) -> Iterator[str]:
@@ -89,10 +101,13 @@ def session(
     outer = around if (around := active_run()) and around.ambient else None
     task_run, task_job = (outer.id, outer.job) if outer else airflow.task_identity()
     run_id = (task_run or str(uuid.uuid4())) if run_id is None else str(run_id)
+    keep = (
+        Keep.of(keep_literals) if keep_literals is not None else outer.keep if outer else default_keep()
+    )
     if not patches.is_installed():
         yield run_id
         return
-    run = Run(run_id, job or task_job or script_name(), _store(store), keep_literals, ambient=_ambient)
+    run = Run(run_id, job or task_job or script_name(), _store(store), keep, ambient=_ambient)
     emitters = []
     if openlineage:
         from spark_lineage.output.openlineage import Emitter
@@ -204,6 +219,6 @@ def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
     def build() -> Event:
         label = call.label or site.argument(call.site.variable() if call.site else None)
         change: Change = hops.whole(frame, events.in_memory(call, frame.columns, label))
-        return events.event(change, call, run, recording.engine(df.sparkSession))
+        return assembly.event(change, call, run, recording.engine(df.sparkSession))
 
     return worker.submit(build).result()

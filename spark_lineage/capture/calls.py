@@ -9,7 +9,7 @@ from typing import Any
 from spark_lineage.capture import catalogs, jvm, sites, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm.frames import JvmFrame
-from spark_lineage.plan.events import ColumnArgument
+from spark_lineage.plan.masked import ColumnArgument
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import Run, active_run, process_run

@@ -38,7 +38,7 @@ def _relation(frame: Frame, step: Frame, columns: dict[str, list[str]], source: 
     for name, operands in columns.items():
         value = merge(_field(operand, available) for operand in operands).used(Subtype.TRANSFORMATION)
         for column in _find(name.strip("`"), [(c.name, c) for c in frame.output], "this frame"):
-            scope.values[column.id] = run.made(value, column.name, f"declared({', '.join(operands)})")
+            scope.values[column.id] = run.made(value, column.name, (f"declared({', '.join(operands)})",))
     if all(scope[column.id] is not before[column.id] for column in frame.output):
         _forget(step, scope, and_source=bool(source))
     return scope

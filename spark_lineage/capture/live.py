@@ -6,12 +6,11 @@ from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.api.arguments import StoreLike, store_of
-from spark_lineage.capture import calls, catalogs, jvm, recording, worker
+from spark_lineage.capture import assembly, calls, catalogs, jvm, recording, worker
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.commands import Command
 from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.model import Action, Dataset, Event, Kind
-from spark_lineage.plan import events
 from spark_lineage.plan.values import UserCall
 from spark_lineage.query.edges import Edge
 from spark_lineage.run import Run
@@ -73,4 +72,4 @@ def _definition(spark: Any, name: str, call: UserCall, run: Run) -> Event:
     target = datasets.catalog_table(view.desc())
     command = Command(spark, JvmFrame(call, None))
     change = command.written(Action.CREATE, Kind.CREATE_VIEW, target, view.child())
-    return events.event(change, call, run, recording.engine(spark))
+    return assembly.event(change, call, run, recording.engine(spark))

@@ -14,6 +14,7 @@ from spark_lineage.capture import (
     calls,
     hops,
     patching,
+    provenance,
     statements,
     table_function,
     threads,
@@ -117,7 +118,7 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     if owner == "Catalog" or name in _LEFT_ALONE:
         return []
     if owner in ("DataFrame", "DataFrameStatFunctions") and name in _TAKES_ROWS:
-        return [_hooked(name, hops.take)]
+        return [_hooked(name, hops.take), provenance.noting_values]
     if owner == "DataFrame" and re.fullmatch(r"create\w*TempView|registerTempTable", name):
         return [_hooked(name, transformations.create_view)]
     is_alias = (owner, returns) == ("DataFrame", "unstated")  # Spark 3's `where` and `groupby`

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from spark_lineage import urls
-from spark_lineage.capture import catalogs, delivery, worker
+from spark_lineage.capture import assembly, catalogs, delivery, worker
 from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
@@ -57,7 +57,7 @@ class Recording:
 
     def _prepare(self, spark: Any, changes: Callable[[], list[Change]], started: float) -> list[Event]:
         fresh = [change for change in changes() if not self._repeats(change)]
-        built = [events.event(change, self.call, self.run, engine(spark)) for change in fresh]
+        built = [assembly.event(change, self.call, self.run, engine(spark)) for change in fresh]
         for event in built:
             self._tell("started", event._replace(time=started))
         return built
@@ -81,7 +81,7 @@ class Recording:
         for order, event in enumerate(built):
             event = event._replace(time=now + order * 1e-6)
             with worker.guarded("look up a table that was written"):
-                event = settle(event)
+                event = assembly.with_target(event, settle(event), self.run)
             if event.kind:
                 self.run.has_written = True
                 for call in events.calls_behind(self.call):

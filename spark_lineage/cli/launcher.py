@@ -13,13 +13,28 @@ from spark_lineage.errors import StoreError
 FALLBACK_STORE = ".spark_lineage"
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False})
+class _Launcher(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--keep-literals` may stand alone, and must then not take the script for its value."""
+        args, at = list(args), 0
+        while args[at:] and args[at].startswith("-"):
+            if args[at] == "--keep-literals" and args[at + 1 : at + 2] not in (["code"], ["all"]):
+                args[at] += "=all"
+            at += 1 if "=" in args[at] else 2
+        return super().parse_args(ctx, args)
+
+
+@click.command("run", cls=_Launcher, context_settings={"allow_interspersed_args": False})
 @click.option("-s", "--store", metavar="PATH_OR_URL", help="Where lineage goes [SPARK_LINEAGE_STORE].")
 @click.option("--run-id", help="Jobs with the same id share a report [SPARK_LINEAGE_RUN_ID].")
 @click.option("--job", help="The job's name [SPARK_LINEAGE_JOB].")
 @click.option("--report", metavar="PATH", help="Write PATH.html and PATH.json [SPARK_LINEAGE_REPORT].")
 @click.option("--openlineage", metavar="URL", help="Send each write there [SPARK_LINEAGE_OPENLINEAGE].")
-@click.option("--keep-literals", is_flag=True, help="Record strings in formulas as they are.")
+@click.option(
+    "--keep-literals",
+    type=click.Choice(["code", "all"], case_sensitive=False),
+    help="Record the literals that are typed in the job's code, or all [SPARK_LINEAGE_KEEP_LITERALS].",
+)
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run(script: str, arguments: tuple[str, ...], **options: Any) -> None:

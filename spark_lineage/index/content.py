@@ -1,6 +1,5 @@
 """The rows and columns of one dataset through time, whatever names it goes by."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from spark_lineage.index.records import Entry, fields
+from spark_lineage.masking.names import fits
 from spark_lineage.model import MASK, Action, Column, Domain, Path
 
 by_time = attrgetter("time")
@@ -232,11 +232,17 @@ def unmasked_names(written: Iterable[Column], read: Iterable[Column]) -> Iterato
 
     Spark names an unnamed column after its formula, and a writer masks the literals in that name.
     """
-    for before, after in zip(written, read, strict=False):
-        if MASK in before.name and before.name != after.name:
-            rest = ".*".join(map(re.escape, before.name.split(MASK)))
-            if re.fullmatch(rest, after.name, re.DOTALL | re.IGNORECASE):
-                yield after.name, before.name
+    pairs = [
+        (before, after)
+        for before, after in zip(written, read, strict=False)
+        if before.name != after.name
+    ]
+    moved = {before.name for before, _ in pairs} & {after.name for _, after in pairs}
+    for before, after in pairs:
+        # A reader that could not ask the store masks more of it.
+        names = before.name, after.name
+        if MASK in "".join(names) and moved.isdisjoint(names) and (fits(*names) or fits(*names[::-1])):
+            yield after.name, before.name
 
 
 def _altered(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Origin, Shape, Subtype
-from spark_lineage.plan import formulas
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Attribute, Expression, Node
@@ -73,7 +72,7 @@ def modify(run: Evaluation, target: Dataset, rows: Node, clauses: list[Clause], 
         if clause.condition:
             run.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
         for path, expression in clause.assignments:
-            name, text = _spelling(path[0], target), formulas.formula(expression, scope)
+            name, text = _spelling(path[0], target), run.text(expression, scope)
             assignments.append((path, run.made(run.value(expression, scope), name, text)))
     return assigned(target, scope, assignments)
 

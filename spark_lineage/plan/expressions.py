@@ -54,7 +54,11 @@ def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) ->
     if part.kind == "LateralSubquery":
         scope.values |= {column.id: inner[column.id] for column in plan.output}
     columns = merge(inner[column.id] for column in plan.output)
-    return columns.used(Subtype.TRANSFORMATION, Shape.KEPT)
+    # The subquery is printed inside the formula that uses it, so `max(a) = max(a)` is no step.
+    steps = (step for f in columns.formulas for step in (f.parents if "(" in f.column else [f]))
+    return replace(
+        columns.used(Subtype.TRANSFORMATION, Shape.KEPT), formulas=tuple(dict.fromkeys(steps))
+    )
 
 
 def _function(part: Expression, operands: list[Value]) -> Value:
@@ -183,9 +187,9 @@ def _rank(part: Expression, operands: list[Value]) -> Value:
 @_rule("ShiftRight")
 def _grouping(part: Expression, operands: list[Value]) -> Value:
     """`grouping(a)` is analyzed to `shiftright(spark_grouping_id, bit) & 1`."""
-    bit = part.name
-    if bit.isdigit() and int(bit) < len(operands[0].keys):
-        operands = [operands[0].keys[int(bit)]]
+    bit = part.children[1].literal
+    if bit and bit.text.isdigit() and int(bit.text) < len(operands[0].keys):
+        operands = [operands[0].keys[int(bit.text)]]
     return _function(part, operands)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spark_lineage.model import Subtype
 from spark_lineage.plan.tree import Attribute
-from spark_lineage.plan.values import Formula, Read, Relation, UserCall, Value, merge
+from spark_lineage.plan.values import Formula, Read, Relation, Text, UserCall, Value, merge
 from spark_lineage.walk import bottom_up
 
 MAX_DEPTH = 2000
@@ -14,9 +14,9 @@ MAX_DEPTH = 2000
 
 def authors(
     relations: Iterable[Relation],
-) -> tuple[dict[tuple[str, str], UserCall], dict[str, UserCall]]:
+) -> tuple[dict[tuple[str, Text], UserCall], dict[str, UserCall]]:
     """The call that made each formula, and the call that read each dataset."""
-    made: dict[tuple[str, str], UserCall] = {}
+    made: dict[tuple[str, Text], UserCall] = {}
     read: dict[str, UserCall] = {}
     for relation in relations:
         heads = [f for value in (*relation.values.values(), *relation.rows) for f in value.formulas]
@@ -39,7 +39,9 @@ def folded(relation: Relation, output: list[Attribute], call: UserCall) -> Relat
 
     def shortened(value: Value, name: str) -> Value:
         inputs = frozenset(link._replace(source=renumbered[link.source]) for link in value.inputs)
-        step = Formula(call, name, f"(over {MAX_DEPTH:,} calls before this checkpoint, not listed)", ())
+        step = Formula(
+            call, name, (f"(over {MAX_DEPTH:,} calls before this checkpoint, not listed)",), ()
+        )
         return replace(value, inputs=inputs, formulas=(step,) if value.formulas else ())
 
     rows: dict[Subtype | None, list[Value]] = {}

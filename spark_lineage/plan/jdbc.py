@@ -1,7 +1,6 @@
 """A query that a database runs for Spark, as a plain tree, so that the same rules apply to it."""
 
 import itertools
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +10,22 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from spark_lineage import naming
 from spark_lineage.connectors import Query
+from spark_lineage.masking import sql
 from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.plan.tree import Attribute, Expression, Node
+from spark_lineage.plan.tree import Attribute, Expression, Node, constant, reference
 
-_DIALECTS = {"postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlserver": "tsql"}
-_DIALECTS |= {name: name for name in ("oracle", "sqlite", "redshift", "snowflake", "teradata", "trino")}
+# Where "..." is always a name. To SQLite, and to a database that we do not know, it may be a string.
+_QUOTES_ARE_CLEAR = {
+    "postgres",
+    "redshift",
+    "oracle",
+    "snowflake",
+    "teradata",
+    "trino",
+    "presto",
+    "duckdb",
+}
+_QUOTES_ARE_CLEAR |= {"clickhouse", "mysql", "bigquery", "databricks", "hive"}
 _KINDS: dict[type, str] = {
     exp.Count: "Count",
     exp.Sum: "Sum",
@@ -38,34 +48,51 @@ class Unresolved(Exception):
 
 
 def plan(query: Query, output: list[Attribute], columns: tuple[Column, ...]) -> Node:
-    vendor = re.sub(r"(?i)^jdbc:", "", query.url).partition(":")[0].lower()
-    tables: list[exp.Table] = []
+    tables: list[str] = []
     try:
-        parsed = sqlglot.parse_one(f"SELECT * FROM {query.text}", _DIALECTS.get(vendor))
-        parsed = normalize_identifiers(parsed, _DIALECTS.get(vendor) if vendor == "postgresql" else None)
+        parsed = sqlglot.parse_one(f"SELECT * FROM {query.text}", query.dialect)
+        for table in parsed.find_all(exp.Table):
+            parts = [f'"{part.name}"' if part.args.get("quoted") else part.name for part in table.parts]
+            table.meta["dataset"] = table.name and naming.jdbc_name(query.url, parts)
+        parsed = normalize_identifiers(parsed, "postgres" if query.dialect == "postgres" else None)
         ctes = {cte.alias for cte in parsed.find_all(exp.CTE)}
-        tables = [t for t in parsed.find_all(exp.Table) if t.name and (t.db or t.name not in ctes)]
-        root = _Translation(query.url).query(parsed, {})
-        picked = [_reference(root.column(column.name)) for column in columns]
+        named = (t for t in parsed.find_all(exp.Table) if t.name and (t.db or t.name not in ctes))
+        tables = [table.meta["dataset"] for table in named]
+        if query.dialect not in _QUOTES_ARE_CLEAR and _has_doubtful_quotes(parsed, query.text):
+            raise Unresolved
+        root = _Translation().query(parsed, {})
+        picked = [reference(root.column(column.name)) for column in columns]
         aliases = [
             Expression("Alias", [made], a.name, a.id) for a, made in zip(output, picked, strict=True)
         ]
         return Node("Project", [root.node], aliases, output=output)
     except (Unresolved, sqlglot.errors.SqlglotError, RecursionError):
-        names = [_name(query.url, table) for table in tables]
-        names = names or [naming.jdbc_name(query.url, ["(query)"])]
+        names = tables or [naming.jdbc_name(query.url, ["(query)"])]
         reads = [Node("Read", dataset=Dataset(name, Domain.TABLE)) for name in dict.fromkeys(names)]
         return Node("Opaque", reads, output=output, note="a JDBC query")
 
 
-def _name(url: str, table: exp.Table) -> str:
-    return naming.jdbc_name(url, [part.name for part in table.parts])
+def _has_doubtful_quotes(parsed: Sql, text: str) -> bool:
+    """Whether a word in double quotes could be a string: in a formula, with no table before it."""
+    bare = (column for column in parsed.find_all(exp.Column) if not column.table)
+    quoted = (column for column in bare if f'"{column.name}"'.lower() in text.lower())
+    return any(not isinstance(column.parent, exp.Select | exp.Group | exp.Ordered) for column in quoted)
 
 
-def _reference(column: Attribute) -> Expression:
-    return Expression(
-        "AttributeReference", name=column.name, id=column.id, sql=naming.join([column.name])
-    )
+def _printed(item: Sql) -> Expression:
+    """A formula as Spark's SQL, with its literals and names taken out of the text."""
+    plain = item.transform(lambda n: exp.Literal.string(n.name) if isinstance(n, _STRINGS) else n)
+    text = plain.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
+    parts, at = [], 0
+    for token, literal in sql.tokens(text):
+        if literal or token.kind != "other":
+            parts.append(Expression("Words", name=text[at : token.start]))
+            named = Expression("AttributeReference", name=token.text.strip("`"))
+            parts.append(constant(literal.text, literal.type) if literal else named)
+            at = token.start + len(token.text)
+    parts.append(Expression("Words", name=text[at:]))
+    spoken = [part for part in parts if part.kind != "Words" or part.name]
+    return spoken[0] if len(spoken) == 1 else Expression("Words", spoken)
 
 
 @dataclass
@@ -96,16 +123,19 @@ def _clauses(node: Sql) -> set[str]:
     return {name for name, value in node.args.items() if value}
 
 
+def _type(joins: list[Sql]) -> str:
+    """As Catalyst names it. We make one operator of a query's joins, so the first outer one counts."""
+    side = next((join.side for join in joins if join.side), "")
+    return side and f"{side.title()}Outer"
+
+
 def _only(candidates: list[_Rows]) -> _Rows:
     if len(candidates) != 1:
         raise Unresolved
     return candidates[0]
 
 
-@dataclass
 class _Translation:
-    url: str
-
     def query(self, query: Sql, ctes: dict[str, Sql]) -> _Rows:
         query = query.unnest() if isinstance(query, exp.Subquery) else query
         if isinstance(query, exp.Table):
@@ -113,7 +143,7 @@ class _Translation:
                 return self.query(ctes[query.name], {k: v for k, v in ctes.items() if k != query.name})
             if not query.name:
                 raise Unresolved
-            node = Node("Read", dataset=Dataset(_name(self.url, query), Domain.TABLE))
+            node = Node("Read", dataset=Dataset(query.meta["dataset"], Domain.TABLE))
             return _Rows(node, node.output)
         if not isinstance(query, exp.Query):
             raise Unresolved
@@ -143,7 +173,7 @@ class _Translation:
             raise Unresolved
         scope = {table.alias_or_name: self.query(table, ctes) for table in tables}
         conditions = [self._formula(join.args["on"], scope) for join in joins if join.args.get("on")]
-        node = Node("Join", [rows.node for rows in scope.values()], keys=conditions)
+        node = Node("Join", [rows.node for rows in scope.values()], keys=conditions, name=_type(joins))
         if where := select.args.get("where"):
             node = Node("Filter", [node], keys=[self._formula(where.this, scope)])
         result, aliases = _Rows(node), []
@@ -154,7 +184,7 @@ class _Translation:
                 continue
             made = self._formula(item.unalias(), scope)
             result.columns.append(column := Attribute(next(_ids), item.output_name or item.key))
-            aliases.append(Expression("Alias", [made], column.name, column.id, made.sql))
+            aliases.append(Expression("Alias", [made], column.name, column.id))
 
         def key(item: Sql) -> Expression:
             if item.is_int and not result.open_ended:
@@ -171,6 +201,9 @@ class _Translation:
             node = Node("Filter", [node], keys=[self._formula(having.this, scope)])
         if order := select.args.get("order"):
             node = Node("Sort", [node], keys=[key(item.this) for item in order.expressions])
+        if limit := select.args.get("limit"):
+            count = limit.args.get("expression") or limit.args.get("count")
+            node = Node("GlobalLimit", [node], keys=[self._formula(count, scope)] if count else [])
         if distinct := select.args.get("distinct"):
             if result.open_ended or distinct.args.get("on"):
                 raise Unresolved
@@ -180,10 +213,9 @@ class _Translation:
 
     def _formula(self, item: Sql, scope: dict[str, _Rows]) -> Expression:
         made = self._expression(item, scope)
-        # Any kind of string, as one that `formulas` recognizes and masks.
-        plain = item.transform(lambda n: exp.Literal.string(n.name) if isinstance(n, _STRINGS) else n)
-        made.sql = plain.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
-        return made
+        return (
+            made if isinstance(item, exp.Column) else Expression("With", [made], written=_printed(item))
+        )
 
     def _expression(self, item: Sql, scope: dict[str, _Rows]) -> Expression:
         def of(kind: str, *parts: Sql | None) -> Expression:
@@ -194,7 +226,7 @@ class _Translation:
             raise Unresolved
         if isinstance(item, exp.Column):
             rows = [r for name, r in scope.items() if item.table in ("", name) and r.may_have(item.name)]
-            return _reference(_only(rows).column(item.name))
+            return reference(_only(rows).column(item.name))
         if isinstance(item, exp.Case):
             whens = [
                 (of("Test", item.this, w.this), of("Alias", w.args["true"])) for w in item.args["ifs"]

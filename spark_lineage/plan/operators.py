@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from spark_lineage import naming
 from spark_lineage.model import Input, Origin, Shape, Subtype
-from spark_lineage.plan import expressions, formulas
+from spark_lineage.plan import formulas, joins, layout
+from spark_lineage.plan.evaluation import Steps
 from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import (
-    Formula,
+    Inlined,
+    Name,
     Read,
     Relation,
-    UserCall,
+    Text,
     Value,
     combine,
     merge,
@@ -24,9 +25,8 @@ from spark_lineage.plan.values import (
 from spark_lineage.walk import bottom_up
 
 TRANSPARENT = {
-    *("SubqueryAlias", "View", "WithCTE", "Subquery", "ResolvedHint", "UnresolvedHint", "PipeOperator"),
-    *("GlobalLimit", "LocalLimit", "LimitAll", "Offset", "Tail", "Sample", "Repartition"),
-    *("SQLFunctionNode", "UpdateEventTimeWatermarkColumn"),
+    *("View", "WithCTE", "Subquery", "ResolvedHint", "UnresolvedHint", "PipeOperator"),
+    *("LocalLimit", "LimitAll", "Repartition", "SQLFunctionNode", "UpdateEventTimeWatermarkColumn"),
 }
 STEERING = {"RepartitionByExpression", "RebalancePartitions", "CollectMetrics", "EventTimeWatermark"}
 OPAQUE = re.compile(
@@ -39,73 +39,23 @@ _ROW_RULES = {
     "Sort": (Subtype.SORT, "ORDER BY"),
     "Deduplicate": (Subtype.GROUP_BY, "DISTINCT ON"),
     "DeduplicateWithinWatermark": (Subtype.GROUP_BY, "DISTINCT ON"),
+    "GlobalLimit": (Subtype.FILTER, "LIMIT"),
+    "Offset": (Subtype.FILTER, "OFFSET"),
+    "Tail": (Subtype.FILTER, "TAIL"),
 }
-_SPARKS_OWN = re.compile(
-    r"_we?\d+|__pivot_.*|_gen_(alias|input)_\d+|_nondeterministic|_extract_.*", re.S
-)
+CONDITIONS = frozenset(_ROW_RULES)
 
 
-@dataclass
-class Evaluation:
+class Evaluation(Steps):
     """One bottom-up pass over the part of a plan that `call` added."""
-
-    call: UserCall
-    # Spark sometimes copies an earlier call's operators. Their formulas stay that call's.
-    earlier: dict[tuple[str, str], UserCall] = field(default_factory=dict)
-    earlier_reads: dict[str, UserCall] = field(default_factory=dict)
-    plans: dict[Node, Relation] = field(default_factory=dict)
 
     def run(self, root: Node) -> Relation:
         for node in bottom_up([root], Node.inputs):
             self.call = node.call or self.call
             inputs = [self.plans[child] for child in node.children]
-            rule = _RULES.get(node.kind, _opaque if OPAQUE.fullmatch(node.kind) else _unknown)
+            rule = _RULES.get(node.kind) or (_opaque if OPAQUE.fullmatch(node.kind) else _unknown)
             self.plans[node] = node.relation or rule(self, node, inputs)
         return self.plans[root]
-
-    def value(self, expression: Expression, scope: Relation) -> Value:
-        return expressions.evaluate(expression, scope, self.plans)
-
-    def made(self, value: Value, name: str, text: str) -> Value:
-        """`value` as the column `name`, made by the formula `text`."""
-        if _SPARKS_OWN.fullmatch(name):
-            return replace(value, shown=text)
-        marked = formulas.column_name(name, text)
-        call = self.earlier.get((marked, text), self.call)
-        formula = Formula(call, marked, text, value.formulas)
-        shown = None if marked == name else f"`{marked}`"
-        return Value(value.inputs, (formula,), value.gap, value.note, shown, value.tags, value.keys)
-
-    def define(self, scope: Relation, aliases: Iterable[Expression]) -> None:
-        new = {}
-        for alias in aliases:
-            if alias.kind == "Alias":
-                self.call = alias.call or self.call
-                value, text = self.value(alias, scope), formulas.formula(alias, scope)
-                value = scope.tagged(value, alias.tags) if alias.tags else value
-                new[alias.id] = value if _only_copies(alias) else self.made(value, alias.name, text)
-        scope.values |= new
-
-    def restrict(self, scope: Relation, value: Value, subtype: Subtype, text: str) -> None:
-        if value.origin is not Origin.CONSTANT:
-            scope.rows[self.made(value.used(subtype), "", text)] = None
-
-    def restrict_by(self, scope: Relation, keys: list[Expression], subtype: Subtype, word: str) -> None:
-        value = merge(self.value(key, scope) for key in keys)
-        self.restrict(scope, value, subtype, _clause(word, (formulas.formula(k, scope) for k in keys)))
-
-
-def _only_copies(alias: Expression) -> bool:
-    """Views and unions wrap each column as `CAST(a AS its own type) AS a`."""
-    inner = alias.children[0]
-    while inner.kind in ("NoOpCast", "CharCheck"):
-        inner = inner.children[0]
-    return inner.kind == "AttributeReference" and inner.name == alias.name
-
-
-def _clause(word: str, texts: Iterable[str]) -> str:
-    listed = [text for text in texts if text != "spark_grouping_id"]
-    return f"{word} {', '.join(listed[:50])}{', …' * (len(listed) > 50)}"
 
 
 def _columns(node: Node, relation: Relation) -> list[Value]:
@@ -117,7 +67,15 @@ def _named(columns: Sequence[Attribute], values: Iterable[Value]) -> dict[int, V
 
 
 def _extended(inputs: list[Relation]) -> Relation:
-    return combine(inputs, dict(inputs[0].values))
+    """A copy of an operator's one input, for it to add to."""
+    below = inputs[0]
+    scope = combine(inputs, dict(below.values))
+    scope.qualifier, scope.qualifiers, scope.ambiguous = (
+        below.qualifier,
+        below.qualifiers,
+        below.ambiguous,
+    )
+    return scope
 
 
 _RULES: Rules[Callable[[Evaluation, Node, list[Relation]], Relation]] = Rules()
@@ -125,103 +83,158 @@ _rule = _RULES.add
 
 
 @_rule(*TRANSPARENT)
-def _transparent(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _transparent(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     return inputs[0]
 
 
-@_rule(*STEERING)
-def _steering(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+@_rule("SubqueryAlias")
+def _alias(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    """Spark puts one around each table and view too, with its name."""
+    if node.name.startswith("__auto_generated"):
+        return inputs[0]
+    is_own_name = node.children[0].kind in ("Read", "View", "Renumber")
+    qualifier = joins.short_name(node.name) if is_own_name else node.name
+    return replace(inputs[0], qualifier=qualifier, qualifiers={}, ambiguous=frozenset())
+
+
+@_rule("Sample")
+def _sample(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    """Its keys are the bounds of the share of rows that it takes."""
     scope = _extended(inputs)
-    scope.keys[merge(run.value(key, scope) for key in node.keys)] = None
+    low, high = (evaluation.text(key, scope) for key in node.keys)
+    evaluation.restrict(scope, Value(), Subtype.FILTER, ("SAMPLE FROM ", *low, " TO ", *high))
+    return scope
+
+
+@_rule(*STEERING)
+def _steering(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    scope = _extended(inputs)
+    scope.keys[merge(evaluation.value(key, scope) for key in node.keys)] = None
     return scope
 
 
 @_rule("Read")
-def _read(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _read(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     """Columns that the dataset lacks, such as `_metadata` and `_change_type`, have no inputs."""
     assert node.dataset
     source, names = serial(), {column.name for column in node.dataset.columns}
-    call = run.earlier_reads.get(node.dataset.name, run.call)
+    call = evaluation.earlier_reads.get(node.dataset.name, evaluation.call)
     values = {
         column.id: Value(frozenset([Input(source, column.name)] if column.name in names else []))
         for column in node.output
     }
-    return Relation(values, reads={source: Read(node.dataset, call)})
+    reads = {source: Read(node.dataset, call)}
+    return Relation(values, reads=reads, qualifier=joins.short_name(node.dataset.name))
 
 
 @_rule("Values", "OneRowRelation")
-def _constants(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _constants(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     return Relation({column.id: Value() for column in node.output})
 
 
 @_rule("Renumber", "CTERelationRef")
-def _by_position(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    return combine(inputs, _named(node.output, _columns(node.children[0], inputs[0])))
+def _by_position(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    renumbered = combine(inputs, _named(node.output, _columns(node.children[0], inputs[0])))
+    renumbered.qualifier = inputs[0].qualifier
+    return renumbered
 
 
 @_rule("Project", "Window")
-def _project(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _project(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
-    run.define(scope, node.expressions)
+    evaluation.define(scope, node.expressions)
     return scope
 
 
 @_rule("AttachDistributedSequence")
-def _number_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _number_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
     scope.values[node.output[0].id] = Value(gap=Origin.ROW_COUNT)
     return scope
 
 
 @_rule(*_ROW_RULES)
-def _select_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    scope = _extended(inputs)
-    run.restrict_by(scope, node.keys, *_ROW_RULES[node.kind])
+def _select_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    scope, (subtype, word) = _extended(inputs), _ROW_RULES[node.kind]
+    is_having = word == "WHERE" and node.children[0].kind == "Aggregate"
+    evaluation.restrict_by(scope, node.keys, subtype, "HAVING" if is_having else word)
     return scope
 
 
 @_rule("Distinct")
-def _distinct(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _distinct(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
-    run.restrict(scope, merge(_columns(node.children[0], scope)), Subtype.GROUP_BY, "DISTINCT")
+    evaluation.restrict(scope, merge(_columns(node.children[0], scope)), Subtype.GROUP_BY, ("DISTINCT",))
     return scope
 
 
 @_rule("Aggregate")
-def _aggregate(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _aggregate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
-    for at, key in enumerate(node.keys):
-        if key.name == "spark_grouping_id":
-            keys = tuple(run.value(key, scope) for key in reversed(node.keys[:at]))
-            scope.values[key.id] = replace(merge(keys).used(Subtype.TRANSFORMATION), keys=keys)
-    run.restrict_by(scope, node.keys, Subtype.GROUP_BY, "GROUP BY")
-    run.define(scope, node.expressions)
+    at = next((at for at, key in enumerate(node.keys) if key.name == formulas.GROUPING_ID), None)
+    if at is None:
+        evaluation.restrict_by(scope, node.keys, Subtype.GROUP_BY, "GROUP BY")
+    else:
+        _group_by_sets(evaluation, scope, node.keys[:at], node.keys[at].id)
+    evaluation.define(scope, node.expressions)
     return scope
 
 
+def _group_by_sets(
+    evaluation: Evaluation, scope: Relation, keys: list[Expression], grouping_id: int
+) -> None:
+    """Each bit of the grouping id says that a key is left out of a set. The last key has the lowest."""
+    printed = [formulas.formula(key, scope, evaluation.plans) for key in keys]
+    values = [
+        replace(evaluation.value(key, scope), inlined=p) for key, p in zip(keys, printed, strict=True)
+    ]
+    sets, size = scope[grouping_id].grouping_sets, len(keys)
+
+    def kept(left_out: int) -> Text:
+        texts = (key.text for at, key in enumerate(printed) if not left_out >> (size - 1 - at) & 1)
+        return "(", *layout.listed(texts), ")"
+
+    if sorted(sets) == [2**count - 1 for count in range(size + 1)]:
+        text = "GROUP BY ROLLUP ", *kept(0)
+    elif len(set(sets)) == len(sets) == 2**size:
+        text = "GROUP BY CUBE ", *kept(0)
+    else:
+        text = "GROUP BY GROUPING SETS (", *layout.listed(map(kept, sets)), ")"
+    evaluation.restrict(scope, merge(values), Subtype.GROUP_BY, text)
+    whole, call = merge(values).used(Subtype.TRANSFORMATION), Inlined(formulas.ATOM, ("grouping_id()",))
+    scope.values[grouping_id] = replace(whole, inlined=call, keys=tuple(reversed(values)))
+
+
 @_rule("Expand")
-def _expand(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _expand(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     """Rollup, unpivot and time windows: `expressions` holds one projection after another."""
     scope, new = _extended(inputs), {}
     for at, column in enumerate(node.output):
         cells = node.expressions[at :: len(node.output)]
-        value = merge(dict.fromkeys(run.value(cell, scope) for cell in cells if cell.kind != "Literal"))
-        filled = (cell for cell in cells if not re.fullmatch(r"NULL|CAST\(NULL AS .*", cell.sql))
-        texts = dict.fromkeys(formulas.formula(cell, scope) for cell in filled)
-        copied = list(texts) == [naming.join([column.name])] or column.name == "spark_grouping_id"
-        new[column.id] = value if copied else run.made(value, column.name, _clause("ONE OF", texts))
+        value = merge(
+            dict.fromkeys(evaluation.value(cell, scope) for cell in cells if cell.kind != "Literal")
+        )
+        literals = [layout.unwrapped(cell).literal for cell in cells]
+        filled = (c for c, its in zip(cells, literals, strict=True) if not its or its.type != "null")
+        texts = list(dict.fromkeys(evaluation.text(cell, scope) for cell in filled))
+        if column.name == formulas.GROUPING_ID:
+            new[column.id] = Value(grouping_sets=tuple(int(its.text) for its in literals if its))
+        elif len(texts) == 1 and texts[0][-1] == column.name:
+            new[column.id] = value
+        else:
+            new[column.id] = evaluation.made(value, column.name, ("one_of(", *layout.listed(texts), ")"))
     scope.values |= new
     return scope
 
 
 @_rule("Generate")
-def _generate(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _generate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
     generator, *outputs = node.expressions
-    text = formulas.formula(generator, scope)
+    text = evaluation.text(generator, scope)
     while generator.kind == "GeneratorOuter":
         generator = generator.children[0]
-    operands = [run.value(child, scope) for child in generator.children]
+    operands = [evaluation.value(child, scope) for child in generator.children]
     whole = merge(operands).used(Subtype.TRANSFORMATION)
     shell = merge(operands).used(Subtype.TRANSFORMATION, Shape.SHELL)
     if generator.kind in ("Explode", "PosExplode"):
@@ -233,30 +246,30 @@ def _generate(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     elif generator.kind == "JsonTuple":
         made, shell = [merge([operands[0], key]).used(Subtype.IDENTITY) for key in operands[1:]], Value()
     else:
-        shell = whole.marked(Origin.OPAQUE, f"made by a table function ({generator.kind})")
+        shell = whole.marked(
+            Origin.OPAQUE, f"made by a table function ({generator.function or generator.kind})"
+        )
         made = [shell] * len(outputs)
     for column, value in zip(outputs, made, strict=True):
         value = value.used(Subtype.TRANSFORMATION, Shape.KEPT)
-        scope.values[column.id] = run.made(value, column.name, text)
-    run.restrict(scope, shell, Subtype.FILTER, text)
+        scope.values[column.id] = evaluation.made(value, column.name, text)
+    if shell.origin is not Origin.CONSTANT:
+        evaluation.restrict(scope, shell, Subtype.FILTER, ("LATERAL VIEW ", *text))
     return scope
 
 
-def _side_by_side(node: Node, inputs: list[Relation]) -> Relation:
-    """Only outputs count: a column that one side dropped may share its id with one of the other's."""
-    values: dict[int, Value] = {}
-    for child, relation in zip(node.children, inputs, strict=True):
-        values = _named(child.output, _columns(child, relation)) | values
-    return combine(inputs, values)
-
-
 @_rule("Join", "LateralJoin", "AsOfJoin", "NearestByJoin")
-def _join(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    scope = _side_by_side(node, inputs)
+def _join(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    scope = joins.side_by_side(node, inputs)
+    if len(inputs) == 2:
+        joins.qualify(scope, node, inputs[0], inputs[1], evaluation.call)
     for lateral in (key for key in node.keys if key.kind == "LateralSubquery"):
-        run.value(lateral, scope)  # brings its columns into scope
-    conditions = [key for key in node.keys if key.kind != "LateralSubquery"]
-    run.restrict_by(scope, conditions, Subtype.JOIN, "JOIN ON")
+        evaluation.value(lateral, scope)  # brings its columns into scope
+    words = layout.join_words(node.name)
+    if conditions := [key for key in node.keys if key.kind != "LateralSubquery"]:
+        evaluation.restrict_by(scope, conditions, Subtype.JOIN, f"{words} ON")
+    elif words != "JOIN":  # A plain one is a comma in FROM, whose conditions are in WHERE.
+        evaluation.restrict(scope, Value(), Subtype.JOIN, (words,))
     return scope
 
 
@@ -269,38 +282,40 @@ def _stacked(node: Node, inputs: list[Relation]) -> list[Value]:
         ]
         for child, relation in zip(node.children, inputs, strict=True)
     ]
-    return [replace(merge(values), shown=values[0].shown) for values in zip(*sides, strict=True)]
+    return [replace(merge(values), inlined=None) for values in zip(*sides, strict=True)]
 
 
 @_rule("Union", "SequentialStreamingUnion")
-def _union(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _union(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     return combine(inputs, _named(node.output, _stacked(node, inputs)))
 
 
 @_rule("Intersect", "Except")
-def _compare_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _compare_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     both, intersect = _stacked(node, inputs), node.kind == "Intersect"
     values = both if intersect else _columns(node.children[0], inputs[0])
     scope = combine(inputs, _named(node.output, values))
-    run.restrict(scope, merge(both), Subtype.JOIN if intersect else Subtype.FILTER, node.kind.upper())
+    words = f"{node.kind.upper()} {node.name}".strip()
+    evaluation.restrict(scope, merge(both), Subtype.JOIN if intersect else Subtype.FILTER, (words,))
     return scope
 
 
 @_rule("MergeRows")
-def _merge_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _merge_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
-    run.restrict_by(scope, node.keys, Subtype.FILTER, "WHEN")
-    return _expand(run, node, [scope])
+    evaluation.restrict_by(scope, node.keys, Subtype.FILTER, "WHEN")
+    return _expand(evaluation, node, [scope])
 
 
 @_rule("Describe")
-def _describe(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _describe(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     """`describe` and `summary` name each column of statistics after the column that they are of."""
     described = {column.name.lower(): inputs[0][column.id] for column in node.children[0].output}
     values = {node.output[0].id: Value()}
     for id, name, _ in node.output[1:]:
         value = described.get(name.lower()) or unknown("a statistic of something other than a column")
-        values[id] = run.made(value.used(Subtype.AGGREGATION), name, f"{run.call.operation}({name})")
+        text = f"{evaluation.call.operation}(", Name(name), ")"
+        values[id] = evaluation.made(value.used(Subtype.AGGREGATION), name, text)
     return combine(inputs, values)
 
 
@@ -310,12 +325,12 @@ def _loop_variables(node: Node) -> range:
 
 
 @_rule("UnionLoopRef")
-def _earlier_rows(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _earlier_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     return Relation(_named(node.output, map(variable, _loop_variables(node))))
 
 
 @_rule("UnionLoop")
-def _recursion(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _recursion(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     rounds = dict(zip(_loop_variables(node), _stacked(node, inputs), strict=True))
     known = dict.fromkeys(rounds, Value())
     for _ in range(4 * len(rounds) + 16):  # A path can grow forever: `SELECT struct(s) FROM r`.
@@ -325,23 +340,27 @@ def _recursion(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     return combine(inputs, _named(node.output, known.values())).bound(known)
 
 
-def _opaque(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    scope = _side_by_side(node, inputs)
-    run.restrict_by(scope, node.keys, Subtype.GROUP_BY, "GROUP BY")
+def _opaque(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+    scope = joins.side_by_side(node, inputs)
+    evaluation.restrict_by(scope, node.keys, Subtype.GROUP_BY, "GROUP BY")
     pairs = zip(node.children, inputs, strict=True)
     every = merge(value for child, relation in pairs for value in _columns(child, relation))
-    what = node.note or run.call.operation
+    what = node.note or evaluation.call.operation
     note = f"made by code outside the plan: {what}"
     every = every.used(Subtype.TRANSFORMATION).marked(Origin.OPAQUE, note)
-    scope.values = {column.id: run.made(every, column.name, f"{what}(…)") for column in node.output}
-    run.restrict(scope, every, Subtype.FILTER, f"{what}(…)")
+    scope.values = {
+        column.id: evaluation.made(every, column.name, (f"{what}(…)",)) for column in node.output
+    }
+    evaluation.restrict(scope, every, Subtype.FILTER, (f"{what}(…)",))
     return scope
 
 
-def _unknown(run: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
+def _unknown(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     gap = unknown(node.note or f"Spark's {node.kind} operator has no lineage rule")
     # With several children an id proves nothing: a union gives its first child's to its own columns.
     passed = inputs[0].values if len(inputs) == 1 else {}
-    scope = combine(inputs, {c.id: passed.get(c.id) or run.made(gap, c.name, "?") for c in node.output})
-    run.restrict(scope, gap, Subtype.FILTER, "?")
+    scope = combine(
+        inputs, {c.id: passed.get(c.id) or evaluation.made(gap, c.name, ("?",)) for c in node.output}
+    )
+    evaluation.restrict(scope, gap, Subtype.FILTER, ("?",))
     return scope

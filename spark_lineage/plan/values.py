@@ -1,10 +1,11 @@
 """Lineage while it is being worked out. Nothing here refers to the JVM or to a user's object."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
+from spark_lineage.masking.policy import Literal
 from spark_lineage.model import (
     CallSite,
     Column,
@@ -17,7 +18,6 @@ from spark_lineage.model import (
     Statement,
     Subtype,
 )
-from spark_lineage.run import Run
 
 serial = itertools.count().__next__
 
@@ -30,7 +30,56 @@ class Site(Protocol):
 
     def variable(self) -> str | None: ...
 
-    def statement(self, keep_literals: bool, names: frozenset[str]) -> Statement | None: ...
+    def has_alias(self, name: str) -> bool:
+        """Whether its statement gives a column this name."""
+
+    def has_keyword(self, name: str) -> bool:
+        """Whether its statement passes a keyword argument of this name."""
+
+    def statement(self, masks: "Masks") -> Statement | None: ...
+
+
+class Masks(Protocol):
+    """What may be quoted of the code behind one call."""
+
+    def is_name(self, text: str) -> bool:
+        """Whether a string says no more than the names that the event holds, or than Spark's API."""
+
+    def shows_string(self, text: str) -> bool: ...
+
+    def shows_number(self, text: str) -> bool: ...
+
+    def string(self, text: str) -> str:
+        """A string that is shown, without the credentials of any URL in it."""
+
+    def sql(self, text: str) -> str: ...
+
+    def is_sql(self, text: str) -> bool:
+        """Whether Spark was given this string as SQL, once any placeholders in it were filled."""
+
+
+class Name(str):
+    """The name of a column, field or table in a formula. Spark may have generated it from a literal."""
+
+    __slots__ = ()
+
+
+class TypeName(str):
+    """A data type in a formula. It holds the names of struct fields."""
+
+    __slots__ = ()
+
+
+Piece = str | Literal
+Text = tuple[Piece, ...]
+"""A formula before it is masked. A plain `str` in it is syntax."""
+
+
+class Inlined(NamedTuple):
+    """A formula that can stand inside another."""
+
+    binding: int  # see `formulas`
+    text: Text
 
 
 @dataclass(eq=False, slots=True)
@@ -41,7 +90,9 @@ class UserCall:
     parents: Sequence["UserCall"] = ()
     label: str | None = None
     depth: int = 0
-    writes: dict[str, tuple[Event, Run]] = field(default_factory=dict)  # the newest from it, by target
+    strings: Collection[str] = ()  # the literals in its plan, for when that cannot be read
+    # The newest write from it to each target, with its Run.
+    writes: dict[str, tuple[Event, Any]] = field(default_factory=dict)
     serial: int = field(default_factory=serial)
 
 
@@ -55,8 +106,9 @@ class Read:
 class Formula:
     call: UserCall
     column: str
-    text: str
+    text: Text
     parents: Sequence["Formula"]
+    qualifier: str | None = None  # set if it only says which side of a self-join a column is from
     serial: int = field(default_factory=serial)
 
 
@@ -72,9 +124,10 @@ class Value:
     formulas: tuple[Formula, ...] = ()
     gap: Origin = Origin.CONSTANT  # what the inputs do not tell
     note: str | None = None
-    shown: str | None = None  # what stands for its name in a formula: marked, or Spark's own inlined
+    inlined: Inlined | None = None  # stands for its name in formulas, if Spark made the column up
     tags: frozenset[str] = frozenset()  # from the metadata of a column that the job computed
     keys: tuple["Value", ...] = ()  # of a grouping id, lowest bit first
+    grouping_sets: tuple[int, ...] = ()  # the values that a grouping id takes
 
     @property
     def origin(self) -> Origin:
@@ -175,6 +228,10 @@ class Relation:
     rows: dict[Value, None] = field(default_factory=dict)
     keys: dict[Value, None] = field(default_factory=dict)  # see `Event.keys`
     reads: dict[int, Read] = field(default_factory=dict)
+    # How formulas tell apart the columns that the two sides of a join have in common.
+    qualifier: str = ""  # its alias or table
+    qualifiers: Mapping[int, str] = field(default_factory=dict)  # of each column of a join
+    ambiguous: frozenset[str] = frozenset()  # lower-case names
 
     def __getitem__(self, id: int) -> Value:
         return self.values.get(id) or unknown("Spark's plan uses a column that nothing in it makes")
@@ -196,11 +253,11 @@ class Relation:
         return value if is_all_copied else replace(value, tags=value.tags.union(tags))
 
     def bound(self, values: dict[int, Value]) -> "Relation":
-        return Relation(
-            {id: value.bound(values) for id, value in self.values.items()},
-            dict.fromkeys(value.bound(values) for value in self.rows),
-            dict.fromkeys(value.bound(values) for value in self.keys),
-            self.reads,
+        return replace(
+            self,
+            values={id: value.bound(values) for id, value in self.values.items()},
+            rows=dict.fromkeys(value.bound(values) for value in self.rows),
+            keys=dict.fromkeys(value.bound(values) for value in self.keys),
         )
 
 

@@ -7,6 +7,8 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from spark_lineage import codec
+from spark_lineage.masking import names
+from spark_lineage.masking.notes import Notes
 from spark_lineage.model import Dataset, Event
 
 if TYPE_CHECKING:
@@ -32,6 +34,17 @@ class LineageStore(ABC):
     @abstractmethod
     def events(self) -> Iterable[Event]:
         """Every event kept, in any order. One that comes twice is harmless."""
+
+    def notes(self, read: list[Dataset]) -> Notes:
+        """How the writers of these datasets recorded generated column names. A job asks at each write.
+
+        Going through every event is slow, so it is done only if a name looks generated.
+        """
+        notes = Notes()
+        if any(names.needs_note(dataset.columns) for dataset in read):
+            for event in sorted(self.events(), key=lambda event: event.time):
+                notes.add(*notes.missing(event))
+        return notes
 
     def index(self, as_of: float | None = None) -> "Index":
         """A snapshot of all that is stored now, or of what had happened by an earlier time."""

@@ -1,18 +1,23 @@
 """A store in a folder that any number of processes share, with no lock."""
 
+import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from spark_lineage import codec
 from spark_lineage.errors import ArgumentError
-from spark_lineage.model import Event
+from spark_lineage.masking.notes import Note, Notes
+from spark_lineage.model import Dataset, Event
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.folder import open_folder
 
 if TYPE_CHECKING:
     from spark_lineage.index.tables import Tables
     from spark_lineage.store.packs import Compaction, Progress
+
+_LARGEST_NOTE = 1 << 24  # bytes
 
 
 class FileStore(LineageStore):
@@ -32,12 +37,30 @@ class FileStore(LineageStore):
         if not url.strip():
             raise ArgumentError("a FileStore needs a folder or a URL, not an empty string")
         self.folder = open_folder(url, storage_options)
+        self._notes, self._note_files = Notes(), set[str]()
 
     def __repr__(self) -> str:
         return f"FileStore({self.folder.name!r})"
 
     def append(self, event: Event) -> None:
+        for note in self._notes.missing(event):
+            self.folder.publish(
+                f"names/{os.urandom(16).hex()}.json", json.dumps(note._asdict()).encode()
+            )
+            self._notes.add(note)
         self.folder.publish(f"events/{os.urandom(16).hex()}.json", codec.encode(event))
+
+    def notes(self, read: list[Dataset]) -> Notes:
+        """They are few, and in a folder of their own."""
+        new = [
+            n for n in self.folder.names("names") if n.endswith(".json") and n not in self._note_files
+        ]
+        for name, data in self.folder.read(new, _LARGEST_NOTE) if new else ():
+            self._note_files.add(name)
+            with suppress(ValueError, KeyError, TypeError):  # A damaged one hides none of the others.
+                note = json.loads(data or b"")
+                self._notes.add(Note(note["place"], tuple(note["columns"])))
+        return self._notes
 
     def events(self) -> Iterator[Event]:
         return self._tables().events()

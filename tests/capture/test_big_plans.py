@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage.capture.jvm import expressions, plans, shapes
+from spark_lineage.capture.jvm import expressions, plans, walker
 from spark_lineage.plan import events
 from tests import cases
 from tests.reports import edges, writes
@@ -51,7 +51,7 @@ def test_a_growing_union_reads_each_side_once(read, monkeypatch):
 
 @pytest.mark.parametrize("renumbered", [False, True])
 def test_nested_nullif_is_read_in_linear_time(spark, read, monkeypatch, renumbered):
-    copied = counted(monkeypatch, expressions.ExpressionReader)
+    copied = counted(monkeypatch, expressions.ExpressionReader, "_one_node")
     df = read(9).selectExpr("nullif(" * 8 + "c0" + "".join(f", c{n + 1})" for n in range(8)) + " AS n")
     if renumbered:
         df = spark.sql(
@@ -102,45 +102,21 @@ def test_past_the_edge_budget_the_gap_is_marked(read, monkeypatch):
     }
 
 
-def test_formulas_of_one_shape_are_walked_once(read, monkeypatch):
-    monkeypatch.setattr(shapes, "_walked", {})
-    copied = counted(monkeypatch, expressions.ExpressionReader, "_walk")
-    df = read(50).selectExpr(*(f"if(c{n} > {n}, upper('{n}'), 'x{n}') n{n}" for n in range(50)))
-    assert sources(df) == {f"n{n}": {f"c{n}"} for n in range(50)}
-    assert len(copied) == 1
+def test_the_round_trips_do_not_grow_with_the_formulas(read, monkeypatch):
+    def trips(width):
+        df = read(width)
+        spl.lineage(df)
+        df = df.selectExpr(*(f"if(c{n} > {n}, upper('{n}'), 'x{n}') n{n}" for n in range(width)))
+        sent = counted(monkeypatch, walker.Walker, "_visited")
+        assert sources(df) == {f"n{n}": {f"c{n}"} for n in range(width)}
+        return len(sent)
+
+    trips(1)  # It meets the classes.
+    assert trips(50) == trips(1) == 1
 
 
-def crc32(data):
-    """A UDF that masks nothing."""
-    return len(data)
-
-
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ("if(a > 0, b, c)", "if(b > 0, b, a)"),
-        ("if(`true`, true, a > 0)", "if(true, `true`, a > 0)"),
-        ("if(a > 0, `1L`, 1L)", "if(a > 0, 1L, `1L`)"),
-        ("if(s = 'x', s, 'y')", "if(s = 'a#1', 's', s)"),
-        ("CAST(a AS BIGINT)", "CAST(i AS BIGINT)"),
-        ("i + a", "CAST(i AS BIGINT) + a"),
-        ("DATE'2027-01-01' > '2027-01-02'", "DATE'2027-01-01' > CAST('2027-01-02' AS DATE)"),
-        ("crc32(bytes)", crc32),
-    ],
-)
-def test_a_formula_is_not_taken_for_another_that_looks_like_it(
-    spark, store, tmp_path, monkeypatch, first, second
-):
-    schema = "a long, b long, c long, i int, s string, bytes binary, `true` boolean, `1L` long"
-    df = spark.read.schema(schema).json(str(tmp_path))
-
-    def lineage(formula):
-        column = F.expr(formula) if isinstance(formula, str) else F.udf(formula, "long")("bytes")
-        found = spl.lineage(df.select(column.alias("x")))["x"]
-        return found.sources, [step.expression for step in found.steps]
-
-    monkeypatch.setattr(shapes, "_walked", {})
-    alone = lineage(second)
-    shapes._walked.clear()
-    lineage(first)
-    assert lineage(second) == alone
+def test_a_formula_as_deep_as_spark_takes(read):
+    df = read(300)
+    total = reduce(lambda a, b: a + b, map(F.col, df.columns[:200]))
+    (step,) = spl.lineage(df.select(total.alias("n")))["n"].steps
+    assert step.expression == " + ".join(df.columns[:200])

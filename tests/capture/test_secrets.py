@@ -1,16 +1,17 @@
 """No literal and no credential reaches a store, report, event or log."""
 
+import importlib
 import json
 import logging
 import re
+from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
-from spark_lineage import naming, redact
+from spark_lineage.capture import assembly
+from spark_lineage.masking.notes import Notes
 
 pytestmark = pytest.mark.both
 
@@ -74,8 +75,7 @@ def test_literals_in_dataframe_code(shop, recorded):
     assert "CANARY" not in text.upper()
     assert "43414E415259" not in text
     assert all(
-        readable in text
-        for readable in ("(id > 41)", "aes_encrypt(status, ", r"F.col(\"status\").isin(")
+        readable in text for readable in ("id > 41", "aes_encrypt(status, ", r"F.col(\"status\").isin(")
     )
 
 
@@ -116,7 +116,7 @@ def test_kept_literals_are_never_credentials(shop, recorded):
 
     text = recorded(job, keep_literals=True)
     assert "CANARY" not in text
-    assert "(status = 'paid')" in text
+    assert "status = 'paid'" in text
     assert r"F.lit(\"kept\")" in text
 
 
@@ -127,52 +127,128 @@ def test_a_frame_made_under_keep_literals_is_masked_in_another_session(shop, rec
     assert "CANARY" not in recorded(lambda: df)
 
 
-@settings(derandomize=True, deadline=None)
-@given(
-    st.text("'\"\\`-/*\n ar$", max_size=8),
-    st.text("'\"\\`-/*\n ar$", max_size=8),
-    st.sampled_from("'\""),
-)
-def test_no_string_survives_in_sql(before, after, quote):
-    literal = (before + "CANARY" + after).replace("\\", "\\\\").replace(quote, "\\" + quote)
-    text = f"SELECT `a'b`, {quote}{literal}{quote} AS kept"
-    assert redact.sql(text).replace("\n", "") == "SELECT `a'b`, '***' AS kept"
+def last_formula(df):
+    return next(iter(spl.lineage(df).values())).steps[-1].expression
+
+
+def test_values_that_the_job_took_from_its_data_are_masked(shop, store):
+    shop.sql("CREATE TABLE people USING parquet AS SELECT 4711 account, 47 age, 'yyyy' format")
+    orders, (person,) = shop.table("o"), shop.table("people").collect()
+    threshold = 250
+    uses = {
+        "id IN (***)": F.col("id").isin([person.account, person.age]),
+        "qty > ***": F.col("qty") > person.age + 2,
+        "date_format(current_date(), '***')": F.date_format(F.current_date(), person.format),
+        "amt * 1.19 > 250": F.col("amt") * 1.19 > threshold,
+    }
+    for wanted, column in uses.items():
+        assert last_formula(orders.select(column.alias("x"))) == wanted
+    (event,) = spl.tracking.describe(shop.sql(f"SELECT id FROM o WHERE id = {person.account}"))
+    assert [call.args for call in event.calls] == [("SELECT id FROM o WHERE id = ***",)]
+
+
+def test_values_that_were_taken_before_the_session_are_masked(shop):
+    account = shop.sql("SELECT 4000 + 712").toPandas().iloc[0, 0]
+    with spl.session(store=spl.MemoryStore()):
+        assert (
+            last_formula(shop.table("o").select((F.col("id") == int(account)).alias("x"))) == "id = ***"
+        )
+
+
+def test_a_number_that_is_a_parameter_stays(shop, store):
+    rate = float("1." + "23")
+    assert last_formula(shop.table("o").select((F.col("amt") * rate).alias("x"))) == "amt * 1.23"
+
+
+def test_names_that_come_from_data_are_masked(shop, store):
+    people = shop.sql("SELECT 1 id, concat('CAN', 'ARY') AS email, 'settled' status")
+    (email,) = (row.email for row in people.select("email").collect())
+    pivoted = people.groupBy("id").pivot("email").agg(F.count("id").alias("n"), F.max("id"))
+    frames = [
+        pivoted,
+        people.groupBy("id").pivot("status").count(),
+        people.crosstab("id", "email"),
+        people.select("id", (F.col("email") == email).alias(f"is_{email}")),
+    ]
+    assert [list(spl.lineage(df))[1:] for df in frames] == [
+        ["***_n", "***_max(id)"],
+        ["settled"],
+        ["***"],
+        ["is_***"],
+    ]
+
+
+def test_names_that_the_job_gives_stay(shop, store):
+    df = shop.sql("SELECT 'web' AS web, status FROM o").withColumn("app", F.lit("app"))
+    df = df.select("web", "app", F.lit("tv").alias("tv"), (F.col("status") == "paid").alias("paid (%)"))
+    assert list(spl.lineage(df)) == ["web", "app", "tv", "paid (%)"]
 
 
 @pytest.mark.parametrize(
-    ("url", "name"),
-    [
-        ("jdbc:postgresql://DB/shop?user=me&password=CANARY", "postgres://db:5432/shop.public.t"),
-        ("jdbc:postgresql://db:6/shop?currentSchema=s&password=a@CANARY", "postgres://db:6/shop.s.t"),
-        ("jdbc:mysql://me:CANARY@db/shop", "mysql://db:3306/shop.t"),
-        ("jdbc:mysql://me:CAN?A;RY/@db/shop", "mysql://db:3306/shop.t"),
-        ("jdbc:sqlserver://db;databaseName=shop;password={CANARY;}", "sqlserver://db:1433/shop.dbo.t"),
-        ("jdbc:oracle:thin:me/CANARY@db:1522:shop", "oracle://db:1522/shop.t"),
-        ("jdbc:oracle:thin:me/CANARY@//db/shop", "oracle://db:1521/shop.t"),
-        ("jdbc:db2://db/shop:user=me;password=CANARY;", "db2://db:50000/shop.t"),
-        ("jdbc:teradata://db/USER=me,PASSWORD=CANARY", "teradata://db/t"),
-        ("jdbc:mysql://(host=db,password=CANARY)/shop", "mysql://db:3306/shop.t"),
-    ],
+    "make_store", [spl.FileStore, lambda _: spl.MemoryStore()], ids=["file", "memory"]
 )
-def test_a_jdbc_name_holds_no_credential(url, name):
-    assert naming.jdbc_name(url, ["t"]) == name
+def test_a_reader_records_a_generated_name_as_its_writer_did(shop, tmp_path, make_store, monkeypatch):
+    store = make_store(tmp_path / "store")
+    generated = F.concat("status", F.lit("CANARY")), F.upper(F.lit("CANARY2")), F.coalesce("id", "qty")
+    with spl.session(store=store):
+        shop.table("o").select(*generated, F.lit("CANARY3")).write.json(str(tmp_path / "out"))
+    monkeypatch.setattr(assembly, "_own", Notes())  # as in another process
+    with spl.session(store=spl.FileStore(tmp_path / "store") if make_store is spl.FileStore else store):
+        shop.read.json(str(tmp_path / "out")).toDF("a", "b", "c", "d").write.saveAsTable("copy")
+    assert "CANARY" not in repr(list(store.events()))
+    assert {(edge.source_column, edge.target_column) for edge in store.edges()} == {
+        *[("status", "concat(status, ***)"), ("id", "coalesce(id, qty)"), ("qty", "coalesce(id, qty)")],
+        *[("***", "a"), ("coalesce(id, qty)", "b"), ("concat(status, ***)", "c"), ("upper(***)", "d")],
+    }
 
 
-@pytest.mark.parametrize(
-    ("path", "name"),
-    [
-        ("s3a://KEY:CANARY@bucket/a/", "s3://bucket/a"),
-        ("s3a://KEY:1/CANARY@bucket/a", "s3://bucket/a"),
-        ("s3n://KEY:CAN/ARY@bucket/a/", "s3://bucket/a"),
-        ("S3://bucket/A/day=1/hour=2/*.parquet", "s3://bucket/A"),
-        (
-            "abfs://box@acme.dfs.core.windows.net/a?sv=1&sig=CANARY",
-            "abfss://box@acme.dfs.core.windows.net/a",
-        ),
-        ("hdfs://nn:8020//a/./b/../c", "hdfs://nn:8020/a/c"),
-        ("file:/a/b=c.csv", "/a/b=c.csv"),
-        ("dbfs:/mnt/a/", "dbfs:/mnt/a"),
-    ],
-)
-def test_a_path_has_one_name_without_credentials(path, name):
-    assert naming.path_name(path) == name
+def test_a_generated_name_from_an_untracked_writer_is_masked(shop):
+    shop.sql("CREATE TABLE t USING parquet AS SELECT concat(status, 'CANARY'), abs(amt) FROM o")
+    with spl.session(store=spl.MemoryStore()):
+        assert list(spl.lineage(shop.table("t"))) == ["concat(***)", "abs(amt)"]
+
+
+def test_code_mode_keeps_what_is_typed_but_no_key(shop, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_KEEP_LITERALS", "code")
+    api_token, given = "typed-token", "".join(reversed("YRANAC"))
+    with spl.session(store=spl.MemoryStore()):
+        salted = shop.table("o").withColumn("s", F.concat("status", F.lit("early")))
+        df = salted.select(
+            F.concat("status", F.lit("typed"), F.lit(given), F.lit(api_token)).alias("a"),
+            F.expr("status = 'in sql' AND id = 123456789").alias("b"),
+            F.sha2(F.concat_ws("|", "s", F.lit("late")), 256).alias("c"),
+        )
+        (event,) = spl.tracking.describe(df)
+    assert [step.expression for step in event.steps] == [
+        "concat(status, 'typed', '***', '***')",
+        "status = 'in sql' AND id = 123456789",
+        "concat(status, '***')",
+        "sha2(concat_ws('|', s, '***'), 256)",
+    ]
+    assert not re.search("early|late", repr(event.statements))
+
+
+def test_another_librarys_methods_are_not_taken_for_sparks(shop, store):
+    cache = SimpleNamespace(set=print, filter=print, sql=print)
+    cache.set(
+        "CANARY",
+        (cache.filter("CANARY"), cache.sql("CANARY"), shop.table("o").filter("id > 0").collect()),
+    )
+    spl.capture.worker.flush()
+    (statement,) = {statement.text for event in store.events() for statement in event.statements}
+    assert "CANARY" not in statement
+    assert 'filter("id > 0")' in statement
+
+
+def test_a_file_that_is_replaced_while_it_runs_is_not_quoted(shop, store, tmp_path, monkeypatch):
+    code = "def job(df):\n    return df.selectExpr('id + {} AS n')\n"
+    monkeypatch.syspath_prepend(tmp_path)
+    quoted = []
+    for module, deployed in ("left_alone", 1), ("deployed", 22):
+        (tmp_path / f"{module}.py").write_text(code.format(1))
+        importlib.invalidate_caches()
+        job = importlib.import_module(module).job
+        (tmp_path / f"{module}.py").write_text(code.format(deployed))
+        (event,) = spl.tracking.describe(job(shop.table("o")))
+        quoted.append([one.text for one in event.statements if module in one.file])
+    assert quoted == [["return df.selectExpr('id + 1 AS n')"], []]

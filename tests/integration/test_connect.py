@@ -79,22 +79,10 @@ def test_steps_have_their_call_sites(remote, store, tmp_path):
     df = df.filter(F.col("s") > 0)
     first, second = spl.lineage(df)["s"].steps
     assert [(step.operation, step.expression) for step in (first, second)] == [
-        ("withColumn", "(a + 1)"),
+        ("withColumn", "a + 1"),
         ("groupBy.agg", "sum(c)"),
     ]
     assert second.site.line == first.site.line + 1
-
-
-def test_a_window_reads_as_on_classic_spark(spark, remote, store):
-    windows = [
-        "PARTITION BY id ORDER BY id DESC, id",
-        "ORDER BY id ROWS 2 PRECEDING",
-        "PARTITION BY id",
-    ]
-    for window in windows:
-        frames = (s.range(1).selectExpr(f"max(id) OVER ({window}) x") for s in (spark, remote))
-        classic, found = (spl.lineage(df)["x"].steps[0].expression for df in frames)
-        assert found == classic
 
 
 @pytest.mark.parametrize("before", [None, "30"])

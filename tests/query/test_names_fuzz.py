@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spark_lineage import naming, redact, sql_text
+from spark_lineage import naming, sql_text, urls
 
 fuzz = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 SECRET = "CANARY"
@@ -114,7 +114,7 @@ def test_a_password_changes_no_jdbc_name(url, password):
 def test_a_url_loses_its_password(url, data):
     # Unless it is in braces, a setting's value ends where the next setting starts.
     password = data.draw(secrets("a1/?:@#=%!$+,()") if "password={}" in url else PASSWORD)
-    assert SECRET not in redact.without_credentials(url.format(password))
+    assert SECRET not in urls.public_in(url.format(password))
 
 
 @fuzz
@@ -122,50 +122,6 @@ def test_a_url_loses_its_password(url, data):
 def test_no_text_breaks_a_parser(text):
     for name in (naming.path_name(text), naming.files_name(text), naming.jdbc_name(text, ["t"])):
         assert name
-    assert redact.is_name(text, frozenset([text.lower().replace("`", "")]))
     assert "".join("".join(token.text for token in sql_text.tokens(text)).split()) == "".join(
         text.split()
     )
-
-
-def _escaped(quote):
-    return lambda text: quote + text.replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
-
-
-HIDDEN = secrets("a '\"`\\\n-/*$()=;")
-PRIVATE = st.one_of(
-    HIDDEN.map(_escaped("'")),
-    HIDDEN.map(_escaped('"')),
-    secrets('a "`\\\n-/*').map("r'{}'".format),
-    secrets("a '\"`-/*").map("-- {}\n".format),
-    secrets("a '\"`\n-").map("/* {0} /* {0} */ {0} */".format),
-)
-PUBLIC = st.sampled_from(
-    ["SELECT", "a", "r", "t.b", "`it's`", "`--`", "`a``b`", "1.5", "(", ")", ",", "-", "*"]
-)
-
-
-@fuzz
-@given(st.lists(PRIVATE | PUBLIC, max_size=8))
-def test_sql_loses_strings_and_comments_and_nothing_else(parts):
-    text = " ".join(parts)
-    masked = redact.sql(text)
-    kept = [part if SECRET not in part else "'***'" for part in parts if part[:2] not in ("--", "/*")]
-    assert masked.split() == kept
-    assert masked.count("\n") == text.count("\n")
-    assert redact.sql(masked) == masked
-
-
-@fuzz
-@given(st.lists(PRIVATE | PUBLIC, max_size=6).map(" ".join), st.integers(0, 60))
-def test_sql_that_is_cut_short_leaks_nothing(text, length):
-    assert SECRET not in redact.sql(text[:length])
-
-
-@fuzz
-@given(
-    NOISE, st.builds(f"{{}}{SECRET}{{}}".format, NOISE, pieces("\ue000", "\ue001", SECRET, max_size=3))
-)
-def test_a_marked_literal_is_masked_whole(before, literal):
-    before = redact.unmarked(before)
-    assert redact.reveal(before + redact.mark(literal) + ")", keep_literals=False) == f"{before}***)"

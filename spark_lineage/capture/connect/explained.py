@@ -6,7 +6,7 @@ from typing import Any
 from spark_lineage.capture import frames, sources, views
 from spark_lineage.capture.connect import leaves, plans, server
 from spark_lineage.capture.connect.plans import TextReader
-from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
+from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data, restored
 from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.schemas import fields_of
@@ -36,6 +36,7 @@ class Explained:
             if source.HasField("read") or is_local_data(source)
         }
         self.request.names.update(column.name for listed in self.schemas.values() for column in listed)
+        frame.call.strings = set(map(restored, self.request.literals))
         self.reader = TextReader(self.request, self._leaf, self._known)
 
     def tree(self) -> Node:

@@ -1,55 +1,47 @@
-"""Expressions, from the text that Catalyst prints for them."""
+"""Expressions, from the text that Catalyst prints for them.
+
+The text quotes nothing. So what is not recognized as a column, a call or an operator is a literal.
+"""
 
 import dataclasses
 import re
+from collections.abc import Callable, Container
 
-from spark_lineage import naming
+from spark_lineage.capture.connect import functions
 from spark_lineage.capture.connect.requests import Unreadable, restored
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column
-from spark_lineage.plan.tree import Attribute, Expression
+from spark_lineage.plan import formulas
+from spark_lineage.plan.tree import Expression, constant
 from spark_lineage.walk import bottom_up
 
 SLOT = re.compile("\ue020(\\d+)\ue021")
 """Stands in the text for a column, a lambda's variable or a subquery that has been recognized."""
 
-_KINDS = {
-    **{"lambdafunction": "LambdaFunction", "case": "CaseWhen"},
-    **dict.fromkeys(("struct", "named_struct"), "CreateNamedStruct"),
-    **dict.fromkeys(("sha", "sha1"), "Sha1"),
-    **dict.fromkeys(("size", "cardinality"), "Size"),
-    **dict.fromkeys(("nvl", "ifnull"), "Nvl"),
-    **dict.fromkeys(("first", "first_value"), "First"),
-    **dict.fromkeys(("last", "last_value"), "Last"),
-    **dict.fromkeys(("collect_list", "array_agg"), "CollectList"),
-    **dict.fromkeys(("aggregate", "reduce"), "ArrayAggregate"),
-    **{"hash": "Murmur3Hash", "xxhash64": "XxHash64", "approx_count_distinct": "HyperLogLogPlusPlus"},
-    **{"array": "CreateArray", "map": "CreateMap", "nullif": "NullIf", "ntile": "NTile"},
-    **{"transform": "ArrayTransform", "filter": "ArrayFilter", "exists": "ArrayExists"},
-    **{"forall": "ArrayForAll", "isnull": "IsNull", "isnotnull": "IsNotNull"},
-    **{"shiftright": "ShiftRight", "posexplode": "PosExplode", "pivotfirst": "PivotFirst"},
-    **{"withfield": "WithField", "dropfield": "DropField", "assertnotnull": "AssertNotNull"},
-    **{"knownnotnull": "KnownNotNull", "knownnullable": "KnownNullable"},
-}
-_AGGREGATES = re.compile(
-    r"(try_)?(sum|avg)|mean|m(in|ax)(_by)?|count(_if)?|(first|last|any)(_value)?|some|every|bool_\w+"
-    r"|collect_\w+|\w+_agg|listagg|std(dev\w*)?|var(iance|_pop|_samp)|co(rr|var_\w+)|skewness|kurtosis"
-    r"|median|mode|(approx_)?percentile\w*|approx_count_distinct|regr_\w+|bit_(and|or|xor)|product"
-    r"|histogram_numeric|pivotfirst"
-)
-_ROW_BY_ROW = {"Rank", "DenseRank", "PercentRank", "RowNumber", "CumeDist", "NTile", "Lag", "Lead"}
-_ROW_BY_ROW |= {"NthValue", "AggregateExpression"}
+Item = Expression | str
+
 _TOKEN = re.compile(
-    rf"(?P<slot>{SLOT.pattern})|(?P<field>\.)"
-    r"|(?P<open>\bif \(| FILTER \(WHERE |(?: ?\bwindowspecdefinition|[\w$<>.]*)\(|\[|\bCASE (?=WHEN ))"
-    r"|(?P<close>[)\]]| END\b)|(?P<comma>, |\bWHEN | THEN | ELSE )|(?P<else> else )|(?P<word>[\w$]+|.)",
+    rf"(?P<slot>{SLOT.pattern})"
+    r"|(?P<variable>variablereference\((?P<of>[^=]*)=(?:'(?:[^'\\]|\\.)*'|[^'()]|\(.*?\))*\))"
+    r"|(?P<interval>INTERVAL '[-\d :.]+'(?: (?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND|TO)\b)*)"
+    r"|(?P<open>\bif \(| FILTER \(WHERE | IN \(| ?\bwindowspecdefinition\("
+    r"|(?:[A-Za-z_<][\w$<>.:#]*)?\(|\[|\bCASE (?=WHEN ))"
+    r"|(?P<close>\)(?P<udf>#\d+L?)?|\]| END\b)|(?P<comma>, |\bWHEN | THEN | ELSE )|(?P<field>\.)"
+    r"|(?P<word> else | (?:AND|OR|LIKE|div|[-+*/%&|^<>=]+) |NOT |distinct | (?:ASC|DESC) NULLS \w+"
+    r"| ESCAPE '.'|[\w$]+|.)",
     re.DOTALL,
 )
-_UDF_ID_OR_TIME_ZONE = re.compile(r"(?<=\))#\d+L?|, (Some\([\w/+:-]+\)|None)(?=[,)])")
-_SPARKS_WORDS = re.compile(
-    r"\d[\d.E]*|[^\w\ue100-\ue17f]|AND|OR|NOT|IN|R?I?LIKE|null|true|false|distinct|ASC|DESC|NULLS|FIRST|LAST"
-    r"|R(ow|ange)Frame|None"
-)
+_TYPES = {
+    "number": r"-?\d+(\.\d+)?(E[+-]?\d+)?",
+    "boolean": "true|false",
+    "null": "null",
+    "date": r"\d{4}-\d\d-\d\d",
+    "timestamp": r"\d{4}-\d\d-\d\d \d\d:\d\d(:[\d.]+)?",
+    "binary": "0x[0-9A-F]*",
+    "interval": r"(-?[\d.]+ (year|month|day|hour|minute|second)s ?)+",
+}
+_TYPE_SPELLINGS = {"bigint": "long", "int": "integer", "smallint": "short", "tinyint": "byte"}
+_TYPE_SPELLINGS |= {"decimal": "numeric dec", "string": "varchar char", "float": "real"}
 
 
 @dataclasses.dataclass
@@ -57,8 +49,7 @@ class _Group:
     """An open bracket."""
 
     opening: str
-    start: int
-    arguments: list[list[Expression | str]] = dataclasses.field(default_factory=lambda: [[]])
+    arguments: list[list[Item]] = dataclasses.field(default_factory=lambda: [[]])
 
 
 @dataclasses.dataclass
@@ -66,7 +57,9 @@ class Formulas:
     """The formulas of one operator."""
 
     types: dict[int, str]  # by ExprId, where known
-    literals: re.Pattern[str] | None
+    literals: re.Pattern[str] | None  # the strings of the request
+    words: Container[str] = ()  # the lower-case words of the request's SQL and casts
+    called: Callable[[str, list[Expression]], Expression] = functions.built_in
     slots: list[Expression] = dataclasses.field(default_factory=list)
     _printed: list[str] = dataclasses.field(default_factory=list)
 
@@ -79,88 +72,97 @@ class Formulas:
         return restored(SLOT.sub(lambda slot: self._printed[int(slot[1])], text))
 
     def parse(self, text: str) -> Expression:
-        """Like all of Catalyst's text it has no quotes, but `requests` has made its strings harmless."""
-        groups, shown, at = [_Group("", 0)], [], 0
-        text = _UDF_ID_OR_TIME_ZONE.sub("", text)
+        """`requests` has made the strings in the text harmless."""
+        groups, at = [_Group("")], 0
         while at < len(text):
-            items = groups[-1].arguments[-1]
-            if self.literals and (literal := self.literals.match(text, at)) and _is_operand(items):
-                items.append(literal[0])
-                shown.append(_quoted(literal[0]))
+            group, items = groups[-1], groups[-1].arguments[-1]
+            if self.literals and _is_operand(items) and (literal := self.literals.match(text, at)):
+                items.append(constant(restored(literal[0])))
                 at = literal.end()
                 continue
             token = _TOKEN.match(text, at)
             assert token
             kind, piece, at = token.lastgroup, token[0], token.end()
             if kind == "slot":
-                items.append(slot := self.slots[int(token[2])])
-                piece = slot.sql
-            elif kind == "field" and items and isinstance(items[-1], Expression):
-                name = _field_at(text, at, items[-1].fields)
-                items.append(_field(items.pop(), name))  # type: ignore[arg-type]
-                piece, at = f".`{name.replace('`', '``')}`", at + len(name)
+                items.append(self.slots[int(token[2])])
+            elif kind == "variable":
+                items.append(Expression("VariableReference", name=token["of"].rpartition(".")[2]))
+            elif kind == "interval":
+                items.append(constant(piece, "interval"))
+            elif kind == "field" and items and isinstance(struct := items[-1], Expression):
+                name = _field_at(text, at, struct.fields)
+                items[-1], at = functions.field(struct, name), at + len(name)
             elif kind == "open":
-                groups.append(_Group(piece, at))
+                groups.append(_Group(piece))
             elif kind == "close" and len(groups) > 1:
-                self._close(groups.pop(), groups[-1].arguments[-1], text[: token.start()])
+                self._close(groups.pop(), groups[-1].arguments[-1], bool(token["udf"]))
             elif kind == "close":
                 raise Unreadable("its text has brackets that do not match")
-            elif kind == "comma":
-                groups[-1].arguments.append([])
-            elif groups[-1].opening.endswith("cast(") and text.startswith(" as ", token.start()):
+            elif kind == "comma" or (piece == "," and group.opening == " IN ("):
+                group.arguments.append([])
+            elif group.opening in _CASTS and text.startswith(" as ", token.start()):
                 end = _type_end(text, at)
-                piece, at = text[token.start() : end], end
-                items.append(piece)
+                items.append(text[token.start() : end])
+                at = end
             else:
                 items.append(piece)
-                piece = piece if kind == "else" or _SPARKS_WORDS.fullmatch(piece) else _quoted(piece)
-            shown.append(piece)
         if len(groups) > 1:
             raise Unreadable("its text has brackets that do not match")
-        whole = Expression("Alias", [_operand([item for one in groups[0].arguments for item in one])])
-        whole.sql, whole.fields = "".join(shown).replace("''", ""), whole.children[0].fields
-        return whole
+        whole = _operand([item for one in groups[0].arguments for item in one])
+        return Expression("Alias", [whole], fields=whole.fields)
 
-    def _close(self, group: _Group, items: list[Expression | str], before: str) -> None:
+    def _close(self, group: _Group, items: list[Item], is_udf: bool) -> None:
         name, arguments = group.opening.strip(" ("), group.arguments
-        operands = [_operand(argument) for argument in arguments if argument]
+        if group.opening in _CASTS and not is_udf:
+            *operand, type_text = arguments[0]
+            items.append(self._cast(name, _operand(operand), str(type_text).removeprefix(" as ")))
+            return
+        operands = [] if arguments == [[]] else list(map(_operand, arguments[name == "CASE" :]))
         previous = items[-1] if items and isinstance(items[-1], Expression) else None
-        if name == "if":
+        if is_udf:
+            while items and isinstance(items[-1], str) and not re.fullmatch("(?s).+ ", items[-1]):
+                name = f"{items.pop()}{name}"  # Its name may hold any character.
+            items.append(Expression("UDF", operands, function=name))
+        elif name == "if":
             items += ["if", operands[0]]
+        elif name == "IN":
+            items += [" IN ", Expression("Row", operands)]
         elif previous and name == "[":
             items[-1] = Expression("GetArrayItem", [previous, *operands], fields=previous.fields)
         elif previous and name == "FILTER (WHERE":
-            items[-1] = _aggregated(previous, *operands)
+            items[-1] = functions.aggregated(previous, *operands)
         elif previous and name == "windowspecdefinition":
-            function = previous if previous.kind in _ROW_BY_ROW else _aggregated(previous)
-            parts = [function, Expression("Keys", operands)]
-            items[-1] = Expression("WindowExpression", parts, fields=previous.fields)
-        elif name.endswith("cast"):
-            *operand, type_text = arguments[0]
-            items.append(self._cast(_operand(operand), str(type_text).removeprefix(" as ")))
+            items[-1] = functions.over(previous, operands)
         elif name == "outer" and len(operands) == 1:
             items.append(dataclasses.replace(operands[0], kind="OuterReference"))
         elif name == "" and len(operands) == 1:
             items.append(operands[0])
+        elif name in ("", "[") and not any(map(_has_columns, operands)):
+            items.append(constant("", "other"))  # an array, a struct or an option
         else:
-            items.append(_function(name, operands))
+            items.append(self.called(name, operands))
 
-    def _cast(self, operand: Expression, type_text: str) -> Expression:
+    def _cast(self, name: str, operand: Expression, type_text: str) -> Expression:
+        """A cast to a type that the job never names is one that Spark added."""
+        base = re.split(r"\W", type_text)[0]
+        is_typed = any(word in self.words for word in (base, *_TYPE_SPELLINGS.get(base, "").split()))
+        is_number = operand.literal and operand.literal.type in ("number", "null")
+        function = name if name == "try_cast" else "cast" * (is_typed and not is_number)
         is_column = operand.kind in ("AttributeReference", "OuterReference")
         if is_column and self.types.get(operand.id) == type_text:
-            return Expression("NoOpCast", [operand], name=type_text, fields=operand.fields)
+            return Expression("NoOpCast", [operand], type_text, function=function, fields=operand.fields)
         fields = fields_of(type_text)
         if fields and not operand.fields and _has_columns(operand):
-            operand = Expression("Function", [operand])  # We cannot tell which field becomes which.
-        return Expression("Cast", [operand], name=type_text, fields=fields)
+            operand = Expression("Function", [operand], written=operand)  # Which field becomes which?
+        return Expression("Cast", [operand], type_text, function=function, fields=fields)
 
 
-def _is_operand(items: list[Expression | str]) -> bool:
-    return not items or (isinstance(items[-1], str) and items[-1] in (" ", " else ", ","))
+_CASTS = ("cast(", "try_cast(", "ansi_cast(")
 
 
-def _quoted(text: str) -> str:
-    return "'" + restored(text).replace("\\", "\\\\").replace("'", "\\'") + "'"
+def _is_operand(items: list[Item]) -> bool:
+    """Whether one may start here."""
+    return not items or (isinstance(items[-1], str) and items[-1].endswith(" "))
 
 
 def _type_end(text: str, at: int) -> int:
@@ -176,40 +178,84 @@ def _field_at(text: str, at: int, fields: tuple[Column, ...]) -> str:
     for name in sorted((field.name for field in fields), key=len, reverse=True):
         if re.compile(rf"{re.escape(name)}(?!\w)", re.IGNORECASE).match(text, at):
             return name
-    if plain := re.compile(r"\w+(?=[.\[,)]| [^\w ]| [A-Z]| as | else |$)").match(text, at):
+    if plain := re.compile(r"\w+(?=[.\[,)]| [^\w ]| [A-Z]| as | else | div |$)").match(text, at):
         return plain[0]
     raise Unreadable("a struct field's name cannot be told from the text around it")
 
 
-def _field(struct: Expression, name: str) -> Expression:
-    fields = next((field.fields for field in struct.fields if field.name == name), ())
-    return Expression("GetStructField", [struct], name, fields=fields)
-
-
 def _has_columns(expression: Expression) -> bool:
-    return any(
-        part.kind != "Literal" and not part.children
-        for part in bottom_up([expression], lambda e: e.children)
+    parts = bottom_up([expression], lambda part: part.children)
+    return any(part.id or part.plan or part.kind == "VariableReference" for part in parts)
+
+
+def _operand(items: list[Item]) -> Expression:
+    """What stands between two commas. Only some operators come in brackets of their own."""
+    if len(items) == 1 and isinstance(items[0], Expression):
+        return items[0]
+    if isinstance(last := items[-1] if items else None, str) and re.fullmatch(
+        " (ASC|DESC) NULLS .*", last
+    ):
+        return Expression("SortOrder", [_operand(items[:-1])], last.strip())
+    if items[:1] == ["distinct "]:
+        return Expression("With", [inner := _operand(items[1:])], "DISTINCT", fields=inner.fields)
+    while "if" in items:
+        items = _without_last_if(items)
+    operators = [
+        (_binding(item), -at)
+        for at, item in enumerate(items)
+        if isinstance(item, str) and item[0] == " " and _binding(item) and 0 < at < len(items) - 1
+    ]
+    _, at = min(operators, default=(0, 0))
+    if items[:1] == ["NOT "] and items[1:] and items[-at] not in _BRACKETED_OVER_NOT:
+        return Expression("Not", [_operand(items[1:])])
+    if operators:
+        return _binary(_operand(items[:-at]), str(items[-at]).strip(), items[1 - at :])
+    parts = [item for item in items if isinstance(item, Expression)]
+    words = "".join(item for item in items if isinstance(item, str)).strip()
+    if not parts:
+        return constant(
+            restored(words),
+            next(
+                (t for t, form in _TYPES.items() if re.fullmatch(form, words)),
+                "other" if words else "string",
+            ),
+        )
+    if len(parts) == 1 and words in ("", "-", "~"):
+        sign = {"-": "UnaryMinus", "~": "BitwiseNot"}.get(words)
+        return Expression(sign, parts) if sign else parts[0]
+    is_constant = not any(map(_has_columns, parts))
+    return (
+        constant(words, "other") if is_constant else Expression("Function", parts, function="expression")
     )
 
 
-def _operand(items: list[Expression | str]) -> Expression:
-    """What stands between two commas. Every operator but `if` only transforms its operands."""
-    while "if" in items:
-        at = len(items) - 1 - items[::-1].index("if")
-        if " else " not in items[at:]:
-            raise Unreadable("its text has an `if` without an `else`")
-        middle = items.index(" else ", at)
-        end = items.index(" else ", middle + 1) if " else " in items[middle + 1 :] else len(items)
-        test, yes, no = map(_operand, ([items[at + 1]], items[at + 2 : middle], items[middle + 1 : end]))
-        items = [*items[:at], _choice(test, yes, no), *items[end:]]
-    parts = [item for item in items if isinstance(item, Expression)]
-    words = "".join(item for item in items if isinstance(item, str))
-    if not parts:
-        return Expression("Literal", name=restored(words))
-    if len(parts) == 1 and re.fullmatch(r"(distinct)? *((ASC|DESC) NULLS \w+)?", words):
-        return parts[0]
-    return Expression("Function", parts)
+_BRACKETED_OVER_NOT = (" AND ", " OR ", " = ", " <=> ", " < ", " <= ", " > ", " >= ")
+
+
+def _binding(word: str) -> int:
+    operator = word.strip().upper()
+    return formulas.BIT_OR if operator in ("IN", "LIKE") else formulas.INFIX.get(operator, 0)
+
+
+def _binary(left: Expression, operator: str, right: list[Item]) -> Expression:
+    if operator == "IN" and isinstance(listed := right[0], Expression):
+        return Expression("In", [left, *listed.children])
+    operand = _operand(
+        [item for item in right if not (isinstance(item, str) and item.startswith(" ESCAPE"))]
+    )
+    kind = {"LIKE": "Like", ">>": "ShiftRight", "&": "BitwiseAnd"}.get(operator, "Function")
+    return Expression(kind, [left, operand], function=operator.upper())
+
+
+def _without_last_if(items: list[Item]) -> list[Item]:
+    at = len(items) - 1 - items[::-1].index("if")
+    if " else " not in items[at:]:
+        raise Unreadable("its text has an `if` without an `else`")
+    middle = items.index(" else ", at)
+    end = items.index(" else ", middle + 1) if " else " in items[middle + 1 :] else len(items)
+    first = at + 2 + (items[at + 2] == " ")
+    test, yes, no = map(_operand, ([items[at + 1]], items[first:middle], items[middle + 1 : end]))
+    return [*items[:at], _choice(test, yes, no), *items[end:]]
 
 
 def _choice(test: Expression, yes: Expression, no: Expression) -> Expression:
@@ -218,60 +264,7 @@ def _choice(test: Expression, yes: Expression, no: Expression) -> Expression:
     while names and no.kind == "GetStructField" and [field.name for field in no.fields] != names:
         outer.append(no.name)
         no = no.children[0]
-    whole = Expression("If", [test, yes, no], fields=yes.fields or no.fields)
+    whole = Expression("If", [test, yes, no], function="if", fields=yes.fields or no.fields)
     for name in reversed(outer):
-        whole = _field(whole, name)
+        whole = functions.field(whole, name)
     return whole
-
-
-def _aggregated(function: Expression, *filters: Expression) -> Expression:
-    function = function.children[0] if function.kind == "AggregateExpression" else function
-    return Expression("AggregateExpression", [function, *filters], fields=function.fields)
-
-
-def _function(name: str, operands: list[Expression]) -> Expression:
-    kind = _KINDS.get(name.lower()) or name.title().replace("_", "")
-    kind = kind if name.isidentifier() else "Function"
-    fields = next((operand.fields for operand in operands if operand.fields), ())
-    made = Expression(kind, operands, fields=fields)
-    lambdas = [operand for operand in operands if operand.kind == "LambdaFunction"]
-    if lambdas or kind == "LambdaFunction":
-        while operands[-1].kind == "Literal" and len(operands) > 1:  # flags
-            operands.pop()
-        if lambdas and kind not in ("ArrayFilter", "ArraySort", "MapFilter", "TransformKeys"):
-            made.fields = lambdas[-1].fields
-    elif kind == "CreateNamedStruct":
-        if len(operands) % 2 or any(key.kind != "Literal" for key in operands[::2]):
-            raise Unreadable("a struct field's name cannot be told from the text around it")
-        made.fields = _named_fields(operands[::2], operands[1::2])
-    elif kind == "ArraysZip":
-        made.children = operands[: len(operands) // 2]
-        made.fields = _named_fields(operands[len(operands) // 2 :], made.children)
-    elif kind in ("WithField", "DropField"):
-        made.name, made.children = operands[0].name, operands[1:]
-    elif kind == "UpdateFields":
-        made.fields = _updated(operands)
-    elif kind == "ShiftRight":
-        made.name = operands[1].name * operands[1].name.isdigit()
-    return _aggregated(made) if _AGGREGATES.fullmatch(name) else made
-
-
-def _named_fields(names: list[Expression], values: list[Expression]) -> tuple[Column, ...]:
-    return tuple(Column(name.name, "", value.fields) for name, value in zip(names, values, strict=False))
-
-
-def _updated(operands: list[Expression]) -> tuple[Column, ...]:
-    if not operands[0].fields:
-        raise Unreadable("the server does not say which fields a struct has")
-    fields = {field.name.lower(): field for field in operands[0].fields}
-    for change in operands[1:]:
-        if change.kind == "DropField":
-            fields.pop(change.name.lower(), None)
-        else:
-            fields[change.name.lower()] = Column(change.name, "", change.fields)
-    return tuple(fields.values())
-
-
-def reference(column: Attribute) -> Expression:
-    sql = column.name if column.name.isidentifier() else naming.join([column.name])
-    return Expression("AttributeReference", [], column.name, column.id, sql, column.fields)

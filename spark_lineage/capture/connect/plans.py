@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from spark_lineage.capture.connect import expressions
 from spark_lineage.capture.connect.expressions import SLOT, Formulas
 from spark_lineage.capture.connect.requests import Request, Unreadable, restored
 from spark_lineage.capture.connect.text import CUT, Line, list_end, outside_brackets, split, upwards
 from spark_lineage.plan import operators
-from spark_lineage.plan.tree import Attribute, Expression, Node
+from spark_lineage.plan.tree import Attribute, Expression, Node, constant, reference
 from spark_lineage.walk import bottom_up
 
 _CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"
@@ -21,7 +20,7 @@ _SUBQUERY_KINDS = {
     "exists": "Exists",
     "lateral-subquery": "LateralSubquery",
 }
-_KEYED = {"Filter", "Sort", "Deduplicate", "DeduplicateWithinWatermark", *operators.STEERING}
+_KEYED = {*operators.CONDITIONS, *operators.STEERING}
 _hidden_ids = itertools.count(1 << 37)
 
 
@@ -36,7 +35,7 @@ class TextReader:
 
     def __post_init__(self) -> None:
         words = sorted(filter(None, self.request.literals), key=len, reverse=True)
-        ending = r"(?=[,)\]]| [^\w ]| (?:as|else|THEN|WHEN|ELSE|END|AND|OR|IN|R?LIKE|ASC|DESC)\b|$)"
+        ending = r"(?=[,)\]]| [^\w ]| (?:as|else|THEN|WHEN|ELSE|END|AND|OR|IN|LIKE|ESCAPE|ASC|DESC)\b|$)"
         self._literals = re.compile(f"(?:{'|'.join(map(re.escape, words))}){ending}") if words else None
 
     def read(self, root: Line) -> Node:
@@ -56,10 +55,20 @@ class TextReader:
         kind, children = line.kind, [child.node for child in line.children]
         first = children[0].output if children else []
         node = Node(kind, children, output=first)
-        if kind in ("Marker", "CTERelationDef") or kind in operators.TRANSPARENT:
+        if (
+            kind in ("Marker", "CTERelationDef", "SubqueryAlias")
+            or kind in operators.TRANSPARENT
+            or not line.parent
+        ):
             if kind == "CTERelationDef":
                 self._definitions[line.text.partition(",")[0]] = children[0]
-            return Node("SubqueryAlias", children[-1:], output=children[-1].output)
+            name = restored(line.text).strip().rpartition(".")[2].strip("`") * (kind == "SubqueryAlias")
+            return Node(
+                "SubqueryAlias" if name else "Subquery",
+                children[-1:],
+                output=children[-1].output,
+                name=name,
+            )
         # Not its input's alone: a cut list hides columns, and a subquery may use those of its user.
         self._columns |= {column.id: column for child in children for column in child.output}
         text, formulas = self._recognized(line)
@@ -72,6 +81,8 @@ class TextReader:
                 _aggregate_the_rest(node)
         elif kind in _KEYED:
             node.keys = self._formulas(_keys(kind, text), formulas)
+        elif kind == "Sample":
+            node.keys = [constant(bound, "number") for bound in text.strip().split(", ")[:2]]
         elif kind in ("Join", "LateralJoin"):
             self._join(node, text, formulas)
         elif kind == "UnionLoop":
@@ -91,20 +102,22 @@ class TextReader:
                 ]
         elif operators.OPAQUE.fullmatch(kind):
             self._opaque(node, line, text, formulas)
-        elif kind not in ("Union", "Intersect", "Except", "Distinct", "OneRowRelation"):
+        elif kind in ("Union", "Intersect", "Except"):
+            node.name = "ALL" if kind == "Union" or re.match(" (All|true)", text) else ""
+        elif kind not in ("Distinct", "OneRowRelation"):
             raise Unreadable(f"the text of Spark's {kind} operator cannot be read")
         return node
 
     def _recognized(self, line: Line) -> tuple[str, Formulas]:
         """The text with a slot for each column whose id and name both match, found from its end."""
-        text, formulas = line.text, Formulas(self.types, self._literals)
+        text, formulas = line.text, Formulas(self.types, self._literals, self.request.words)
         pieces, end = [], len(text)
         for anchor in reversed(list(_ANCHOR.finditer(text))):
             if anchor.start() < end and (found := _reference_at(line, anchor, self._columns)):
-                start, reference = found
+                start, column = found
                 pieces += [
                     text[anchor.end() : end],
-                    formulas.slot(reference, text[start : anchor.end()]),
+                    formulas.slot(column, text[start : anchor.end()]),
                 ]
                 end = start
         text = text[:end] + "".join(reversed(pieces))
@@ -114,7 +127,7 @@ class TextReader:
 
         def subquery(found: re.Match[str]) -> str:
             kind = _SUBQUERY_KINDS.get(found[1], "ListQuery")
-            return formulas.slot(Expression(kind, sql="subquery()", plan=next(plans).node))
+            return formulas.slot(Expression(kind, plan=next(plans).node))
 
         return _SUBQUERY.sub(subquery, text), formulas
 
@@ -129,10 +142,7 @@ class TextReader:
             return _unreadable(f"the text of Spark's plan is ambiguous: {cause}")
 
     def _formulas(self, text: str, formulas: Formulas) -> list[Expression]:
-        found = [self._formula(part, formulas) for part in split(text)]
-        for whole in found:
-            whole.children[0].sql = whole.sql
-        return [whole.children[0] for whole in found]
+        return [self._formula(part, formulas).children[0] for part in split(text)]
 
     def _named(self, text: str, at: int, node: Node, formulas: Formulas) -> list[Attribute]:
         """A list of columns and `formula AS name#id`, up to its closing bracket."""
@@ -192,7 +202,8 @@ class TextReader:
 
     def _join(self, node: Node, text: str, formulas: Formulas) -> None:
         parts = self._formulas(text[1:], formulas)
-        node.keys = [part for part in parts if part.kind != "Literal"]
+        node.keys = [part for part in parts if not part.literal or part.literal.type != "other"]
+        node.name = next((part.literal.text for part in parts if part.literal), "")
         sides = [
             *(child.output for child in node.children),
             *(key.plan.output for key in node.keys if key.plan and key.kind == "LateralSubquery"),
@@ -223,8 +234,6 @@ class TextReader:
         end = list_end(text, 1)
         rows = [self._formulas(row[1:-1], formulas) for row in split(text[2 : end - 1])]
         node.expressions = [cell for row in rows for cell in row]
-        for cell in node.expressions:
-            cell.sql = "NULL" if cell.sql == "null" else cell.sql
         listed = self._named(text, end + 3, Node(""), formulas)
         if any(len(row) != len(listed) for row in rows):
             raise Unreadable("a row of Expand is not as long as its output")
@@ -244,7 +253,7 @@ class TextReader:
             node.keys = self._formulas(text[2 : list_end(text, 1) - 1], formulas)
         elif counts := re.match(r" (\d+), (\d+), ", text):  # cogroup: each side starts with its keys
             for side, count in zip(node.children, counts.groups(), strict=True):
-                node.keys += map(expressions.reference, side.output[: int(count)])
+                node.keys += map(reference, side.output[: int(count)])
 
 
 def _reference_at(
@@ -255,22 +264,22 @@ def _reference_at(
     if column := scope.get(id):
         name = line.text[end - len(column.name) : end]
         if name == column.name or restored(name).lower() == column.name.lower():
-            return end - len(name), expressions.reference(column)
+            return end - len(name), reference(column)
     before = line.text[max(end - 200, 0) : end]
     if variable := re.search(r"lambda (\w+)$", before):
-        found = Expression("NamedLambdaVariable", [], variable[1], id, "namedlambdavariable()")
+        found = Expression("NamedLambdaVariable", [], variable[1], id)
         return end - len(variable[0]), found
     if line.in_subquery and (outer := re.search(r"outer\((\w+)$", before)):
-        return end - len(outer[1]), expressions.reference(Attribute(id, outer[1]))
+        return end - len(outer[1]), reference(Attribute(id, outer[1]))
     return None
 
 
 def _unreadable(note: str, id: int = 0) -> Expression:
-    return Expression("Alias", [Expression("Unreadable", name=note)], id=id, sql="?")
+    return Expression("Alias", [Expression("Unreadable", name=note)], id=id)
 
 
 def _keys(kind: str, text: str) -> str:
-    if kind == "Filter":
+    if kind in ("Filter", "GlobalLimit", "Offset", "Tail"):
         return text.strip()
     if kind == "EventTimeWatermark" or "[" not in text:
         return "".join(slot[0] for slot in SLOT.finditer(text))
@@ -303,7 +312,7 @@ def _aggregate_the_rest(node: Node) -> None:
     for part in list(outside):
         if part.kind != "AggregateExpression":
             part.children = [
-                Expression("AggregateExpression", [child])
+                Expression("AggregateExpression", [child], written=child)
                 if child.kind == "AttributeReference" and child.id not in keys
                 else child
                 for child in part.children

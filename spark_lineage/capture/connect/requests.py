@@ -50,6 +50,7 @@ class Request:
     marked: list[Any] = field(default_factory=list)  # the relation under each marker, as it was
     literals: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # of its SQL and its casts, in lower case
     tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
     runs: Runs = field(default_factory=Runs)
 
@@ -121,6 +122,10 @@ class Request:
                 message.query = self._sql(message.query)
             elif kind == "UnresolvedFunction":
                 as_is = bool(_READ_STRINGS.fullmatch(message.function_name))
+            elif kind == "Cast":
+                self.words.update(
+                    re.findall(r"\w+", (message.type_str or message.type.WhichOneof("kind")).lower())
+                )
             elif kind == "Pivot":  # Its values become column names.
                 as_is = True
             texts = [kind]
@@ -153,6 +158,8 @@ class Request:
                 at = start + len(typed) - 1
             elif kind == "name":
                 self.names.add(typed[1:-1].replace("``", "`"))
+            elif typed.isalpha():
+                self.words.add(typed.lower())
             elif typed == "(":
                 functions.append(previous.lower())
             elif typed == ")":

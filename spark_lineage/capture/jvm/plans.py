@@ -2,34 +2,108 @@
 
 from collections import deque
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from spark_lineage.capture import jvm
+from spark_lineage.capture.jvm import expressions
 from spark_lineage.capture.jvm.expressions import ExpressionReader
+from spark_lineage.capture.jvm.walker import Depth, Field, Layout, Read, Walker
 from spark_lineage.plan import operators
-from spark_lineage.plan.tree import Expression, Node
+from spark_lineage.plan.tree import Attribute, Expression, Node, constant
 
 MAX_OPERATORS = 100_000
 
-_KEYS_ONLY = {"Filter", "TypedFilter", "Sort", "Deduplicate", "DeduplicateWithinWatermark"}
-_JOINS = {"Join", "LateralJoin", "AsOfJoin", "NearestByJoin"}
+_PLAN = "org.apache.spark.sql.catalyst.plans.logical.LogicalPlan"
 _SET_OPERATIONS = {"Union", "SequentialStreamingUnion", "Intersect", "Except", "UnionLoop"}
 
 Recognize = Callable[[Any, bool], Node | None]
 """Gives the node of a plan whose lineage is known. The flag: Spark may have renumbered its columns."""
 
 
+class Operator(NamedTuple):
+    kind: str
+    handle: Any
+    fields: dict[str, Any]  # what `_FIELDS` lists for its kind. A plan there is a handle or an Operator.
+
+
+class Place(Enum):
+    """Where an operator is."""
+
+    STATEMENT = auto()  # in SQL, which gets at other frames through temporary views alone
+    SQL_VIEW = auto()
+    FRAME = auto()  # in a DataFrame's plan, or in a temporary view of one
+
+
+def _aliases(getter: str) -> Field:
+    """The JVM passes over the columns that are only carried along, so width costs little."""
+    return Field(Read.NODES, getter, expressions.PACKAGE + "Alias")
+
+
+_CHILD, _OUTPUT = {"child": Field(Read.NODE, "child")}, {"output": Field(Read.TEXTS, "output")}
+_KEYS = {"keys": Field(Read.NODES, "expressions")}
+_FIELDS = {
+    **dict.fromkeys(operators.TRANSPARENT, _CHILD),
+    **dict.fromkeys((*operators.CONDITIONS, *operators.STEERING), _CHILD | _KEYS),
+    **dict.fromkeys(("LateralJoin", "AsOfJoin", "NearestByJoin"), _KEYS),
+    "Project": _CHILD | {"expressions": _aliases("projectList")},
+    "Window": _CHILD | {"expressions": _aliases("windowExpressions")},
+    "Aggregate": _CHILD
+    | {
+        "keys": Field(Read.NODES, "groupingExpressions"),
+        "expressions": _aliases("aggregateExpressions"),
+    },
+    "Expand": _CHILD | _OUTPUT | {"expressions": Field(Read.ROWS, "projections")},
+    "Generate": _CHILD
+    | {"generator": Field(Read.NODE, "generator"), "made": Field(Read.TEXTS, "generatorOutput")},
+    "SubqueryAlias": _CHILD | {"name": Field(Read.VALUE, "alias")},
+    "Sample": _CHILD | {"low": Field(Read.VALUE, "lowerBound"), "high": Field(Read.VALUE, "upperBound")},
+    "Distinct": _CHILD | _OUTPUT,
+    "Join": _KEYS
+    | {"name": Field(Read.VALUE, "joinType.toString"), "sides": Field(Read.NODES, "children")}
+    | {side: Field(Read.TEXTS, f"{side}.output") for side in ("left", "right")},
+    "View": {"is_temporary": Field(Read.VALUE, "isTempView")},
+    "WithCTE": {"child": Field(Read.NODE, "plan"), "definitions": Field(Read.NODES, "cteDefs")},
+    "CTERelationDef": _CHILD | _OUTPUT | {"id": Field(Read.VALUE, "id")},
+    "CTERelationRef": _OUTPUT | {"id": Field(Read.VALUE, "cteId")},
+}
+
+
+@cache
+def _layout(owner: str, kind: str) -> Layout:
+    fields = _FIELDS.get(kind, {})
+
+    def build(reader: ExpressionReader, kind: str, handle: Any, *values: Any) -> Operator:
+        return Operator(kind, handle, dict(zip(fields, values, strict=True)))
+
+    return Layout(owner, (Field(Read.HANDLE), *fields.values()), build, is_plan=True)
+
+
+def _layout_of(thing: Any, kind: Any) -> Layout:
+    if not jvm.is_a(thing, _PLAN):
+        return expressions.layout_of(thing, kind)
+    name = thing.productPrefix()
+    return _layout(kind.getName(), name) if name in _FIELDS else _layout(_PLAN, "")
+
+
+_walkers = cache(partial(Walker, layout_of=_layout_of))
+
+
 class PlanReader:
     def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node], is_sql: bool) -> None:
         self._recognize, self._leaf = recognize, leaf
-        self.expressions = ExpressionReader(lambda plan: self.node(plan, output=True))
-        self._pending: deque[tuple[Any, Node, int]] = deque()
+        self.expressions = ExpressionReader(lambda handle: _walkers(handle._gateway), self._with_output)
+        self._pending: deque[tuple[Any, Node, int, Place]] = deque()
         self._shared: dict[int, tuple[Any, Node]] = {}
         self._definitions: dict[int, Callable[[], Node]] = {}
         self._count = 0
-        self._may_be_known = not is_sql  # SQL gets at other frames through temporary views alone.
-        self.in_view = False  # whether a temporary view had to be read through
+        self._place = Place.STATEMENT if is_sql else Place.FRAME  # of the operator that is being read
+
+    @property
+    def in_view(self) -> bool:
+        """Whether the operator that is being read is a DataFrame's, and so was not typed as SQL."""
+        return self._place is Place.FRAME
 
     def read(self, plan: Any) -> Node:
         root = self.node(plan)
@@ -38,15 +112,22 @@ class PlanReader:
 
     def finish(self) -> None:
         while self._pending:
-            self._fill(*self._pending.popleft())
+            plan, node, near_input, self._place = self._pending.popleft()
+            self._fill(plan, node, near_input)
 
     def node(self, plan: Any, near_input: int = 0, *, output: bool = False, typed: bool = False) -> Node:
         """A node that `finish` will fill in. `near_input` counts down from a join, union or view."""
-        node = self._seen(plan, near_input) if self._may_be_known else self._queued(plan, near_input)
+        is_new = self._place is Place.STATEMENT
+        node = self._queued(plan, near_input) if is_new else self._seen(plan, near_input)
         if typed:
             node.output = jvm.typed_output(plan)[0]
         elif output and not node.output:
             node.output = jvm.output(plan)
+        return node
+
+    def _with_output(self, plan: Any, output: list[str], near_input: int = 0) -> Node:
+        node = self.node(plan, near_input)
+        node.output = node.output or _attributes(output)
         return node
 
     def _seen(self, plan: Any, near_input: int) -> Node:
@@ -61,52 +142,64 @@ class PlanReader:
 
     def _queued(self, plan: Any, near_input: int) -> Node:
         node = Node("")
-        self._pending.append((plan, node, near_input))
+        self._pending.append((plan, node, near_input, self._place))
         return node
 
-    def _fill(self, plan: Any, node: Node, near_input: int) -> None:
-        kind = node.kind = plan.productPrefix()
-        below, read = max(near_input - 1, 0), self.expressions
+    def _operator(self, plan: Any) -> Operator:
+        """Where no part of it can be known already, all that is below it comes along."""
+        depth = Depth.PLANS if self._place is Place.STATEMENT else Depth.EXPRESSIONS
+        return plan if isinstance(plan, Operator) else self.expressions.read(plan, depth)
+
+    def _fill(self, given: Any, node: Node, near_input: int) -> None:
+        kind, plan, fields = self._operator(given)
+        node.kind, node.name = kind, fields.get("name", "")
+        node.expressions, node.keys = fields.get("expressions", []), fields.get("keys", [])
+        node.output = node.output or _attributes(fields.get("output", ()))
         self._count += 1
         if self._count > MAX_OPERATORS:
-            node.kind, node.note = "Unknown", f"the plan has more than {MAX_OPERATORS:,} operators"
-            node.output = node.output or jvm.output(plan)
-        elif kind == "Project":
-            child = plan.child()
-            node.children = [self.node(child, below)]
-            # The JVM drops the columns that are only passed on, so width costs nothing here.
-            node.expressions = read.aliases(plan.projectList().diff(child.output()))
-        elif kind in _KEYS_ONLY or kind in operators.STEERING:
-            wide = kind.startswith("Deduplicate")
-            child = plan.child()
-            node.children = [self.node(child, below)]
-            node.keys = read.each(plan.expressions(), set(jvm.texts(child.output())) if wide else ())
-        elif kind == "LogicalRelation" or (kind == "View" and not plan.isTempView()):
-            self._become(node, self._leaf(plan, kind))
-        elif kind == "WithCTE":
-            for cte in jvm.items(plan.cteDefs()):
-                self._definitions[cte.id()] = cache(partial(self.node, cte.child(), 1, output=True))
-            node.children = [self.node(plan.plan(), near_input)]
-        elif kind in operators.TRANSPARENT:
-            self._may_be_known |= kind == "View"
-            node.children = [self.node(plan.child(), 2 if kind == "View" else near_input)]
-            self.in_view |= kind == "View" and not node.children[0].kind
-        elif kind == "Window":
-            node.children = [self.node(plan.child())]
-            node.expressions = read.aliases(plan.windowExpressions())
-        elif kind in ("Aggregate", "Expand", "Generate"):
-            self._fill_reshaping(plan, node)
-        elif kind in _JOINS:
-            sides = (plan.left(), plan.right()) if kind == "Join" else jvm.items(plan.children())
-            node.children = [self.node(side, 2, output=True) for side in sides]
-            node.keys = read.each(plan.expressions())
+            note = f"the plan has more than {MAX_OPERATORS:,} operators"
+            _become(node, Node("Unknown", output=node.output or jvm.output(plan), note=note))
+        elif "child" in fields:
+            self._fill_unary(node, fields, near_input)
+        elif kind == "Join":
+            outputs = fields["left"], fields["right"]
+            node.children = [
+                self._with_output(*side, 2) for side in zip(fields["sides"], outputs, strict=True)
+            ]
+        elif kind == "View" and fields["is_temporary"]:
+            self._place = Place.SQL_VIEW if plan.desc().viewText().isDefined() else Place.FRAME
+            node.children = [self.node(plan.child(), 2)]
+        elif kind in ("LogicalRelation", "View"):
+            _become(node, self._leaf(plan, kind))
+        elif kind == "CTERelationRef" and (definition := self._definitions.get(fields["id"])):
+            node.children = [definition()]
         elif kind in _SET_OPERATIONS:
             node.children = self._sides(plan)
             node.output = node.output or jvm.output(plan)
             node.id = plan.id() if kind == "UnionLoop" else 0
+            node.name = "ALL" if kind not in ("Intersect", "Except") or plan.isAll() else ""
         else:
             node.output = node.output or jvm.output(plan)
             self._fill_by_position(plan, node)
+
+    def _fill_unary(self, node: Node, fields: dict[str, Any], near_input: int) -> None:
+        for definition in map(self._operator, fields.get("definitions", ())):
+            child, output = definition.fields["child"], definition.fields["output"]
+            self._definitions[definition.fields["id"]] = cache(
+                partial(self._with_output, child, output, 1)
+            )
+        if node.kind == "Generate":
+            made = (
+                Expression("Output", name=name, id=id) for id, name, _ in _attributes(fields["made"])
+            )
+            node.expressions = [fields["generator"], *made]
+        elif node.kind == "Sample":
+            node.keys = [constant(repr(fields[bound]), "number") for bound in ("low", "high")]
+        is_passed_on = node.kind in operators.TRANSPARENT or node.kind == "SubqueryAlias"
+        below = near_input if is_passed_on else max(near_input - 1, 0)
+        node.children = [self.node(fields["child"], below)]
+        if node.kind == "Distinct":
+            node.children[0].output = node.children[0].output or node.output
 
     def _sides(self, plan: Any) -> list[Node]:
         """Spark flattens a union of unions. Where the two are known, their sides are not read again."""
@@ -118,7 +211,8 @@ class PlanReader:
                 return children.apply(start)
             return plan.withNewChildrenInternal(children.slice(start, end).toIndexedSeq())
 
-        for at in dict.fromkeys((count - 1, count // 2, 1)) if count > 2 and self._may_be_known else ():
+        may_be_known = count > 2 and self._place is not Place.STATEMENT
+        for at in dict.fromkeys((count - 1, count // 2, 1)) if may_be_known else ():
             left, right = part(0, at), part(at, count)
             longer = right if at == 1 else left
             if known := self._recognize(longer, True):
@@ -126,41 +220,22 @@ class PlanReader:
                 return [known if s is longer else self.node(s, 2, typed=True) for s in (left, right)]
         return [self.node(children.apply(at), 2, typed=True) for at in range(count)]
 
-    def _fill_reshaping(self, plan: Any, node: Node) -> None:
-        child, read = plan.child(), self.expressions
-        node.children = [self.node(child)]
-        if node.kind == "Generate":
-            outputs = map(jvm.attribute, jvm.texts(plan.generatorOutput()))
-            node.expressions = [read.formula(plan.generator())]
-            node.expressions += [Expression("Output", name=name, id=id) for id, name, _ in outputs]
-            return
-        columns = set(jvm.texts(child.output()))
-        if node.kind == "Aggregate":
-            node.keys = read.each(plan.groupingExpressions(), columns)
-            node.expressions = read.aliases(plan.aggregateExpressions())
-        else:
-            node.output = node.output or jvm.output(plan)
-            node.expressions = [
-                e for row in jvm.items(plan.projections()) for e in read.each(row, columns)
-            ]
-
     def _fill_by_position(self, plan: Any, node: Node) -> None:
-        if node.kind == "CTERelationRef" and (definition := self._definitions.get(plan.cteId())):
-            node.children = [definition()]
-        elif node.kind == "UnionLoopRef":
+        if node.kind == "UnionLoopRef":
             node.id = plan.loopId()
         elif children := jvm.items(plan.children()):
-            node.children = [
-                self.node(child, 2 * (len(children) > 1), output=True) for child in children
-            ]
+            near_input = 2 * (len(children) > 1 or node.kind == "LateralJoin")
+            node.children = [self.node(child, near_input, output=True) for child in children]
             available = jvm.methods(plan, node.kind)
             for keys in ("groupingAttributes", "leftAttributes", "rightAttributes"):
                 if keys in available:
                     node.keys += self.expressions.each(getattr(plan, keys)())
+            if "joinType" in available:
+                node.name = plan.joinType().toString()
             if node.kind == "MergeRows":
                 self._fill_merge(plan, node)
         else:
-            self._become(node, self._leaf(plan, node.kind))
+            _become(node, self._leaf(plan, node.kind))
 
     def _fill_merge(self, plan: Any, node: Node) -> None:
         """Each WHEN clause has a condition, and gives no row, one, or a deleted and an inserted one."""
@@ -171,7 +246,11 @@ class PlanReader:
                 for row in jvm.items(clause.outputs()):
                     node.expressions += self.expressions.each(row)
 
-    @staticmethod
-    def _become(node: Node, leaf: Node) -> None:
-        for name in Node.__slots__:
-            setattr(node, name, getattr(leaf, name))
+
+def _attributes(texts: Any) -> list[Attribute]:
+    return list(map(jvm.attribute, texts))
+
+
+def _become(node: Node, other: Node) -> None:
+    for name in Node.__slots__:
+        setattr(node, name, getattr(other, name))

@@ -1,0 +1,70 @@
+"""Making an event of a change, with all that masking needs to know of the running job."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from weakref import WeakKeyDictionary
+
+from spark_lineage.capture import provenance
+from spark_lineage.masking.names import all_names
+from spark_lineage.masking.notes import Notes
+from spark_lineage.model import Dataset, Event
+from spark_lineage.plan import events
+from spark_lineage.plan.column_names import ColumnNames
+from spark_lineage.plan.masked import Job
+from spark_lineage.plan.values import UserCall
+from spark_lineage.run import Run
+from spark_lineage.store.base import LineageStore
+
+PATIENCE = 5.0
+"""Seconds to wait for a store's notes. Without them, all of a generated name's formula is masked."""
+
+_own = Notes()  # of this process's writes, which a store may not have taken yet
+_asking: "WeakKeyDictionary[Run, threading.Thread]" = WeakKeyDictionary()
+
+
+def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[str, str], ...]) -> Event:
+    stored = _stored_notes(run, [read.dataset for read in change.relation.reads.values()])
+
+    def written(dataset: Dataset) -> Iterator[tuple[str, ...]]:
+        return (columns for notes in (_own, *stored) for columns in sorted(notes.of(dataset)))
+
+    made = events.event(change, call, _job(run)._replace(written=written))
+    _own.add(*_own.missing(made))
+    return made._replace(run_id=run.id, job=run.job, engine=engine)
+
+
+def with_target(before: Event, after: Event, run: Run) -> Event:
+    """`after`, whose target is from a catalog, with its names masked as they were before."""
+    if after is before:
+        return after
+    job, written = _job(run), tuple(all_names(before.target.columns))
+    names = ColumnNames(job.keep, job.provenance, job.functions, {}, set())
+    names.learn(after.target, [after.target], lambda _: [written])
+    after = after._replace(target=after.target._replace(columns=names.columns(after.target.columns)))
+    _own.add(*_own.missing(after))
+    return after
+
+
+def _job(run: Run) -> Job:
+    return Job(
+        run.keep, partial(provenance.of, run), functions=vars(import_module("pyspark.sql.functions"))
+    )
+
+
+def _stored_notes(run: Run, read: list[Dataset]) -> list[Notes]:
+    """Asked on a thread of their own, so that a store that hangs is waited for only once."""
+    found: list[Notes] = []
+
+    def ask(store: LineageStore) -> None:
+        with suppress(Exception):  # If the store is out of reach, appending to it will say so.
+            found.append(store.notes(read))
+
+    if run not in _asking or not _asking[run].is_alive():
+        thread = _asking[run] = threading.Thread(target=ask, args=[run.store], daemon=True)
+        with suppress(RuntimeError):  # Python starts no thread while it exits.
+            thread.start()
+            thread.join(PATIENCE)
+    return found

@@ -1,0 +1,189 @@
+"""The name under which each column and struct field of an event is recorded.
+
+Nearly all keep their own. The others hold a literal, as `concat(email, pepper)` does, or a value of the
+data, as the columns of a pivot do.
+"""
+
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from spark_lineage import sql_text
+from spark_lineage.masking import names, policy
+from spark_lineage.masking.policy import Keep, Literal, Provenance
+from spark_lineage.model import MASK, Column, Dataset
+from spark_lineage.plan.values import Formula, Name, UserCall
+
+_NAMES_FROM_DATA = re.compile("pivot|crosstab|transpose")
+_LABEL = re.compile(r"[\w -]{1,40}")
+
+
+class ColumnNames(dict[str, str]):
+    """From each name as Spark has it."""
+
+    def __init__(
+        self,
+        keep: Keep,
+        provenance: Callable[[Literal, UserCall], Provenance],
+        functions: Container[str],
+        hidden: Mapping[Formula, list[Literal]],
+        shown: set[str],
+    ) -> None:
+        """`hidden` has every formula, operands first, with its masked literals. `shown` are the rest."""
+        self._keep, self._provenance, self._functions = keep, provenance, functions
+        self._hidden, self._shown = hidden, shown
+        self._unread = {formula: formula.call for formula in hidden if "?" in formula.text}
+        self._changed: dict[str, str] = {}
+        self._known = {word for text in shown for word in names.words(text)}  # to be safe in a name
+        # Names and syntax whose words belong there too, once any are needed.
+        self._unsplit = list(
+            {piece for formula in hidden for piece in formula.text if type(piece) is str}
+        )
+
+    def learn(
+        self,
+        target: Dataset,
+        read: list[Dataset],
+        written: Callable[[Dataset], Iterable[Sequence[str]]],
+    ) -> None:
+        for dataset in read:
+            self._learn_source(list(names.all_names(dataset.columns)), written(dataset))
+        for formula, hidden in self._hidden.items():
+            if formula.column and formula.column not in self:
+                self._set(formula.column, self._made(formula, hidden), is_new=True)
+        self.columns(target.columns)
+
+    def __missing__(self, name: str) -> str:
+        """One that no formula of the event made, and that none of its sources has."""
+        return self._set(name, name if self._keep is Keep.ALL else self._unexplained(name), is_new=True)
+
+    def _unexplained(self, name: str) -> str:
+        """Where a formula could not be read, a name may be one of its literals, or hold some."""
+        if any(name in call.strings for call in set(self._unread.values())):
+            return MASK
+        is_suspect = self._unread and (names.may_be_generated(name) or name.isdigit())
+        return self._rebuilt(name) if is_suspect or names.is_generated(name, self._functions) else name
+
+    def columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        if all(self[name] == name for name in names.all_names(columns)):
+            return columns
+        return tuple(
+            c._replace(name=self[c.name], type=self.in_type(c.type), fields=self.columns(c.fields))
+            for c in columns
+        )
+
+    def path(self, fields: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(self[field] for field in fields)
+
+    def in_type(self, text: str) -> str:
+        for name in sorted(self._changed, key=len, reverse=True) if "<" in text else ():
+            text = re.sub(rf"(?<=[<,])(`?){re.escape(name)}\1(?=:)", lambda _: self._changed[name], text)  # noqa: B023
+        return text
+
+    def recorded(self) -> Iterator[str]:
+        return iter(self.values())
+
+    def is_changed(self) -> bool:
+        return bool(self._changed)
+
+    def _set(self, name: str, recorded: str, *, is_new: bool) -> str:
+        if recorded != name:
+            taken, stem, count = set(self._changed.values()), recorded, 1
+            while is_new and recorded in taken:
+                count += 1
+                recorded = f"{stem} #{count}"
+            self._changed[name] = recorded
+        self[name] = recorded
+        self._unsplit.append(recorded)
+        return recorded
+
+    def _learn_source(self, read: list[str], written: Iterable[Sequence[str]]) -> None:
+        """A name stays as its writer recorded it, so that the trace goes on through it."""
+        choices = [names.as_written(read, columns) for columns in written]
+        best = max(
+            choices, key=lambda found: (len(found), sum(a == b for a, b in found.items())), default={}
+        )
+        siblings = None
+        for name in read:
+            if name in best:
+                self._set(name, best[name], is_new=False)
+            elif name in self:
+                continue
+            elif self._keep is Keep.ALL or not names.is_generated(name, self._functions):
+                self._set(name, name, is_new=False)
+            else:
+                siblings = siblings or {other.lower() for other in read}
+                self._set(name, names.without_formula(name, siblings, self._functions), is_new=True)
+
+    def _made(self, formula: Formula, hidden: list[Literal]) -> str:
+        name, call = formula.column, formula.call
+        if self._keep is Keep.ALL:
+            return name
+        if _NAMES_FROM_DATA.search(call.operation) and not self._is_formula(name):
+            return self._from_data(name, call)
+        if formula in self._unread:
+            return self._unexplained(name)
+        if hidden and len(formula.text) == 1 and hidden[0].text == name and not _is_given(name, call):
+            return MASK
+        uses_changed = (
+            any(type(p) is Name and p in self._changed for p in formula.text) if self._changed else False
+        )
+        if names.is_generated(name, self._functions) or (
+            (hidden or uses_changed) and names.may_be_generated(name)
+        ):
+            return self._rebuilt(name)
+        # `withColumn(f"is_{value}", ...)`, for values that the job has collected
+        for literal in (one for one in hidden if one.text and one.text in name):
+            if self._provenance(literal, call) is Provenance.DATA:
+                name = re.sub(rf"(?<![^\W_]){re.escape(literal.text)}(?![^\W_])", MASK, name)
+        return name
+
+    def _is_formula(self, name: str) -> bool:
+        return names.is_generated(name, self._functions) and self._rebuilt(name) == name
+
+    def _from_data(self, name: str, call: UserCall) -> str:
+        """A pivot's column is named by a value, then perhaps by `_` and an aggregate."""
+        listed = {str(item) for value in call.args if isinstance(value, list) for item in value}
+
+        def is_typed(text: str) -> bool:
+            found = self._provenance(Literal(text, "number" if text.isdigit() else "string"), call)
+            if text in listed or _is_given(text, call):
+                return found in (Provenance.TYPED, Provenance.PARAMETER)
+            is_label = _LABEL.fullmatch(text) and not policy.has_long_number(text)
+            return (
+                text in ("key", "null", "count")
+                or text in self
+                or bool(
+                    is_label
+                    and found is not Provenance.DATA
+                    and (found is Provenance.TYPED or text in ("0", "1"))
+                )
+            )
+
+        cuts = [(name[: at.start()], name[at.end() :]) for at in re.finditer("_", name)]
+        suffixes = [(start, end) for start, end in cuts if is_typed(end) or self._is_formula(end)]
+        if is_typed(name) or any(is_typed(start) for start, _ in suffixes):
+            return name
+        return f"{MASK}_{suffixes[0][1]}" if suffixes else MASK
+
+    def _rebuilt(self, name: str) -> str:
+        while self._unsplit:
+            self._known.update(names.words(self._unsplit.pop()))
+        return names.rebuilt(name, self._known, self._hidden_words, self._functions)
+
+    @cached_property
+    def _hidden_words(self) -> set[str]:
+        return {
+            word for hidden in self._hidden.values() for one in hidden for word in names.words(one.text)
+        }
+
+
+def _is_given(name: str, call: UserCall) -> bool:
+    """Whether the user gave a column this name, as in `lit("web").alias("web")`."""
+    if call.operation in ("sql", "selectExpr"):
+        texts = (sql_text.bare(text) for text in call.args if isinstance(text, str))
+        return any(re.search(rf"(?i)\bAS\s+`?{re.escape(name)}(?!\w)", text) for text in texts)
+    given = (item for value in call.args for item in (value if isinstance(value, list) else [value]))
+    return (call.operation.startswith("withColumn") and name in given) or bool(
+        call.site and call.site.has_alias(name)
+    )
