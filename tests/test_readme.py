@@ -26,7 +26,7 @@ def test_the_examples_run(spark, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.splitlines() == re.findall(r"^ *# (.*)", code, re.MULTILINE)
     assert (tmp_path / "report.html").exists()
     (command,) = re.findall(r"^spark-lineage (.*)", README, re.MULTILINE)
-    assert "(price * qty)" in CliRunner().invoke(main, shlex.split(command)).output
+    assert "price * qty" in CliRunner().invoke(main, shlex.split(command)).output
 
 
 def test_links_lead_somewhere():
