@@ -19,7 +19,7 @@ from spark_lineage.store import spool
 from spark_lineage.store.file import FileStore
 from spark_lineage.times import seconds
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 
 _STORE = "SPARK_LINEAGE_STORE"
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
@@ -38,7 +38,7 @@ def _open_store(url: str | None) -> FileStore:
     return store
 
 
-def with_store(command: Command, *, required: bool = True) -> Command:
+def with_store(command: Callback, *, required: bool = True) -> Callback:
     """Passes `store` as a FileStore, and turns what a user can get wrong into one line."""
 
     @click.option("-s", "--store", envvar=_STORE, help=f"A folder or URL [{_STORE}].")
@@ -71,17 +71,17 @@ def moment(text: str) -> float:
     return seconds(text)
 
 
-def formats(*names: str) -> Callable[[Command], Command]:
+def formats(*names: str) -> Callable[[Callback], Callback]:
     choice = click.Choice([*names, "json", "csv"], case_sensitive=False)
     return click.option("-f", "--format", type=choice, default=names[0], show_default=True)
 
 
-def time_option(name: str, purpose: str) -> Callable[[Command], Command]:
+def time_option(name: str, purpose: str) -> Callable[[Callback], Callback]:
     text = f"{purpose} 2026-01-31T09:30Z, or 7d ago."
     return click.option(name, type=moment, metavar="TIME", help=text)
 
 
-def with_index(command: Command) -> Command:
+def with_index(command: Callback) -> Callback:
     """Passes `index`: the snapshot that --store and --as-of name."""
 
     @wraps(command)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from spark_lineage.codec import to_json
-from spark_lineage.index.database import digest_of
+from spark_lineage.index.sqlite import digest_of
 from spark_lineage.model import Action, Column, Domain, Event, Input, Kind, Origin, Path, Shape, Subtype
 
 EVERYTHING = ""

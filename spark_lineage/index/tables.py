@@ -15,7 +15,6 @@ from typing import Any
 
 from spark_lineage import codec, model
 from spark_lineage.codec import Stamp, to_json
-from spark_lineage.index.database import BLOBS, Database, digest_of
 from spark_lineage.index.records import (
     EVERYTHING,
     Entry,
@@ -28,6 +27,7 @@ from spark_lineage.index.records import (
     links_of,
     tail,
 )
+from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
 from spark_lineage.model import Action, Column, Dataset, Domain, Event, Origin, Shape, Subtype
 
 REVISION = 1
@@ -78,7 +78,7 @@ class Tables:
         self, path: str = ":memory:", *, shared: bool = False, below: "Tables | None" = None
     ) -> None:
         """A `shared` file can be read by other processes while it is written."""
-        self._db: Database = Database(path, below._db if below else None)
+        self._db: Sqlite = Sqlite(path, below._db if below else None)
         settings = f"PRAGMA journal_mode={'WAL' if shared else 'MEMORY'}; PRAGMA synchronous=NORMAL;"
         self._db.connection.executescript(settings + _PACKED + _LOCAL)
         self._derived: dict[str, tuple[str, list[_Sighting]]] = {}  # for the bodies added here
@@ -279,7 +279,7 @@ class Tables:
         return _parse_columns(self._db.get(digest))
 
 
-def read_log(db: Database, where: str = "", *values: str) -> Iterator[tuple[Stamp, str]]:
+def read_log(db: Sqlite, where: str = "", *values: str) -> Iterator[tuple[Stamp, str]]:
     """The events of an index or a pack, as `codec.split` gives them. It uses no derived table."""
     get = lru_cache(maxsize=16)(db.get)
     for time, id, run, stamp, body in db.rows(f"{_LOG} {where}", *values):

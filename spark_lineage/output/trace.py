@@ -46,7 +46,7 @@ class Resolved(NamedTuple):
         return "; ".join(self.notes) or None
 
 
-class Rows(NamedTuple):
+class RowOrigins(NamedTuple):
     """What lies behind the rows of a write, in it or in a write that it read."""
 
     roots: tuple[int, ...]  # every original dataset
@@ -77,7 +77,7 @@ class Tracer:
         self._budget = budget
         self._root_at: dict[tuple[str, str | None], int] = {}
         self._resolved: dict[WrittenColumn, Resolved] = {}
-        self._rows: dict[LinkedWrite, Rows] = {}
+        self._rows: dict[LinkedWrite, RowOrigins] = {}
         self._labels: dict[str, str] = {}
         self._schemas: dict[str, dict[str, Column]] = {}  # Each read may declare other columns.
         for dataset in (dataset for write in flow.writes for dataset in write.sources):
@@ -103,7 +103,7 @@ class Tracer:
             return Role.PASSTHROUGH if same else Role.MODIFIED
         return Role.MODIFIED if any(link.column.lower() == name for link in inputs) else Role.CREATED
 
-    def rows(self, write: LinkedWrite) -> Rows:
+    def rows(self, write: LinkedWrite) -> RowOrigins:
         for each in bottom_up([write], lambda w: () if w in self._rows else w.earlier()):
             if each not in self._rows:
                 self._rows[each] = self._with_earlier_rows(each, self._own_rows(each))
@@ -123,32 +123,32 @@ class Tracer:
         source = SourceColumn(*place, subtype.type, subtype, link.masking, link.source)
         return (source.type, *place, subtype), source
 
-    def _own_rows(self, write: LinkedWrite) -> Rows:
+    def _own_rows(self, write: LinkedWrite) -> RowOrigins:
         roots = tuple(
             self._root(write, at) for at, found in enumerate(write.all_producers()) if not found
         )
-        self._resolve(cell for made in write.event.rows for cell in _cells_read(write, made))
+        self._resolve(cell for made in write.event.rows for cell in _columns_read(write, made))
         conditions = [self._compose(write, made) for made in write.event.rows]
         inputs = tuple(link for each in conditions for link in each.inputs)
-        return Rows(roots, inputs, tuple((c.origin, note) for c in conditions for note in c.notes))
+        return RowOrigins(roots, inputs, tuple((c.origin, note) for c in conditions for note in c.notes))
 
-    def _with_earlier_rows(self, write: LinkedWrite, own: Rows) -> Rows:
+    def _with_earlier_rows(self, write: LinkedWrite, own: RowOrigins) -> RowOrigins:
         every = [*(self._rows[earlier] for earlier in write.earlier()), own]
         roots = self._budget.fit((at for rows in every for at in rows.roots), len(own.roots))
         inputs = self._budget.fit((link for rows in every for link in rows.inputs), len(own.inputs))
         gaps = self._budget.fit((gap for rows in every for gap in rows.gaps), len(own.gaps))
         if roots is None or inputs is None or gaps is None:
             return own._replace(gaps=tuple(dict.fromkeys([*own.gaps, (Origin.UNKNOWN, CUT)])))
-        return Rows(roots, inputs, gaps)
+        return RowOrigins(roots, inputs, gaps)
 
     def _resolve(self, cells: Iterable[WrittenColumn]) -> None:
-        for cell in bottom_up(cells, lambda cell: () if cell in self._resolved else _cells_before(cell)):
-            if cell not in self._resolved:
-                self._resolved[cell] = self._compose(cell[0], cell[0].columns[cell[1]])
+        for write, key in bottom_up(cells, lambda c: () if c in self._resolved else _columns_before(*c)):
+            if (write, key) not in self._resolved:
+                self._resolved[write, key] = self._compose(write, write.columns[key])
 
     def _compose(self, write: LinkedWrite, made: Derivation) -> Resolved:
         inputs = self._budget.fit(self._original_inputs(write, made), len(made.inputs))
-        causes = [self._resolved[cell] for cell in _cells_read(write, made)]
+        causes = [self._resolved[cell] for cell in _columns_read(write, made)]
         causes = [cause for cause in causes if cause.origin is not Origin.COLUMNS]
         # A column that only reads constants is a constant.
         if inputs or not made.inputs or made.origin is not Origin.COLUMNS:
@@ -178,9 +178,9 @@ class Tracer:
         return self._root_at[key]
 
 
-def _cells_read(write: LinkedWrite, derivation: Derivation) -> Iterator[WrittenColumn]:
+def _columns_read(write: LinkedWrite, derivation: Derivation) -> Iterator[WrittenColumn]:
     return (cell for link in derivation.inputs for cell in write.makers(link.source, link.column))
 
 
-def _cells_before(cell: WrittenColumn) -> Iterator[WrittenColumn]:
-    return _cells_read(cell[0], cell[0].columns[cell[1]])
+def _columns_before(write: LinkedWrite, key: str) -> Iterator[WrittenColumn]:
+    return _columns_read(write, write.columns[key])

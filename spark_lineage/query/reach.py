@@ -93,7 +93,7 @@ def reach(index: Index, content: Content, path: Path, *, values_only: bool = Fal
 
     With `values_only`, conditions, keys and rows are not followed.
     """
-    walk = _Walk(index, values_only)
+    walk = _Spread(index, values_only)
     queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: {path: [Stay(-inf, inf)]}})])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
@@ -107,7 +107,7 @@ def reach(index: Index, content: Content, path: Path, *, values_only: bool = Fal
     return [stop for way in current if way in useful for stop in current[way] or [newest[way]]]
 
 
-class _Walk:
+class _Spread:
     def __init__(self, index: Index, values_only: bool) -> None:
         self.index, self.values_only = index, values_only
         self.ways: dict[tuple[object, ...], _Way] = {}

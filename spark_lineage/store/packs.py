@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from spark_lineage import codec
 from spark_lineage.errors import DamagedError, StoreError
-from spark_lineage.index.database import Database
+from spark_lineage.index.sqlite import Sqlite
 from spark_lineage.index.tables import DERIVATION, REVISION, Tables, read_log
 from spark_lineage.store.folder import LocalFolder, RemoteFolder
 
@@ -169,7 +169,7 @@ def _load_pack(folder: Folder, name: str, tables: Tables) -> None:
 def _events_in(copy: Path, format: int, where: str) -> Generator[tuple[codec.Stamp, str], None, None]:
     with (
         codec.reading(where, sqlite3.DatabaseError, zlib.error),
-        closing((db := Database(str(copy))).connection),
+        closing((db := Sqlite(str(copy))).connection),
     ):
         if format == 1:  # Its blobs had no base, and the rest of its stamps was the engine alone.
             db.run("ALTER TABLE blobs ADD base")

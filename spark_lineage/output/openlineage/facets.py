@@ -100,8 +100,8 @@ def _lifecycle(event: Event) -> Json | None:
 
 
 def _column_lineage(writes: list[Event]) -> Json | None:
-    columns: dict[str, _Lineage] = defaultdict(_Lineage)
-    rows = _Lineage()
+    columns: dict[str, _Inputs] = defaultdict(_Inputs)
+    rows = _Inputs()
     for event in writes:
         engine = dict(event.engine)
         sources = [name_of(source.dataset, engine) for source in event.sources]
@@ -118,7 +118,7 @@ def _column_lineage(writes: list[Event]) -> Json | None:
     }
 
 
-class _Lineage:
+class _Inputs:
     """The inputs of one column, or of the rows.
 
     Collectors link top-level columns only. So a struct field is its column, transformed, and the
@@ -157,7 +157,7 @@ class _Lineage:
         field: Json = {"inputFields": self.inputs()}
         if self.descriptions:
             field["transformationDescription"] = "; ".join(self.descriptions)
-        ways = [(way[0], masking) for ways in self.ways.values() for way, masking in ways.items()]
+        ways = [(kind, masking) for ways in self.ways.values() for (kind, _), masking in ways.items()]
         if ways and all(masking for _, masking in ways):
             field["transformationType"] = "MASKED"
         elif ways and all(subtype is Subtype.IDENTITY for subtype, _ in ways):

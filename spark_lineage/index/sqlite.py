@@ -12,8 +12,8 @@ from typing import Any
 BLOBS = "CREATE TABLE IF NOT EXISTS blobs(digest PRIMARY KEY, base, data);"
 
 
-class Database:
-    def __init__(self, path: str = ":memory:", below: "Database | None" = None) -> None:
+class Sqlite:
+    def __init__(self, path: str = ":memory:", below: "Sqlite | None" = None) -> None:
         """What is in `below` is read as if it were here too, and is never changed."""
         self.connection = sqlite3.connect(path, check_same_thread=False)
         weakref.finalize(self, self.connection.close)
