@@ -18,7 +18,7 @@ def listing(rows: list[LineageRow]) -> Iterator[str]:
 
 
 def tree(root: ColumnName, upstream: bool, rows: list[LineageRow]) -> Iterator[str]:
-    """Each edge once: a node that is met twice is unfolded where it is nearest."""
+    """Draws each edge once: a node that is met twice is unfolded where it is nearest."""
     waiting: dict[tuple[str, int], list[tuple[str | None, ColumnName, LineageRow]]] = {}
     for row in rows:
         far, (dataset, column) = _ends(row) if upstream else _ends(row)[::-1]

@@ -18,7 +18,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 def show(
     rows: Iterable[Any], kind: Any, format: str, text: Callable[[Any], Iterable[str]] | None = None
 ) -> None:
-    """`rows` are named tuples of the class `kind`. `text` gives the lines of any other format."""
+    """Print named tuples of the class `kind`. `text` gives the lines of any format but JSON and CSV."""
     if format == "json":
         opening = "["
         for row in rows:

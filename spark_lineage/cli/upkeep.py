@@ -99,7 +99,7 @@ def reindex(store: FileStore) -> None:
 
 
 def _exit_if(damaged: list[str]) -> None:
-    """Each has been named in a warning."""
+    """Exit with 1 if any file is damaged. A warning has named each already."""
     if damaged:
         say(f"Damaged files, left as they are: {len(damaged):,}.")
         sys.exit(1)

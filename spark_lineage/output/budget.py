@@ -10,7 +10,7 @@ FREE = 100
 
 
 class Budget:
-    """Each list may have FREE items. Whatever lists have beyond that comes out of one pool."""
+    """Limits the lists of a report. Each may have FREE items, and takes any more from one pool."""
 
     def __init__(self, pool: float = inf) -> None:
         self._pool = pool

@@ -53,7 +53,7 @@ def from_report(document: Json, rename: Rename) -> Definitions:
 
 
 def downstream_in(document: Json) -> dict[ColumnName, set[ColumnName]]:
-    """What a report's traces make of each lower-case column, and of each dataset, that they cross."""
+    """For each dataset and lower-case column that a report's traces cross, what is made from it."""
     found: dict[ColumnName, set[ColumnName]] = {}
     for target in document["targets"]:
         for column, trace in _traces(document, target):
@@ -135,7 +135,7 @@ def _caller(part: Json) -> tuple[str | None, int | None]:
 
 
 def _grouped(found: list[tuple[str, Definition]]) -> Definitions:
-    """Several writes may define one column. Their order is no part of it."""
+    """One definition for each column, merged from all the writes of it, whatever their order."""
     parts: dict[ColumnName, list[Definition]] = {}
     for dataset, definition in found:
         key = definition.column and definition.column.lower()

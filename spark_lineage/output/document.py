@@ -50,7 +50,7 @@ class _Steps:
         self._step = cache(self._describe)
 
     def add_to(self, trace: Json, write: LinkedWrite, key: str, role: Role) -> None:
-        """All of a trace's steps or, past the budget, the last ones."""
+        """Give a trace all its steps or, past the budget, only the last ones."""
         last = self._graph.last(write, key)
         nodes = self._budget.fit(self._graph.behind(last), len(last))
         if nodes is None:
@@ -62,7 +62,7 @@ class _Steps:
         return [self._step(node, Role.INTERMEDIATE) for node in nodes]
 
     def shared(self) -> Json:
-        """Each step of the shortened traces once. Those traces are told where theirs are."""
+        """The report's `shared_steps`. Each shortened trace gets the numbers of its own among them."""
         nodes = sorted(self._graph.behind({node for _, last in self._shortened for node in last}))
         numbers = {node: at for at, node in enumerate(nodes)}
 
@@ -163,7 +163,7 @@ class _Builder:
         }
 
     def _id(self, kind: str, name: str) -> str:
-        """Made of the name, and of how often it came before, so that it is the same in every run."""
+        """An id that is the same in every run: made of the name, and how often that came before."""
         self._counts[kind, name] += 1
         return uuid.uuid5(uuid.NAMESPACE_URL, ascii(((kind, name), self._counts[kind, name]))).hex
 

@@ -27,7 +27,7 @@ class NumberedDataset:
         return self._append(Column(name)) if at is None else at
 
     def add(self, columns: Iterable[Column]) -> None:
-        """Names match in any letter case, unless one schema has both spellings."""
+        """Add new columns. Names match in any letter case, unless one schema has both spellings."""
         taken = set()
         for column in columns:
             at = self.find(column.name)

@@ -95,7 +95,7 @@ def store_report(index: Index, run_id: str | None = None, name: str | None = Non
 
 
 def _without_repeats(events: Iterable[Event]) -> list[Event]:
-    """Of a write that a loop or a retry repeated exactly, the last."""
+    """The writes, keeping only the last of those that a loop or a retry repeated exactly."""
     return list({event.without_stamp(): event for event in events}.values())
 
 
@@ -115,7 +115,7 @@ def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
 
 
 def _in_pieces(data: dict[str, Any]) -> Iterator[str]:
-    """Its JSON, which is far larger than it is, one source or target at a time."""
+    """The JSON text, one source or target at a time: whole, it would take far more memory."""
     encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
     yield f'{{"meta": {encode(data["meta"])}'
     for key in (key for key in data if key != "meta"):

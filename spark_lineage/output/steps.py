@@ -27,7 +27,7 @@ class TraceStep:
 
 
 class StepRef(NamedTuple):
-    """Where a step stands. Sorted, nodes come oldest first."""
+    """Where a step stands in a flow. Sorted, they come oldest first."""
 
     write: int  # in `Flow.writes`
     kind: int
@@ -68,7 +68,7 @@ class StepGraph:
                     yield parent
 
     def step(self, node: StepRef, role: Role = Role.INTERMEDIATE) -> TraceStep:
-        """`role` is for a formula. A read or a write only passes its column on."""
+        """The step that a reference stands for. A formula gets `role`, and any other PASSTHROUGH."""
         write = self._writes[node.write]
         event = write.event
         if node.kind == _FORMULA:
@@ -108,5 +108,5 @@ class StepGraph:
 def with_roles(
     nodes: Iterable[StepRef], last: set[StepRef], role: Role
 ) -> Iterator[tuple[StepRef, Role]]:
-    """Oldest first. The last steps have their column's role."""
+    """Each step with its role, oldest first. The last ones have their column's role."""
     return ((node, role if node in last else Role.INTERMEDIATE) for node in sorted(nodes))

@@ -110,7 +110,7 @@ class Tracer:
         return self._rows[write]
 
     def sources(self, inputs: Iterable[Input]) -> list[SourceColumn]:
-        """One for each column, path and subtype. It is masked only if every way from it is."""
+        """The inputs as sources: one for each column, path and subtype, masked if every way is."""
         found: dict[tuple[str | Path, ...], SourceColumn] = {}
         for order, source in map(self._described, inputs):
             if order not in found or not source.masking:

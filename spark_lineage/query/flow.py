@@ -55,7 +55,7 @@ class LinkedWrite:
 
     @cached_property
     def columns(self) -> dict[str, Derivation]:
-        """A frame may repeat a column's name: the second `id` is `id#2`."""
+        """Its derivations by name. A frame may repeat a name: the second `id` is `id#2`."""
         found: dict[str, Derivation] = {}
         for derivation in self.event.columns:
             key, count = derivation.column, 1
@@ -111,7 +111,7 @@ class Flow:
 
 
 def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
-    """Under its current name, and as a table if it is a table's files."""
+    """The dataset under its current name, and as a table if it is a table's files."""
     name = dataset.name if dataset.domain is Domain.MEMORY else index.display_name(dataset, time)
     if name == dataset.name:
         return dataset

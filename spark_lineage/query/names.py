@@ -122,7 +122,7 @@ def _only(name: str, found: list[Content]) -> Content | None:
 
 
 def _readings(name: str) -> Iterator[tuple[str, Path]]:
-    """Each way to cut it into a dataset and a column, the longest dataset first."""
+    """Each way to cut a name into a dataset and a column, the longest dataset first."""
     # The folders of an unquoted path may hold dots.
     folder = name[: name.partition("`")[0].rfind("/") + 1]
     with suppress(ValueError):

@@ -259,7 +259,7 @@ def _loops(way: _Way | None, entry: Entry, link: Link) -> bool:
 
 
 def _merged(stays: list[Stay]) -> list[Stay]:
-    """In time order, with those that touch made one, as those of a daily job do."""
+    """The stays in time order. Those that touch, as the stays of a daily job do, become one."""
     merged: list[Stay] = []
     for stay in sorted(stays):
         if merged and stay.since <= merged[-1].until:

@@ -63,7 +63,7 @@ class Emitter:
         self._working, self._pid = False, os.getpid()
 
     def _backlog(self) -> threading.Condition:
-        """Its lock. After a fork, the parent's thread is the one to send what was waiting."""
+        """The backlog's lock. A forked process starts empty: its parent sends what was waiting."""
         if self._pid != os.getpid():
             self._start_empty()
         return self._changed

@@ -58,7 +58,7 @@ def inputs(events: Sequence[Event]) -> list[Json]:
 
 
 def outputs(events: Sequence[Event], succeeded: bool) -> list[Json]:
-    """Only a write that succeeded claims lineage or a change: collectors store what any event says."""
+    """The targets. They claim lineage only on success, as collectors store what any event says."""
     found = []
     for name, writes in by_target(events).items():
         target = writes[-1].target
@@ -153,7 +153,7 @@ class _Inputs:
         ]
 
     def field(self) -> Json:
-        """With the two older keys as well, which are the ones that Marquez keeps."""
+        """The column's entry in the facet, also with the two older keys, which Marquez keeps."""
         field: Json = {"inputFields": self.inputs()}
         if self.descriptions:
             field["transformationDescription"] = "; ".join(self.descriptions)

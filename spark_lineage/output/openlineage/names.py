@@ -26,7 +26,7 @@ def in_catalog(dataset: Dataset) -> bool:
 
 
 def parts_of(table: Dataset) -> list[str]:
-    """One stored name that is malformed must not hold back a whole replay."""
+    """The parts of a table's name. A malformed name is one part, so that it stops no replay."""
     try:
         return naming.split(table.name)
     except ValueError:

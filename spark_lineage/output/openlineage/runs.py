@@ -85,7 +85,7 @@ def _as_uuid(text: str | None) -> str | None:
 
 
 def _run(namespace: str, job: str, run_id: str, *, given: bool = False) -> Json:
-    """Our run ids are shared between jobs, which a collector would fuse: each job gets its own."""
+    """A run and its job. Each job gets its own run id, as a collector fuses jobs that share one."""
     run = (given and _as_uuid(run_id)) or _uuid(namespace, job, run_id)
     return {"run": {"runId": run}, "job": {"namespace": namespace, "name": job}}
 

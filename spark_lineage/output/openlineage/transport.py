@@ -154,7 +154,7 @@ def _retrying(retries: int) -> HTTPAdapter:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's own words: those of requests and urllib3 quote the URL and the headers."""
+    """Why it failed, in the system's words: those of requests quote the URL and the headers."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, OSError) and not isinstance(cause, requests.RequestException):
