@@ -33,6 +33,7 @@ class Warehouse:
     def __init__(self, seed):
         self._choose = choose = random.Random(seed)
         self.events = []
+        self.computed = {}  # the values that each run wrote, by its id
         self._rows = {t: {(c, f): {(f"{t}.{c}.{f}", False)} for c, f in FIELDS} for t in RAW}
         self._view = None
         # Few tables and jobs over a long time give loops and repeats, and many give long chains.
@@ -102,6 +103,7 @@ class Warehouse:
         if all(map(self._can_read, _sources(query))):
             self._record(write, target, query, action)
             new, old = self._computed(query), self._rows.get(target) if action is Action.APPEND else None
+            self.computed[self.events[-1].run_id] = new
             self._rows[target] = {
                 field: new[field] | old[field] if old else new[field] for field in FIELDS
             }

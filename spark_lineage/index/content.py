@@ -141,11 +141,18 @@ class Content:
                 keys.add(self.key(path[0]))
         return keys
 
-    def held(self, time: float = inf, *, through_itself: bool = False) -> list[StoredWrite]:
-        """The writes whose rows it held just before a time, newest first."""
-        found = []
-        for at in reversed(range(bisect_left(self.writes, time, key=by_time))):
-            found.append(write := self.writes[at])
+    def position(self, time: float, id: str) -> int | None:
+        """Where an event is in `writes`."""
+        at = bisect_left(self.writes, (time, id), key=lambda write: write.entry.order)
+        return at if self.writes[at : at + 1] and self.writes[at].entry.id == id else None
+
+    def held(
+        self, time: float = inf, *, through_itself: bool = False, among: list[StoredWrite] | None = None
+    ) -> list[StoredWrite]:
+        """The writes whose rows it held just before a time, newest first. `among` has some of them."""
+        writes, found = among or self.writes, []
+        for at in reversed(range(bisect_left(writes, time, key=by_time))):
+            found.append(write := writes[at])
             if write.ends(through_itself):
                 break
         return found
@@ -215,7 +222,7 @@ class Content:
             object.content = self
         self.objects += other.objects
         self.names |= other.names
-        self.writes = sorted(self.writes + other.writes, key=by_time)
+        self.writes = sorted(self.writes + other.writes, key=lambda write: write.entry.order)
         self.changes = sorted(self.changes + other.changes, key=by_time)
         self.marks = sorted(self.marks + other.marks, key=by_time)
         self.declared |= other.declared

@@ -29,11 +29,11 @@ class Walk:
             self._known[key] = LinkedWrite(event, self, rounds)
         return self._known[key]
 
-    def live_events(self) -> Iterator[Event]:
+    def live_writes(self) -> Iterator["LinkedWrite"]:
         """The writes that still hold, in any dataset, without repeats."""
         for content in self.index.contents():
-            for newest, *_ in self.repeats.alike(self.index.live(content)):
-                yield self.index.event(newest.entry)
+            for write, rounds in self.repeats.distinct(self.index.live(content)):
+                yield self.write(self.index.event(write.entry), rounds)
 
 
 class LinkedWrite:
@@ -97,7 +97,7 @@ class Flow:
     def __init__(self, targets: Iterable[Event] | None, index: Index) -> None:
         """With None, the targets are the writes that still hold."""
         self.index, walk = index, Walk(index)
-        chosen = list(map(walk.write, walk.live_events() if targets is None else targets))
+        chosen = list(walk.live_writes() if targets is None else map(walk.write, targets))
         done: set[LinkedWrite] = set()
         for write in (writes := bottom_up(chosen, LinkedWrite.earlier)):
             for found in write.all_producers():

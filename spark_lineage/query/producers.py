@@ -13,7 +13,7 @@ from spark_lineage.query.repeats import Repeats
 class Producer(NamedTuple):
     event: Event
     names: Mapping[str, str]  # of each column as it was read, to its name as it was written
-    rounds: int  # see `Repeats.before`
+    rounds: int  # as in a `repeats.Visit`
 
 
 def producers(
@@ -26,14 +26,16 @@ def producers(
     dataset = event.sources[source].dataset
     time = time_read(index, event)
     content = _content_read(index, dataset, time, event.run_id)
-    held = content.held(time)
-    if not held and content.shown.domain is Domain.VIEW:
-        held = content.writes[:1]  # A sync found the definition after this read.
-    held = [write for write in held if index.counts(write) and not write.object.vacuumed]
-    own = next((write for write in content.writes if write.entry.id == event.id), None)
-    chosen = repeats.before(own, held, rounds) if own else ((runs[0], 0) for runs in repeats.alike(held))
+    if (own := content.position(event.time, event.id)) is not None:
+        visits = repeats.before(content.writes[own], rounds)
+    else:
+        # A sync may have found a view's definition only after this read.
+        late = content.writes[:1] if content.shown.domain is Domain.VIEW else []
+        visits = repeats.distinct(content.held(time) or late)
     found = []
-    for write, count in sorted(chosen, key=lambda each: each[0].entry.order):
+    for write, count in sorted(visits, key=lambda visit: visit.write.entry.order):
+        if write.object.vacuumed or not index.counts(write):
+            continue
         made = index.event(write.entry)
         if made.kind is Kind.CREATE_VIEW and time < inf:
             made = made._replace(time=time)

@@ -9,16 +9,20 @@ source that the earlier does.
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
-from itertools import takewhile
 from math import inf
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from spark_lineage.index.content import Content, StoredWrite, by_time
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Input, Kind, Shape
 from spark_lineage.walk import bottom_up
 
-_MANY = 8  # appends in a row, or rounds through a table, past which they are not counted
+_MANY = 8  # appends in a row
+
+
+class Visit(NamedTuple):
+    write: StoredWrite
+    rounds: int  # how many reruns that read their own target the walk has come through, in a row
 
 
 class _State(NamedTuple):
@@ -48,61 +52,57 @@ class Repeats:
         self._numbers: dict[Hashable, int] = {}
         self._keys: dict[_State, _Keys] = {}
         self._reads, self._rounds = cache(self._states_read), cache(self._rounds_needed)
+        self._thinned = cache(_without_reruns)
 
-    def alike(self, writes: Iterable[StoredWrite]) -> list[list[StoredWrite]]:
-        """The writes in groups of one key, each in the order given."""
+    def distinct(self, writes: Iterable[StoredWrite], rounds: int = 1) -> Iterator[Visit]:
+        """Of the writes that a dataset holds, newest first, the newest of each key."""
         patterns: dict[str, list[StoredWrite]] = {}
-        for write in writes:
+        for write in filter(self._index.counts, writes):
             patterns.setdefault(write.pattern, []).append(write)
-        groups: dict[Hashable, list[StoredWrite]] = {}
-        for pattern, runs in patterns.items():
-            for write in runs:
-                groups.setdefault(self._key(write) if runs[1:] else pattern, []).append(write)
-        return list(groups.values())
+        for runs in patterns.values():
+            newest = {self._key(run): run for run in reversed(runs)}.values() if runs[1:] else runs
+            for run in newest:
+                is_rerun = run is not runs[-1] and run.reads_itself and not run.replaces
+                yield Visit(run, rounds if is_rerun else 0)
 
-    def before(
-        self, own: StoredWrite, held: list[StoredWrite], rounds: int
-    ) -> Iterator[tuple[StoredWrite, int]]:
-        """Where to go on from a write that read its own target, which held these, newest first.
+    def before(self, own: StoredWrite, rounds: int) -> Iterable[Visit]:
+        """Where to go on from a write that read its own target.
 
         Each run would lead to the one before it, through them all. So the walk counts its `rounds`
-        through repeats, and goes straight to the first run once more rounds can change nothing.
+        through reruns, and goes straight to the first run once more rounds can change nothing.
         """
-        content = own.object.content
-        if own.replaces and len(held) == 1 and held[0].pattern == own.pattern:
-            earlier = reversed(content.writes[: _after(own).size - 1])
-            groups = [list(takewhile(lambda write: self._key(write) == self._key(own), earlier)) or held]
-        else:
-            groups = self.alike(held)
-        for newest, *older in groups:
-            if not older or not newest.reads_itself:
-                yield newest, 0
-            elif rounds < self._rounds(content, own.replaces and own.pattern) + (
-                self._key(newest) != self._key(own)
-            ):
-                yield newest, rounds + 1
-            else:
-                yield older[-1], 0
+        content, size = state = _after(own)
+        if not own.replaces:
+            if rounds <= self._rounds(content, None):
+                return self.distinct(content.held(own.time), rounds + 1)
+            return self.distinct(content.held(own.time, among=self._thinned(content)))
+        self._key(own)
+        alike, needed = self._keys[state].rounds, self._rounds(content, own.pattern)
+        if not alike or needed == inf:
+            return self.distinct(content.held(own.time))
+        visit = Visit(content.writes[size - 2], rounds + 1)
+        return [visit if rounds < needed else Visit(content.writes[size - 1 - alike], 0)]
 
-    def _rounds_needed(self, content: Content, overwrite: str | Literal[False]) -> float:
-        """How many rounds of an overwrite's pattern, or of the appends, move values to new columns.
+    def _rounds_needed(self, content: Content, overwrite: str | None) -> float:
+        """How many rounds of an overwrite's pattern, or of all appends, move values to new columns.
 
-        0 if each column is made only from itself, and inf if they move for ever, as in a swap.
+        0 if each column is made only from itself, and inf for an overwrite that swaps columns.
         """
-        appends = {w.pattern: w for w in content.writes if w.reads_itself}
         step: dict[str, set[Input]] = {}
-        for write in (w for w in appends.values() if (w.pattern == overwrite if overwrite else True)):
-            for name in content.names.keys() & write.entry.head.sources:
-                for link in self._index.links(write.pattern, name):
-                    column = content.columns.get(key := content.key(link.column))
-                    shape = link.shape if column and column.fields else Shape.KEPT
-                    way = Input(0, key, link.path, masking=link.masking, into=link.into, shape=shape)
-                    if link.output and link.column:
-                        step.setdefault(content.key(link.output), set()).add(way)
+        for pattern, write in {w.pattern: w for w in content.writes if w.reads_itself}.items():
+            names = (
+                content.names.keys() & write.entry.head.sources if overwrite in (None, pattern) else ()
+            )
+            for link in (link for name in names for link in self._index.links(pattern, name)):
+                column = content.columns.get(key := content.key(link.column))
+                shape = link.shape if column and column.fields else Shape.KEPT
+                way = Input(0, key, link.path, masking=link.masking, into=link.into, shape=shape)
+                if link.output and link.column:
+                    step.setdefault(content.key(link.output), set()).add(way)
         if all(way == Input(0, output) for output, ways in step.items() for way in ways):
             return 0
-        found = step
-        for rounds in range(1, _MANY):
+        found, most = step, len(step) + _MANY
+        for rounds in range(1, most):
             further = {
                 output: {way for each in ways for way in each.through(found.get(each.column, ()))}
                 | (set() if overwrite else found[output])
@@ -111,7 +111,7 @@ class Repeats:
             if further == found:
                 return rounds
             found = further
-        return inf
+        return inf if overwrite else most
 
     def _key(self, write: StoredWrite) -> int:
         def below(state: _State) -> list[_State]:
@@ -142,7 +142,8 @@ class Repeats:
             return _Keys(key, key)
         earlier = self._keys.get(_State(content, state.size - 1), _Keys(-1, -1))
         if write.replaces:
-            rounds = earlier.rounds + 1 if earlier.write == key else 0
+            is_rerun = earlier.write == key and content.writes[state.size - 2].replaces
+            rounds = earlier.rounds + 1 if is_rerun else 0
             settled = rounds > self._rounds(content, write.pattern)
             return _Keys(key, earlier.state if settled else self._number(key, earlier.state), rounds)
         # A long series of appends only grows, so all its states may share a key.
@@ -168,8 +169,18 @@ class Repeats:
         return self._numbers.setdefault(key, len(self._numbers))
 
 
+def _without_reruns(content: Content) -> list[StoredWrite]:
+    """Its writes, but for appends that read it and have run before since the last overwrite."""
+    kept, seen = [], set[str]()
+    for write in content.writes:
+        if write.replaces:
+            seen.clear()
+        if not (write.reads_itself and write.pattern in seen):
+            kept.append(write)
+        seen.add(write.pattern)
+    return kept
+
+
 def _after(write: StoredWrite) -> _State:
-    writes = write.object.content.writes
-    return _State(
-        write.object.content, writes.index(write, bisect_left(writes, write.time, key=by_time)) + 1
-    )
+    content = write.object.content
+    return _State(content, (content.position(write.time, write.entry.id) or 0) + 1)

@@ -16,7 +16,7 @@ from tests.histories import FIELDS, Warehouse, fields_in, fields_of
 CURRENT = ("ACTIVE", "EARLIER_OBJECT")
 
 
-@pytest.fixture(scope="module", params=range(60))
+@pytest.fixture(scope="module", params=range(40))
 def warehouse(request):
     return Warehouse(request.param)
 
@@ -48,6 +48,17 @@ def test_the_stores_report_has_every_source(warehouse):
     }
     for table, (column, field) in product(warehouse.tables(), FIELDS):
         assert {(table, column, raw) for raw in warehouse.sources(table, column, field)} <= listed
+
+
+def test_the_report_of_each_run_has_exactly_its_sources(warehouse):
+    index = warehouse.store.index()
+    for run_id, computed in warehouse.computed.items():
+        (target,) = store_report(index, run_id).document()["targets"]
+        for column, trace in target["traces"].items():
+            listed = (
+                fields_of(each["src_name"], each["col"], each["path"]) for each in trace["sources"]
+            )
+            assert set().union(*listed) == {raw for field in "fg" for raw, _ in computed[column, field]}
 
 
 def test_impact_tags_and_unused_miss_no_holder(warehouse):

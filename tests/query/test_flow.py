@@ -61,7 +61,9 @@ def test_a_job_that_rewrites_its_input_leads_back_in_a_few_steps(action):
     base = write("db.b", {"x": "db.a.x"})
     daily = [write("db.b", {"x": "db.b.x"}, action) for _ in range(50)]
     flow = Flow([daily[-1]], store_of(base, *daily).index())
-    assert [each.event for each in flow.writes] == [base, daily[0], daily[-1]]
+    # An append also shows the run before it, which stands for all those whose rows it read.
+    between = [daily[-2]] * (action is Action.APPEND)
+    assert [each.event for each in flow.writes] == [base, daily[0], *between, daily[-1]]
 
 
 HABITS = {
@@ -91,3 +93,22 @@ def test_more_days_of_the_same_jobs_add_no_write_to_the_flow(habit):
         return len(Flow(None, store_of(*events).index()).writes)
 
     assert size(20) == size(60) < 20
+
+
+@pytest.mark.parametrize(
+    "habit",
+    [
+        lambda day: [
+            write("db.s", {"x": f"/in/{day}.x"}),
+            append("db.b", {"x": "db.s.x"}, rows="db.b.x"),
+        ],
+        lambda day: [write("db.b", {"x": "db.b.y db.a.x", "y": "db.b.x"})],
+    ],
+    ids=["a merge from a new folder each day", "a swap"],
+)
+def test_where_every_run_differs_the_links_grow_only_as_the_runs_do(habit):
+    def links(days):
+        events = (e for day in range(days) for e in (*habit(day), append("db.c", {"x": "db.b.x"})))
+        return sum(len(list(each.earlier())) for each in Flow(None, store_of(*events).index()).writes)
+
+    assert links(60) < 3.2 * links(20)
