@@ -1,67 +1,151 @@
 """Hooks for Delta's Python API, which runs its commands without showing their plans."""
 
 from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, jvm, statements
+from spark_lineage.capture import calls, catalogs, jvm, statements
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.frames import JvmFrame, Reading
 from spark_lineage.capture.recording import Recording
+from spark_lineage.capture.statements import Changes
+from spark_lineage.model import Action, Dataset, Domain
 from spark_lineage.plan import commands
 from spark_lineage.plan.commands import Clause
 from spark_lineage.plan.events import Change
+from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.values import UserCall
 from spark_lineage.run import active_run
+
+_MERGE = "_spark_lineage_merge"  # of a merge builder: its DeltaTable and its source's frame
+
+
+def _is_remote(table: Any) -> bool:
+    return type(table).__module__.startswith("delta.connect.")
+
+
+def _dataset(table: Any) -> Dataset:
+    """The dataset of a DeltaTable."""
+    if _is_remote(table):
+        parts = ["delta", table._path] if table._path else naming.split(table._tableOrViewName)
+        return catalogs.of(table._spark).table(parts)
+    return datasets.target(jvm.plan_of(table.toDF()))
+
+
+def _record(call: UserCall, table: Any, changes: Changes | None = None) -> None:
+    """Without `changes`, or if they cannot be worked out, the write is a gap."""
+
+    def gap() -> Change:
+        return commands.unknown_write(
+            _dataset(table), f"Delta does not show the plan of {call.operation}"
+        )
+
+    recorded = partial(statements.or_gap, changes, gap)
+    Recording(call, calls.current_run(), table._spark, recorded).succeeded()
 
 
 def _start_merge(call: Invocation) -> Generator[None, None, None]:
     yield
     source = call.named().get("source")
     if not call.error and (active_run() or calls.frame_of(source)):
-        call.result.__dict__[calls.FRAME] = calls.adopted(source)
+        call.result.__dict__[_MERGE] = call.owner, calls.adopted(source)
 
 
 def _add_clause(call: Invocation) -> Generator[None, None, None]:
     yield
-    if not call.error and calls.FRAME in call.owner.__dict__:
-        call.result.__dict__[calls.FRAME] = call.owner.__dict__[calls.FRAME]
+    if not call.error and _MERGE in call.owner.__dict__:
+        call.result.__dict__[_MERGE] = call.owner.__dict__[_MERGE]
 
 
-def _execute(call: Invocation) -> Generator[None, None, None]:
-    if source := call.owner.__dict__.get(calls.FRAME):
-        call.operation = "DeltaTable.merge"
+def _execute_merge(call: Invocation) -> Generator[None, None, None]:
+    if _MERGE not in call.owner.__dict__:
+        return
+    (table, source), changes = call.owner.__dict__[_MERGE], None
+    call.operation = "DeltaTable.merge"
+    user_call = call.user_call(())
+    if not _is_remote(table):
         command = jvm.borrowed(call.owner._jbuilder).mergePlan()
-        yield from statements.analyzed_command(call, call.owner._spark, command, (source,))
+        changes = partial(
+            statements.analyzed, table._spark, command, JvmFrame(user_call, None, (source,))
+        )
+    yield
+    if not call.error:
+        _record(user_call, table, changes)
 
 
 def _modify(call: Invocation) -> Generator[None, None, None]:
-    """`update` and `delete`: Spark resolves their expressions in a query that is never run."""
     yield
-    if call.error or not (run := active_run()):
-        return
+    if not call.error and active_run():
+        table, named, user_call = call.owner, call.named(), call.user_call(())
+        changes = partial(_modified, table, named.get("condition"), named.get("set") or {}, user_call)
+        _record(user_call, table, None if _is_remote(table) else changes)
+
+
+def _modified(table: Any, condition: Any, assignments: dict[str, Any], call: UserCall) -> list[Change]:
+    """`update` and `delete`: Spark resolves their expressions in a query that is never run."""
     from pyspark.sql.functions import expr, lit
 
     def column(value: Any) -> Any:
         return expr(value) if isinstance(value, str) else lit(True) if value is None else value
 
-    named, table = call.named(), call.owner.toDF()
-    assignments = named.get("set") or {}
-    query = table.select(
-        *(column(v).alias("value") for v in (named.get("condition"), *assignments.values()))
-    )
-    frame = JvmFrame(call.user_call(()), jvm.plan_of(query))
+    query = table.toDF().select(*(column(v).alias("value") for v in (condition, *assignments.values())))
+    frame = JvmFrame(call, jvm.plan_of(query))
+    reading = Reading(frame)
+    root = reading.plans.read(frame.plan)
+    test, *values = (alias.children[0] for alias in root.expressions)
+    clause = Clause(test, list(zip(map(naming.split, assignments), values, strict=True)))
+    target = datasets.target(frame.plan)
+    return [commands.modify(reading.evaluation(), target, root.children[0], [clause], "WHERE")]
+
+
+def _restore(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if not call.error and active_run():
+        _record(call.user_call(()), call.owner)
+
+
+def _clone(call: Invocation) -> Generator[None, None, None]:
+    yield
+    if call.error or not (run := active_run()):
+        return
+    spark, typed, user_call = call.owner._spark, call.named()["target"], call.user_call(())
 
     def changes() -> list[Change]:
-        reading = Reading(frame)
-        root = reading.plans.read(frame.plan)
-        condition, *values = (alias.children[0] for alias in root.expressions)
-        paths = map(naming.split, assignments)
-        clause = Clause(condition, list(zip(paths, values, strict=True)))
-        target = datasets.target(frame.plan)
-        return [commands.modify(reading.evaluation(), target, root.children[0], [clause], "WHERE")]
+        target = catalogs.of(spark).table(
+            ["delta", typed] if naming.is_path(typed) else naming.split(typed)
+        )
+        return [commands.cloned(Evaluation(user_call), _dataset(call.owner), target)]
 
-    Recording(frame.call, run, call.owner._spark, changes).succeeded()
+    Recording(user_call, run, spark, changes).succeeded()
+
+
+def _create(call: Invocation) -> Generator[None, None, None]:
+    """`create`, `replace` and `createOrReplace` leave an empty table."""
+    yield
+    if call.error or not (run := active_run()):
+        return
+    call.operation, asked = "DeltaTable.create", _asked_of(call.owner)
+
+    def changes() -> list[Change]:
+        table = _dataset(call.result)
+        # IF NOT EXISTS may have done nothing, and a new table may stand over files that are there.
+        is_new = asked == "replace" or (asked == "create" and table.domain is Domain.TABLE)
+        return [Change(Action.CREATE, table)] if is_new else []
+
+    Recording(call.user_call(()), run, call.owner._spark, changes).succeeded()
+
+
+def _asked_of(builder: Any) -> str:
+    """`create`, `create if not exists` or `replace`. A classic builder tells only by a private field."""
+    if _is_remote(builder):
+        return {1: "create", 2: "create if not exists"}.get(builder._mode, "replace")
+    in_jvm = jvm.borrowed(builder._jbuilder)
+    field = in_jvm.getClass().getDeclaredField("builderOption")
+    field.setAccessible(True)
+    asked = {"CreateTableOptions(false)": "create", "CreateTableOptions(true)": "create if not exists"}
+    return asked.get(field.get(in_jvm).toString(), "replace")
 
 
 def _to_frame(call: Invocation) -> Generator[None, None, None]:
@@ -77,6 +161,9 @@ HOOKS = [
     ("DeltaTable", "update", _modify),
     ("DeltaTable", "delete", _modify),
     ("DeltaTable", "merge", _start_merge),
+    *(("DeltaTable", name, _clone) for name in ("clone", "cloneAtVersion", "cloneAtTimestamp")),
+    *(("DeltaTable", name, _restore) for name in ("restoreToVersion", "restoreToTimestamp")),
     *(("DeltaMergeBuilder", name, _add_clause) for name in (*_CLAUSES, "withSchemaEvolution")),
-    ("DeltaMergeBuilder", "execute", _execute),
+    ("DeltaMergeBuilder", "execute", _execute_merge),
+    ("DeltaTableBuilder", "execute", _create),
 ]

@@ -1,131 +1,133 @@
-"""Hooks for `spark.sql` and the catalog. A statement is only ever looked at after it has run, once."""
+"""Hooks for `spark.sql`, `mergeInto` and the catalog."""
 
-import re
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from spark_lineage import naming, sql_text
-from spark_lineage.capture import calls, catalogs, jvm, views, worker
+from spark_lineage import naming
+from spark_lineage.capture import calls, catalogs, gaps, jvm, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.jvm import datasets
-from spark_lineage.capture.jvm.commands import Command
+from spark_lineage.capture.jvm import commands, datasets
+from spark_lineage.capture.jvm.command import Command
 from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.capture.recording import Recording
+from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.capture.transformations import dataframes
-from spark_lineage.model import Action, Kind
+from spark_lineage.model import Action
+from spark_lineage.plan import sql_statements
 from spark_lineage.plan.events import Change
+from spark_lineage.plan.sql_statements import Head
+from spark_lineage.plan.sql_tokens import Unrecognized
 from spark_lineage.plan.tree import Node
-from spark_lineage.plan.values import Relation, unknown
 from spark_lineage.run import active_run, process_run
 
-_NAME = rf"((?:\w+|{sql_text.QUOTED_NAME})(?:\s*\.\s*(?:\w+|{sql_text.QUOTED_NAME}))*)"
-_UNLESS_THERE = re.compile(rf"(?is)\s*create\s+(?:\w+\s+)?(?:table|view)\s+if\s+not\s+exists\s+{_NAME}")
-_CASCADE = re.compile(
-    rf"(?is)\s*drop\s+(?:database|schema|namespace)\s+(?:if\s+exists\s+)?{_NAME}\s+cascade"
-)
-_SCRIPT = re.compile(r"(?i)\s*(\w+\s*:\s*)?begin\b")
-_WRITES = re.compile(r"(?i)\s*(insert|merge|update|delete|with|from|create|replace)\b")
-_TARGET = re.compile(
-    rf"(?i)\b(?:insert\s+(?:into|overwrite)(?:\s+table)?|merge\s+into|update|delete\s+from"
-    rf"|(?:create|replace)\s+table(?:\s+if\s+not\s+exists)?)\s+{_NAME}"
-)
+Changes = Callable[[], list[Change]]
+"""Works out what a command changed. Raises `Unrecognized` if it has no rule for the command."""
+
 _IN_SCRIPT = "Spark does not show the plans of a BEGIN ... END script"
 
 
 def sql(call: Invocation) -> Generator[None, None, None]:
     spark, named = call.owner, call.named()
-    text = named.get("sqlQuery")
-    if not isinstance(text, str):
+    if not isinstance(text := named.get("sqlQuery"), str):
         return
-    given = [calls.frame_of(df) for df in dataframes(call.kwargs.values())]
-    parents = (*views.named_in(_with_parameters(text, named.get("args"))), *filter(None, given))
-    run = active_run()
-    is_tracked = bool(run or parents)
-    bare = sql_text.bare(text) if re.search(r"(?i)exists|cascade|begin", text) else ""
-    name = _unless_there(bare, text, named.get("args"))
-    if name and catalogs.of(spark).has_table(naming.split(name)):
+    placeholders = {key: value for key, value in call.kwargs.items() if key not in ("sqlQuery", "args")}
+    statement = SqlCall(spark, text, named.get("args"), placeholders).executed()
+    given = map(calls.frame_of, dataframes(placeholders.values()))
+    parents = (*views.named_in(_with_parameters(statement)), *filter(None, given))
+    run, verb = active_run(), sql_statements.verb_of(statement.text)
+    is_tracked, user_call = bool(run or parents), call.user_call((text,))
+    # Without a session, DDL still counts once this process has written something that it may concern.
+    records_ddl = is_tracked or process_run().has_written
+    only_reads = verb in sql_statements.WRITE_NOTHING or sql_statements.is_query(statement.text)
+    if verb == "create" and _is_there_already(statement):
         return
-    doomed = _tables_in(spark, found[1]) if is_tracked and (found := _CASCADE.match(bare)) else []
-    user_call, statement = call.user_call((text,)), None
-    if catalogs.is_remote(spark) and not doomed and not _SCRIPT.match(bare):
-        from spark_lineage.capture.connect.statements import Statement
+    changes: Changes | None = None
+    if (
+        verb == "drop"
+        and records_ddl
+        and (dropped := _tables_dropped_with_schema(statement)) is not None
+    ):
+        changes = dropped.copy
+    elif catalogs.is_remote(spark) and not only_reads:
+        from spark_lineage.capture.connect.statements import RemoteCommand
 
-        statement = Statement(spark, text, named.get("args"), call.kwargs, user_call, parents)
-        statement.prepare(lineage=is_tracked)
+        changes = RemoteCommand(statement, user_call, parents, is_tracked, records_ddl).changes
     yield
-    if call.error:
+    if call.error or (only_reads and not is_tracked):
         return
     frame = calls.attach(call.result, user_call, parents)
     if not is_tracked:
         del call.result.__dict__[calls.FRAME]
-    # Without a session, DDL still counts once this process has written something that it may concern.
-    ddl = is_tracked or process_run().has_written
-    changes: Callable[[], list[Change]]
-    if _SCRIPT.match(bare) and is_tracked:
-        frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
-        note = f"may have been written by a script: {_IN_SCRIPT}"
-        changes = partial(gaps, spark, targets_in(text), note)
-    elif doomed:
-        changes = doomed.copy
-    elif statement and statement.is_command:
-        changes = partial(statement.changes, is_tracked, ddl)
-    elif not catalogs.is_remote(spark) and Command.is_in(frame.plan):
-        changes = Command(spark, frame, is_tracked, ddl).changes
-    else:
+    if only_reads:
         return
-    changes = partial(_or_gap, changes, spark, text) if is_tracked else changes
-    Recording(user_call, run or process_run(), spark, changes).succeeded()
+    changes = changes or partial(_of_plan, Command(spark, frame, is_tracked, records_ddl))
+    recorded = partial(_or_gaps, changes, statement, is_tracked)
+    Recording(user_call, run or process_run(), spark, recorded).succeeded()
+    if verb == "begin":
+        frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
     frame.parents = ()
 
 
-def _with_parameters(text: str, parameters: Any) -> str:
+def _with_parameters(statement: SqlCall) -> str:
     """`IDENTIFIER(:name)` may name a view."""
-    values = parameters.values() if isinstance(parameters, dict) else parameters or ()
-    return " ".join([text, *(value for value in values if isinstance(value, str))])
+    given = statement.parameters
+    values = given.values() if isinstance(given, dict) else given or ()
+    return " ".join([statement.text, *(value for value in values if isinstance(value, str))])
 
 
-def _unless_there(bare: str, text: str, parameters: Any) -> str | None:
-    """The name after IF NOT EXISTS. The plan is the same whether the statement did anything or not."""
-    found = _UNLESS_THERE.match(bare)
-    if found and found[1].lower() == "identifier":
-        found = re.search(r"(?i)exists\s+identifier\s*\(\s*(?::(\w+)|'([^']*)'|\?)", text)
-        values = parameters if isinstance(parameters, dict) else {None: (parameters or [None])[0]}
-        return found and (found[2] or values.get(found[1]))
-    return found and found[1]
+def _is_there_already(statement: SqlCall) -> bool:
+    """Whether CREATE ... IF NOT EXISTS will do nothing. Its plan is the same either way."""
+    if "exists" in statement.text.lower():
+        head = Head.of(statement.tokens)
+        if head.is_conditional and head.noun in ("table", "view") and not head.is_temporary:
+            with suppress(Unrecognized):
+                return catalogs.of(statement.spark).has_table(head.rest.name()[0])
+    return False
 
 
-def _tables_in(spark: Any, schema: str) -> list[Change]:
-    if not spark.catalog.databaseExists(schema):
-        return []
-    tables = [table for table in spark.catalog.listTables(schema) if not table.isTemporary]
-    return [
-        Change(Action.DROP, catalogs.by_name(spark, [*naming.split(schema), t.name])) for t in tables
-    ]
+def _tables_dropped_with_schema(statement: SqlCall) -> list[Change] | None:
+    """Before a DROP SCHEMA ... CASCADE runs. None for any other statement."""
+    head, spark = Head.of(statement.tokens), statement.spark
+    if head.noun in sql_statements.SCHEMAS and "cascade" in head.rest.words:
+        with suppress(Unrecognized):
+            schema = head.rest.name()[0]
+            exists = spark.catalog.databaseExists(name := naming.join(schema))
+            tables = (
+                [t.name for t in spark.catalog.listTables(name) if not t.isTemporary] if exists else []
+            )
+            return [Change(Action.DROP, catalogs.by_name(spark, [*schema, table])) for table in tables]
+    return None
 
 
-def gaps(spark: Any, names: Iterable[str], note: str) -> list[Change]:
-    """A write to each of these tables, of which we know no more."""
-    gap, changes = unknown(note), []
-    for name in dict.fromkeys(names):
-        if catalogs.of(spark).has_table(naming.split(name)):
-            table = catalogs.of(spark).table(naming.split(name))
-            columns = [(column.name, gap) for column in table.columns]
-            changes.append(Change(Action.APPEND, table, Kind.DML, Relation(rows={gap: None}), columns))
+def _of_plan(command: Command) -> list[Change]:
+    """The changes of stored datasets. Those of temporary views are applied to our own list of them."""
+    changes = []
+    for change in commands.changes(command):
+        if isinstance(change, Change):
+            changes.append(change)
+        elif change.new_name:
+            views.rename(change.name, change.new_name)
+        else:
+            views.define(command.spark, change.name, change.frame, change.is_global)
     return changes
 
 
-def targets_in(text: str) -> list[str]:
-    return _TARGET.findall(sql_text.bare(text))
-
-
-def _or_gap(changes: Callable[[], list[Change]], spark: Any, text: str) -> list[Change]:
-    """A connector may run a statement as a command of its own, which we have no rule for."""
+def _or_gaps(changes: Changes, statement: SqlCall, is_tracked: bool) -> list[Change]:
+    """A statement whose changes we cannot work out is a gap, unless it is known to write nothing."""
+    note = "the plan of this {verb} statement could not be read"
     with worker.guarded("work out the lineage of a statement"):
-        if (found := changes()) or not _WRITES.match(sql_text.bare(text)):
-            return found
-    return gaps(spark, targets_in(text), "the plan of this statement could not be read")
+        try:
+            return changes()
+        except Unrecognized:
+            note = "this {verb} statement has no lineage rule"
+    if not is_tracked:
+        return []
+    if sql_statements.verb_of(statement.text) == "begin":
+        note = f"may have been written by a script: {_IN_SCRIPT}"
+    return gaps.of_statement(statement.spark, sql_statements.possible_writes(statement.tokens), note)
 
 
 def create_table(call: Invocation) -> Generator[None, None, None]:
@@ -148,37 +150,34 @@ def merge(call: Invocation) -> Generator[None, None, None]:
     df = calls.dataframe_behind(call.owner)
     if not (active_run() or calls.frame_of(df)):
         return
-    source = calls.adopted(df)
-    spark, table, user_call = df.sparkSession, call.owner.__dict__[calls.TABLE], call.user_call(())
+    source, spark, user_call = calls.adopted(df), df.sparkSession, call.user_call(())
+    table = naming.split(call.owner.__dict__[calls.TABLE])
+    changes: Changes | None = None
     if catalogs.is_remote(df):
         from spark_lineage.capture.connect import merges
 
         changes = partial(merges.of_writer, call.owner, df, user_call)
-    elif spark.version.startswith("4.0."):
-        changes = partial(gaps, spark, [table], "Spark 4.0 does not show the plan of mergeInto")
-    else:
-        yield from analyzed_command(
-            call, spark, jvm.borrowed(call.owner._jwriter).mergeCommand(), (source,)
-        )
-        return
+    elif not spark.version.startswith("4.0."):  # which does not give the command
+        command = jvm.borrowed(call.owner._jwriter).mergeCommand()
+        changes = partial(analyzed, spark, command, JvmFrame(user_call, None, (source,)))
     yield
     if not call.error:
-        Recording(user_call, calls.current_run(), spark, changes).succeeded()
+        gap = partial(gaps.of_table, spark, table, "Spark does not show the plan of this mergeInto")
+        Recording(user_call, calls.current_run(), spark, partial(or_gap, changes, gap)).succeeded()
 
 
-def analyzed_command(
-    call: Invocation, spark: Any, command: Any, parents: tuple[Frame, ...]
-) -> Generator[None, None, None]:
-    frame = JvmFrame(call.user_call(()), None, parents)
+def analyzed(spark: Any, command: Any, frame: Frame) -> list[Change]:
+    """The changes of a command that an API has built."""
+    with datasets.active(session := jvm.session(spark)):
+        frame.plan = session.sessionState().analyzer().execute(command)
+    return _of_plan(Command(spark, frame))
 
-    def changes() -> list[Change]:
-        with datasets.active(session := jvm.session(spark)):
-            frame.plan = session.sessionState().analyzer().execute(command)
-        return Command(spark, frame).changes()
 
-    yield
-    if not call.error:
-        Recording(frame.call, calls.current_run(), spark, changes).succeeded()
+def or_gap(changes: Changes | None, gap: Callable[[], Change]) -> list[Change]:
+    with worker.guarded("work out the lineage of a command"), suppress(Unrecognized):
+        if changes:
+            return changes()
+    return [gap()]
 
 
 def stop(call: Invocation) -> Generator[None, None, None]:

@@ -1,21 +1,33 @@
-"""What a write, UPDATE, DELETE or MERGE does to the columns of its target."""
+"""What a write, MERGE or ALTER does to the columns of its target. `effects` decides on its rows."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from spark_lineage.model import Action, Column, Dataset, Event, Input, Kind, Origin, Shape, Subtype
+from spark_lineage.model import (
+    Action,
+    Column,
+    Dataset,
+    Domain,
+    Event,
+    Input,
+    Kind,
+    Origin,
+    Shape,
+    Subtype,
+)
+from spark_lineage.plan import effects
+from spark_lineage.plan.effects import Effect, Mode, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Attribute, Expression, Node
-from spark_lineage.plan.values import Relation, Value, combine, merge, with_tags
+from spark_lineage.plan.values import Relation, Value, combine, merge, unknown, with_tags
 from spark_lineage.walk import bottom_up
 
 
 def write(
-    action: Action,
-    kind: Kind,
+    effect: Effect,
     target: Dataset,
     relation: Relation,
     output: Sequence[Attribute],
@@ -30,7 +42,7 @@ def write(
         columns.append((new.name, value))
     position = {column.name.lower(): at for at, column in enumerate(target.columns)}
     columns.sort(key=lambda column: position.get(column[0].lower(), len(position)))
-    return Change(action, target, kind, relation, columns)
+    return Change(effect.action, target, effect.kind, relation, columns)
 
 
 def _is_cast(old: Column, new: Column) -> bool:
@@ -39,7 +51,7 @@ def _is_cast(old: Column, new: Column) -> bool:
 
 
 def retargeted(event: Event, table: Dataset) -> Event:
-    """A write by name, in the order and spelling of the table's own columns."""
+    """The event of a write by name, with its columns ordered and spelled as the table has them."""
     pairs = zip(event.target.columns, event.columns, strict=True)
     written = {old.name.lower(): (old, made) for old, made in pairs}
     if len(written) < len(event.columns) or written.keys() - {c.name.lower() for c in table.columns}:
@@ -62,18 +74,20 @@ class Clause(NamedTuple):
     assignments: Sequence[tuple[Sequence[str], Expression]] = ()  # a column, then its struct fields
 
 
-def modify(run: Evaluation, target: Dataset, rows: Node, clauses: list[Clause], word: str) -> Change:
+def modify(
+    evaluation: Evaluation, target: Dataset, rows: Node, clauses: list[Clause], word: str
+) -> Change:
     """`rows` is the target, for a MERGE joined with its source."""
     used = [e for one in clauses for e in (one.condition, *(value for _, value in one.assignments)) if e]
-    run.run(Node("Project", [rows], keys=used))  # evaluates their subqueries
-    scope = combine([run.plans[rows]], run.plans[rows].values)
+    evaluation.run(Node("Project", [rows], keys=used))  # evaluates their subqueries
+    scope = combine([evaluation.plans[rows]], evaluation.plans[rows].values)
     assignments = []
     for clause in clauses:
         if clause.condition:
-            run.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
+            evaluation.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
         for path, expression in clause.assignments:
-            name, text = _spelling(path[0], target), run.text(expression, scope)
-            assignments.append((path, run.made(run.value(expression, scope), name, text)))
+            name, text = _spelling(path[0], target), evaluation.text(expression, scope)
+            assignments.append((path, evaluation.made(evaluation.value(expression, scope), name, text)))
     return assigned(target, scope, assignments)
 
 
@@ -96,11 +110,14 @@ def _spelling(name: str, table: Dataset) -> str:
 
 
 def _is_itself(link: Input, name: str, target: Dataset, scope: Relation) -> bool:
-    return link[1:] == Input(0, name)[1:] and scope.reads[link.source].dataset.name == target.name
+    return link == Input(link.source, name) and scope.reads[link.source].dataset.name == target.name
 
 
-def rewritten(run: Evaluation, target: Dataset, rows: Node) -> Change:
-    """A rewrite of whole files also copies the rows and columns that the statement left alone."""
+def rewritten(evaluation: Evaluation, target: Dataset, rows: Node) -> Change:
+    """A MERGE, UPDATE or DELETE that Spark has turned into a query of the target's new rows.
+
+    That query also copies the rows and columns that the statement left alone. Those are no lineage.
+    """
     for node in bottom_up([rows], Node.inputs):
         updates = [alias for alias in node.expressions if alias.kind == "Alias"]
         # UPDATE becomes `if(condition, new, old) AS column`, for every column.
@@ -108,7 +125,7 @@ def rewritten(run: Evaluation, target: Dataset, rows: Node) -> Change:
             node.children = [Node("Filter", node.children, keys=updates[0].children[0].children[:1])]
             for alias in updates:
                 alias.children = alias.children[0].children[1:2]
-    relation = run.run(rows)
+    relation = evaluation.run(rows)
     made = {column.name.lower(): relation[column.id] for column in rows.output}
     columns = []
     for name in (column.name for column in target.columns if column.name.lower() in made):
@@ -124,18 +141,53 @@ def _share_a_test(aliases: list[Expression]) -> bool:
 
 
 def with_constants(change: Change) -> Change:
+    """The target's columns that the query does not fill get a default or a partition's value."""
     given = dict(change.columns)
     change.columns = [(column.name, given.get(column.name, Value())) for column in change.target.columns]
     return change
 
 
-def moved(run: Evaluation, action: Action, source: Dataset, target: Dataset, why: str) -> Change:
+def moved(evaluation: Evaluation, effect: Effect, source: Dataset, target: Dataset, why: str) -> Change:
     """A table filled from a source whose columns Spark never looked at."""
-    relation, value = run.run(Node("Read", dataset=source)), Value(gap=Origin.OPAQUE, note=why)
-    return Change(action, target, Kind.DML, relation, [(c.name, value) for c in target.columns])
+    relation, value = evaluation.run(Node("Read", dataset=source)), Value(gap=Origin.OPAQUE, note=why)
+    return Change(
+        effect.action, target, effect.kind, relation, [(c.name, value) for c in target.columns]
+    )
 
 
-def cloned(run: Evaluation, source: Dataset, target: Dataset) -> Change:
+def cloned(evaluation: Evaluation, source: Dataset, target: Dataset) -> Change:
     output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
-    relation = run.run(Node("Read", output=output, dataset=source._replace(columns=target.columns)))
-    return write(Action.CREATE, Kind.CTAS, target, relation, output, target.columns, target.columns)
+    relation = evaluation.run(
+        Node("Read", output=output, dataset=source._replace(columns=target.columns))
+    )
+    effect = effects.of(WriteFacts(Mode.REPLACE, Domain.TABLE))
+    return write(effect, target, relation, output, target.columns, target.columns)
+
+
+def unknown_write(target: Dataset, note: str) -> Change:
+    """A write of which we know only the target. It may have left any earlier row."""
+    gap = unknown(note)
+    columns = [(column.name, gap) for column in target.columns]
+    return Change(Action.APPEND, target, Kind.DML, Relation(rows={gap: None}), columns)
+
+
+def truncated(table: Dataset, facts: WriteFacts) -> list[Change]:
+    """Removing only some rows changes no lineage."""
+    return [Change(Action.OVERWRITE, table)] if effects.of(facts).action is Action.OVERWRITE else []
+
+
+def renamed(before: Dataset, after: Dataset) -> Change:
+    return Change(Action.RENAME, before._replace(location=after.location), value=after.name)
+
+
+def column_change(action: Action, table: Dataset, path: Sequence[str], new_name: str = "") -> Change:
+    """SQL reaches the structs in an array through `element`, which is no field."""
+    column, *fields = path
+    return Change(action, table, path=(column, *(f for f in fields if f != "element")), value=new_name)
+
+
+def columns_replaced(before: Sequence[Column], table: Dataset) -> list[Change]:
+    kept = {column.name.lower() for column in table.columns}
+    return [
+        column_change(Action.DROP_COLUMN, table, [c.name]) for c in before if c.name.lower() not in kept
+    ]

@@ -124,6 +124,51 @@ def test_a_table_made_by_the_catalog_is_its_files(shop, store, tmp_path):
     assert upstream("t.amt") == ["r.amt"]
 
 
+def test_altering_a_temporary_view_changes_it_and_no_table(shop, store):
+    run(
+        shop,
+        """CREATE TEMP VIEW v AS SELECT amt FROM o; ALTER VIEW v AS SELECT amt FROM r;
+        CREATE TABLE v USING parquet AS SELECT amt FROM v; ALTER VIEW v RENAME TO w; DROP VIEW w""",
+    )
+    assert summary(store) == ["create CTAS v"]
+    assert edges(writes(store)[0]) == wanted({"amt": "r.amt"})
+    assert writes(store)[0].target.location.endswith("/v")
+
+
+def test_dropping_an_older_temporary_view_leaves_the_table_behind_it(shop):
+    shop.table("o").createOrReplaceTempView("r")
+    spl.uninstall(), spl.install()
+    with spl.session(store=(store := spl.MemoryStore())):
+        shop.sql("DROP VIEW r")
+    assert summary(store) == []
+
+
+def test_an_option_called_table_is_no_query(shop, store):
+    shop.sql("CREATE TABLE t USING parquet OPTIONS (table 'other') AS SELECT amt FROM o")
+    assert [edges(event) for event in changes(store)] == [wanted({"amt": "o.amt"})]
+
+
+def test_a_setting_in_the_text_names_the_table(shop, store):
+    shop.conf.set("shop.part", "_copy")
+    shop.sql("CREATE TABLE r${shop.part} USING parquet AS SELECT amt FROM o")
+    assert summary(store) == ["create CTAS r_copy"]
+
+
+def test_a_statement_that_may_add_rows_is_a_gap_and_upkeep_is_none(shop, tmp_path):
+    shop.sql("CREATE TABLE t (a INT, d INT) USING parquet PARTITIONED BY (d)")
+    with spl.session(store=(store := spl.MemoryStore())):
+        run(
+            shop,
+            f"""ALTER TABLE t ADD PARTITION (d = 1); ALTER TABLE t SET TBLPROPERTIES (a = 1); REFRESH t;
+            TRUNCATE TABLE t PARTITION (d = 1); ANALYZE TABLE t COMPUTE STATISTICS; MSCK REPAIR TABLE t;
+            DROP DATABASE IF EXISTS nowhere CASCADE; CACHE LAZY TABLE t; UNCACHE TABLE t;
+            ALTER TABLE t ADD PARTITION (d = 2) LOCATION '{tmp_path}'""",
+        )
+    assert summary(store) == ["append DML t"]
+    assert edges(writes(store)[0]) == wanted({"a": "@unknown", "d": "@unknown"})
+    assert writes(store)[0].columns[0].note == "this ALTER statement has no lineage rule"
+
+
 def test_sql_over_a_tracked_view_is_recorded_without_a_session(shop):
     spl.track_df(shop.table("o")).selectExpr("id", "-amt v").createOrReplaceTempView("negated")
     shop.sql("INSERT INTO r SELECT * FROM negated")
@@ -186,8 +231,49 @@ if VERSION >= (3, 5):
         )
         assert [edges(event) for event in changes(store)] == [wanted({"id": "o.qty:T", "amt": "o.amt"})]
 
+    def test_a_computed_name_is_the_table_that_spark_takes_it_for(shop, store):
+        table = "IDENTIFIER(:t || lower('_COPY'))"
+        for _ in range(2):
+            shop.sql(
+                f"CREATE TABLE IF NOT EXISTS {table} USING parquet AS SELECT amt FROM o", {"t": "r"}
+            )
+        shop.sql("INSERT INTO IDENTIFIER(?) SELECT amt * ? FROM r WHERE id > ?", ["shop.r_copy", 2, 0])
+        shop.sql(f"DROP TABLE {table}", {"t": "r"})
+        assert summary(store) == ["create CTAS r_copy", "append DML r_copy", "drop r_copy"]
+        assert edges(writes(store)[1]) == wanted({"amt": "r.amt:T"}, "r.id:FILTER")
+
 
 if VERSION >= (4, 1):
+
+    def test_a_variable_names_a_table_or_holds_a_statement(shop, store):
+        run(
+            shop,
+            """DECLARE OR REPLACE target = 'r'; INSERT INTO IDENTIFIER(target) SELECT id, amt FROM o;
+            DECLARE OR REPLACE text = 'INSERT INTO r SELECT id, amt FROM o'; EXECUTE IMMEDIATE text;
+            EXECUTE IMMEDIATE 'SELECT max(status) FROM o' INTO target;
+            CREATE TEMPORARY FUNCTION top() RETURNS DOUBLE RETURN SELECT max(amt) FROM o;
+            DROP TEMPORARY FUNCTION top; DROP TEMPORARY VARIABLE target; DROP TEMPORARY VARIABLE text""",
+        )
+        assert summary(store) == ["append DML r"] * 2
+        assert [edges(event) for event in changes(store)] == [wanted({"id": "o.id", "amt": "o.amt"})] * 2
+        assert shop.table("r").count() == 3
+
+    def test_a_write_to_a_table_that_the_text_does_not_name_is_a_gap_too(shop, store):
+        shop.sql("BEGIN DECLARE t STRING DEFAULT 'r'; INSERT INTO IDENTIFIER(t) VALUES (1, 2); END")
+        (event,) = changes(store)
+        assert (event.action, event.target.name.partition("/")[0]) == ("append", "unknown:")
+        assert [(row.origin, "BEGIN ... END" in row.note) for row in event.rows] == [("unknown", True)]
+
+    def test_several_inserts_from_a_recursive_cte(shop, store):
+        run(
+            shop,
+            """CREATE TABLE t (n INT) USING parquet; CREATE TABLE u (n INT) USING parquet;
+            WITH RECURSIVE down(n) AS (SELECT qty FROM o UNION ALL SELECT n - 1 FROM down WHERE n > 1)
+            FROM down INSERT INTO t SELECT n INSERT INTO u SELECT n""",
+        )
+        assert [edges(event) for event in writes(store)] == [
+            wanted({"n": "o.qty o.qty:T"}, "o.qty:FILTER")
+        ] * 2
 
     def test_execute_immediate_runs_once(shop, store):
         shop.sql("EXECUTE IMMEDIATE 'INSERT INTO r SELECT id, amt FROM o'")

@@ -113,6 +113,29 @@ def test_overwriting_partitions_keeps_the_lineage_of_the_rest(shop, store, tmp_p
     assert summary(store) == ["overwrite DML p", "append DML p", "append DML p"]
 
 
+def test_no_option_stands_in_for_the_mode_format_or_table(shop, store, tmp_path):
+    odd = {"mode": "overwrite", "format": "noop", "name": "r", "tableName": "r", "overwrite": "true"}
+    doubled(shop).write.mode("append").options(**odd).save(str(tmp_path / "p"))
+    doubled(shop).write.options(**odd).insertInto("r")
+    assert summary(store) == ["append DML p", "append DML r"]
+
+
+def test_a_table_at_a_chosen_location_keeps_its_other_partitions(shop, store, tmp_path):
+    for table, id in ("o", 1), ("r", 2):
+        writer = shop.table(table).select("amt", F.lit(id).alias("id")).write.partitionBy("id")
+        writer.saveAsTable("t", mode="overwrite", path=str(tmp_path), partitionOverwriteMode="dynamic")
+    assert shop.table("t").count() == 2
+    rows = spl.get_lineage("t.amt", "COLUMN", "UPSTREAM")
+    assert [short(row.source_object_name) for row in rows] == ["o", "r"]
+
+
+def test_a_write_into_a_temporary_view_invents_no_table(shop, store):
+    shop.table("r").createOrReplaceTempView("v")
+    doubled(shop).write.insertInto("v")
+    shop.catalog.dropTempView("v")
+    assert [event.target.name.partition("/")[0] for event in changes(store)] == ["unknown:"]
+
+
 def test_write_to(shop, store):
     doubled(shop).writeTo("t").using("parquet").partitionedBy(F.col("id")).create()
     (event,) = writes(store)

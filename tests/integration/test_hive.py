@@ -48,6 +48,15 @@ def test_create_and_insert(spark, store, stored):
     ]
 
 
+@pytest.mark.parametrize("stored", ["TEXTFILE", "PARQUET"])
+def test_an_overwrite_leaves_the_other_partitions(spark, store, stored):
+    spark.sql(f"CREATE TABLE days_{stored} (v DOUBLE) PARTITIONED BY (day INT) STORED AS {stored}")
+    spark.sql(f"INSERT OVERWRITE days_{stored} SELECT amt, 1 FROM o")
+    spark.table("o").selectExpr("amt", "2").write.insertInto(f"days_{stored}", overwrite=True)
+    assert spark.table(f"days_{stored}").count() == 2
+    assert [event.action for event in writes(store)] == ["append"] * 2
+
+
 def test_directory_and_load(spark, store, tmp_path):
     spark.sql(f"INSERT OVERWRITE LOCAL DIRECTORY '{tmp_path}/dump' STORED AS TEXTFILE SELECT id FROM o")
     spark.sql("CREATE TABLE loaded (id INT) STORED AS TEXTFILE")

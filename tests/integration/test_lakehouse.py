@@ -240,6 +240,155 @@ def test_iceberg_by_save_and_branch(spark, store):
     assert spl.lineage(spark.table("ice.db.t.branch_audit"))["a"].steps[-1].dataset == "ice.db.t"
 
 
+DYNAMIC = {"spark.sql.sources.partitionOverwriteMode": "dynamic"}
+NEW_ROW = "SELECT amt a, 2 m FROM s"
+# By format: the session's settings, and SQL or a function of a DataFrame and the table's name.
+OVERWRITES = {
+    "delta": [
+        ({}, lambda df, t: df.write.saveAsTable(t, "delta", "overwrite")),
+        (
+            {},
+            lambda df, t: df.write.saveAsTable(
+                t, "delta", "overwrite", partitionOverwriteMode="dynamic"
+            ),
+        ),
+        ({}, lambda df, t: df.write.save(location(df, t), "delta", "overwrite", replaceWhere="m = 2")),
+        ({}, lambda df, t: df.writeTo(t).using("delta").option("replaceWhere", "m = 2").replace()),
+        ({}, "INSERT INTO {t} REPLACE WHERE m = 2"),
+        (DYNAMIC, lambda df, t: df.write.save(location(df, t), "delta", "overwrite")),
+        (DYNAMIC, lambda df, t: df.writeTo(t).overwrite(F.lit(True))),
+        (DYNAMIC, "INSERT OVERWRITE {t}"),
+        (DYNAMIC, "REPLACE TABLE {t} USING delta PARTITIONED BY (m) AS"),
+    ],
+    "iceberg": [
+        ({}, lambda df, t: df.write.insertInto(t, True)),
+        ({}, lambda df, t: df.write.option("overwrite-mode", "dynamic").insertInto(t, True)),
+        ({}, lambda df, t: df.writeTo(t).overwritePartitions()),
+        ({}, lambda df, t: df.writeTo(f"{t}.branch_audit").overwrite(F.lit(True))),
+        ({}, "INSERT OVERWRITE {t}"),
+        ({}, "INSERT OVERWRITE {t}.branch_audit"),
+        ({}, "INSERT OVERWRITE {t} PARTITION (m)"),
+        (DYNAMIC, "INSERT OVERWRITE {t}"),
+        (DYNAMIC, lambda df, t: df.write.save(t, "iceberg", "overwrite")),
+        ({"spark.wap.branch": "audit"}, "INSERT OVERWRITE {t}"),
+        ({"spark.wap.id": "1"}, "INSERT OVERWRITE {t}"),
+        ({"spark.wap.id": "2"}, lambda df, t: df.write.insertInto(t, True)),
+    ],
+}
+if VERSION >= (4, 1):
+    OVERWRITES["delta"] += [
+        ({}, lambda df, t: df.write.saveAsTable(t, "delta", "overwrite", replaceUsing="m")),
+        ({}, "INSERT OVERWRITE {t} WITH ('replaceWhere' = 'm = 2')"),
+        ({}, "REPLACE TABLE {t} USING delta OPTIONS (replaceWhere 'm = 2') PARTITIONED BY (m) AS"),
+    ]
+
+
+def location(df, name):
+    return df.sparkSession.sql(f"DESCRIBE DETAIL {name}").first().location
+
+
+@pytest.mark.parametrize(
+    ("format", "settings", "overwrite"),
+    [(f, *one) for f, listed in OVERWRITES.items() for one in listed],
+)
+def test_an_overwrite_retires_lineage_exactly_if_it_leaves_no_row(spark, format, settings, overwrite):
+    name, store = f"{FORMATS[format][0]}.months", spl.MemoryStore()
+    audits = "TBLPROPERTIES ('write.wap.enabled' = 'true')" * (format == "iceberg")
+    with spl.session(store=store):
+        spark.sql(
+            f"CREATE OR REPLACE TABLE {name} USING {format} PARTITIONED BY (m) {audits} "
+            "AS SELECT double(extra) a, 1 m FROM s"
+        )
+        if format == "iceberg":
+            spark.sql(f"ALTER TABLE {name} CREATE OR REPLACE BRANCH audit")
+        try:
+            for key, value in settings.items():
+                spark.conf.set(key, value)
+            if callable(overwrite):
+                overwrite(spark.sql(NEW_ROW), name)
+            else:
+                spark.sql(f"{overwrite.format(t=name)} {NEW_ROW}")
+        finally:
+            for key in settings:
+                spark.conf.unset(key)
+    is_left = bool(spark.table(name).filter("m = 1").count())
+    rows = spl.get_lineage(f"{name}.a", "COLUMN", "UPSTREAM", store=store)
+    assert [row.source_column_name for row in rows] == ["amt", *["extra"] * is_left]
+    assert len(changes(store)) == 2
+
+
+def test_a_statement_after_a_cte(table, store):
+    with_news = "WITH news AS (SELECT id, amt FROM s)"
+    table.sql(with_news + " UPDATE {t} SET a = b + 1 WHERE id > 0")
+    table.sql(with_news + " DELETE FROM {t} WHERE abs(b) > 5")
+    table.sql(
+        with_news + " MERGE INTO {t} USING news ON t.id = news.id WHEN MATCHED THEN UPDATE SET a = amt"
+    )
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"a": "t.b:T"}, "t.id:FILTER"),
+        wanted({}, "t.b:FILTER"),
+        wanted({"a": "s.amt"}, ON),
+    ]
+
+
+def test_replace_columns_drops_the_others(spark, store):
+    Table(spark, "iceberg").sql("ALTER TABLE {t} REPLACE COLUMNS (id BIGINT, c DOUBLE)")
+    assert [event.field for event in changes(store) if event.action == "drop_column"] == [("a",), ("b",)]
+
+
+def test_going_back_to_a_version_is_a_gap_and_upkeep_is_none(table, store):
+    if table.using == "delta":
+        table.sql("OPTIMIZE {t}")
+        table.sql("RESTORE TABLE {t} TO VERSION AS OF 0")
+    else:
+        version = table.sql("SELECT snapshot_id FROM {t}.snapshots").first()[0]
+        table.sql("CALL ice.system.rewrite_manifests('db.t')")
+        table.sql(f"CALL ice.system.rollback_to_snapshot('db.t', {version})")
+    assert summary(store) == ["append DML t"]
+    assert edges(writes(store)[0]) == wanted(dict.fromkeys(("id", "a", "b"), "@unknown"))
+
+
+@pytest.mark.classic
+def test_deltas_other_writing_methods(delta, store, tmp_path):
+    spark, tables = delta.spark, type(delta_table(delta.spark))
+    delta_table(spark).restoreToVersion(0)
+    delta_table(spark).clone(str(tmp_path / "copy"), isShallow=True)
+    delta_table(spark).cloneAtVersion(0, "again", isShallow=True, replace=True)
+    tables.createIfNotExists(spark).tableName("again").addColumns(spark.table("t").schema).execute()
+    tables.replace(spark).tableName("again").addColumn("x", "int").execute()
+    spark.sql("DROP TABLE again")
+    assert summary(store) == [
+        "append DML t",
+        "create CTAS copy",
+        "create CTAS again",
+        "create again",
+        "drop again",
+    ]
+    assert [edges(event) for event in writes(store)] == [
+        wanted(dict.fromkeys(("id", "a", "b"), "@unknown")),
+        *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 2,
+    ]
+
+
+def test_every_way_to_address_an_iceberg_table_keeps_its_name(spark, store, tmp_path):
+    spark.sql("CREATE OR REPLACE TABLE ice.db.Big (id BIGINT, a DOUBLE) USING iceberg")
+    spark.sql("INSERT INTO ice.db.Big SELECT id, amt FROM s")
+    spark.sql("ALTER TABLE ice.db.Big CREATE BRANCH b")
+    spark.sql(
+        "MERGE INTO ice.db.Big.branch_b t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET a = amt"
+    )
+    spark.table("ice.db.Big.snapshots").select("operation").write.json(str(tmp_path / "log"))
+    spark.read.format("iceberg").load(writes(store)[0].target.location).write.json(
+        str(tmp_path / "rows")
+    )
+    assert [edges(event) for event in writes(store)[:2]] == [
+        wanted({"id": "s.id", "a": "s.amt"}),
+        wanted({"a": "s.amt"}, "big.id:JOIN s.id:JOIN"),
+    ]
+    rows = spl.get_lineage("s.amt", "COLUMN", "DOWNSTREAM")
+    assert [row.target_object_name for row in rows] == ["ice.db.big", str(tmp_path / "rows")]
+
+
 if VERSION >= (4, 0):
 
     def test_merge_into(table, store):

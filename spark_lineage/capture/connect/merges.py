@@ -1,70 +1,52 @@
 """MERGE, UPDATE and DELETE on Spark Connect: each clause is explained as a query that is never run."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs
-from spark_lineage.capture.connect.tokens import Tokens
+from spark_lineage.capture.connect.syntax import Modification, Rows, When
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.sql_call import SqlCall
+from spark_lineage.model import Dataset
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
+from spark_lineage.plan.sql_tokens import Unrecognized
 from spark_lineage.plan.values import Relation, UserCall, Value
 
-
-class When(NamedTuple):
-    rows: Any  # the target, the source, or the two joined
-    condition: Any
-    assignments: dict[str, Any] | None  # None takes every column of the source
+_Clause = tuple[list[list[str]], Any]
+"""The columns or struct fields that a clause assigns, and a DataFrame that starts with their values."""
 
 
-def of_statement(spark: Any, tokens: Tokens, call: UserCall) -> list[Change]:
-    from pyspark.sql.connect.functions import expr
+def of_statement(
+    statement: SqlCall, part: Modification, call: UserCall, views: tuple[Frame, ...]
+) -> Change:
+    lookup = catalogs.of(statement.spark)
+    if not statement.is_complete or lookup.is_temporary(part.table):
+        raise Unrecognized
+    table = lookup.table(part.table)
+    joined = f"{part.target} JOIN {part.source} ON {part.on}"
+    rows = {Rows.TARGET: part.target, Rows.SOURCE: part.source, Rows.MATCHED: joined}
 
-    start = tokens.find_all("merge", "update", "delete")[0]
-    ctes, tokens = tokens[:start], tokens[start:]
-    first = tokens.word(0)
-    parts, at = tokens.name_after({"merge": "into", "delete": "from"}.get(first, first))
+    def clause(when: When) -> _Clause:
+        assignments = when.assignments
+        if assignments is None:
+            source = statement.dataframe(f"{part.ctes} SELECT * FROM {part.source}")
+            assignments = {name: f"{part.source_alias}.{name}" for name in _shared(source, table)}
+        paths = _paths(assignments, table)
+        pairs = zip(assignments.values(), paths, strict=True)
+        values = "".join(f"{value} AS {naming.join(path[:1])}, " for value, path in pairs)
+        where = f" WHERE {when.condition}" if when.condition else ""
+        return paths, statement.dataframe(f"{part.ctes} SELECT {values}0 FROM {rows[when.rows]}{where}")
 
-    def aliased(df: Any, rest: Tokens) -> Any:
-        names = [token.text.strip("`") for token in rest.tokens if token.text.lower() != "as"]
-        return df.alias(names[0]) if names else df
-
-    def condition(found: Tokens, word: str) -> Any:
-        return None if (at := found.find(word)) is None else expr(str(found[at + 1 :]))
-
-    def assigned(found: Tokens) -> dict[str, Any]:
-        pairs = ((item, item.find_all("=")[0]) for item in found.split())
-        return {str(item[:equals]): expr(str(item[equals + 1 :])) for item, equals in pairs}
-
-    end = tokens.find("using", "set", "where")
-    target = aliased(spark.table(naming.join(parts)), tokens[at:end])
-    if first != "merge":
-        sets = assigned(tokens[at : tokens.find("where")].split("set")[1]) if first == "update" else {}
-        return [_change(spark, parts, None, [When(target, condition(tokens, "where"), sets)], call)]
-    head, *clauses = tokens[tokens.find_all("using")[0] + 1 :].split("when")
-    given = head[: head.find("on")]
-    length = len(given.inner()) + 2 if given.word(0) == "(" else given.name(0)[1]
-    source = spark.sql(f"{ctes} SELECT * FROM {given[:length]}", tokens.parameters)
-    source = source.alias(given.tokens[length - 1].text.strip("`")) if given.word(0) != "(" else source
-    source = aliased(source, given[length:])
-    joined = target.join(source, condition(head, "on"))
-
-    def when(clause: Tokens) -> When:
-        test, action = clause.split("then")
-        rows = joined if test.word(0) == "matched" else target if test.word(3) == "source" else source
-        if "*" in action.words()[:3] or action.word(0) == "delete":
-            return When(rows, condition(test, "and"), {} if action.word(0) == "delete" else None)
-        if action.word(0) == "update":
-            return When(rows, condition(test, "and"), assigned(action[2:]))
-        pairs = zip(action.group_after("insert"), action.group_after("values"), strict=True)
-        return When(rows, condition(test, "and"), {str(name): expr(str(value)) for name, value in pairs})
-
-    return [_change(spark, parts, source, [When(joined, None, {}), *map(when, clauses)], call)]
+    whens = [When(Rows.MATCHED, "", {}), *part.clauses] if part.source else part.clauses
+    return _change(table, map(clause, whens), call, views)
 
 
 def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
     from pyspark.sql.connect.column import Column
     from pyspark.sql.connect.expressions import Expression
+    from pyspark.sql.connect.functions import lit
 
     class Sent(Expression):
         """The writer keeps its expressions only as it will send them."""
@@ -77,46 +59,61 @@ def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
             return self.message
 
     spark = source.sparkSession
+    table = catalogs.of(spark).table(naming.split(writer._target_table))
     target = spark.table(writer._target_table)
     joined = target.join(source, writer._condition)
 
-    def whens(rows: Any, actions: list[Any]) -> Iterator[When]:
+    def clauses(rows: Any, actions: list[Any]) -> Iterator[_Clause]:
         for action in actions:
-            test = Column(Sent(action.condition)) if action.HasField("condition") else None
             sets = {
                 a.key.expression_string.expression: Column(Sent(a.value)) for a in action.assignments
             }
-            is_star = action.ActionType.Name(action.action_type).endswith("STAR")
-            yield When(rows, test, None if is_star else sets)
+            if action.ActionType.Name(action.action_type).endswith("STAR"):
+                sets = {name: source[name] for name in _shared(source, table)}
+            paths = _paths(sets, table)
+            values = [value.alias(path[0]) for path, value in zip(paths, sets.values(), strict=True)]
+            chosen = (
+                rows.filter(Column(Sent(action.condition))) if action.HasField("condition") else rows
+            )
+            yield paths, chosen.select(*values, lit(0))
 
-    clauses = [
-        When(joined, None, {}),
-        *whens(joined, writer._matched_actions),
-        *whens(source, writer._not_matched_actions),
-        *whens(target, writer._not_matched_by_source_actions),
+    found: list[_Clause] = [
+        ([], joined.select(lit(0))),
+        *clauses(joined, writer._matched_actions),
+        *clauses(source, writer._not_matched_actions),
+        *clauses(target, writer._not_matched_by_source_actions),
     ]
     call.parents = [calls.adopted(source).call]
-    return [_change(spark, naming.split(writer._target_table), source, clauses, call)]
+    return [_change(table, found, call)]
 
 
-def _change(spark: Any, parts: list[str], source: Any, clauses: list[When], call: UserCall) -> Change:
-    from pyspark.sql.connect.functions import lit
-
-    table, scope, parents = catalogs.of(spark).table(parts), Relation(), list(call.parents)
+def _shared(source: Any, table: Dataset) -> list[str]:
+    """The columns that `UPDATE SET *` and `INSERT *` take from the source."""
     known = {column.name.lower() for column in table.columns}
+    return [naming.join([name]) for name in source.columns if name.lower() in known]
+
+
+def _paths(assigned: Iterable[str], table: Dataset) -> list[list[str]]:
+    """The first part of `t.a` is the table's alias, unless it is a struct column."""
+    known = {column.name.lower() for column in table.columns}
+    return [
+        path[1:] if len(path) > 1 and path[0].lower() not in known else path
+        for path in map(naming.split, assigned)
+    ]
+
+
+def _change(
+    table: Dataset, clauses: Iterable[_Clause], call: UserCall, views: tuple[Frame, ...] = ()
+) -> Change:
+    scope, parents = Relation(), list(call.parents)
     assigned: list[tuple[list[str], Value]] = []
-    for rows, condition, assignments in clauses:
-        if assignments is None:
-            names = [naming.join([name]) for name in source.columns if name.lower() in known]
-            assignments = {name: source[name] for name in names}
-        # The first part of `t.a` is the table's alias, unless it is a struct column.
-        paths = [path[path[0].lower() not in known :] for path in map(naming.split, assignments)]
-        values = [value.alias(path[0]) for path, value in zip(paths, assignments.values(), strict=True)]
-        chosen = rows if condition is None else rows.filter(condition)
-        frame = calls.attach(chosen.select(*values, lit(0)), call)
+    for paths, df in clauses:
+        frame = calls.attach(df, call, views)
         scope.absorb(relation := frame.resolve())
         parents += call.parents
         assigned += zip(paths, (relation[column.id] for column in frame.output), strict=False)
     call.parents = list(dict.fromkeys(parents))
-    scope.rows = dict.fromkeys({row.formulas[0].text: row for row in scope.rows}.values())  # ON, once
+    # Several clauses hold the ON condition. It is recorded once.
+    by_text = {row.formulas[0].text if row.formulas else row: row for row in scope.rows}
+    scope.rows = dict.fromkeys(by_text.values())
     return commands.assigned(table, scope, assigned)

@@ -1,195 +1,185 @@
 """SQL commands on Spark Connect.
 
-A command leaves no plan behind there, and explaining some commands runs them. So we take a statement
-apart by its keywords, and have the server explain only the query in it.
+A command leaves no plan behind there, and explaining some commands runs them. So `syntax` takes its
+text apart, and the server explains only the queries in it.
 """
 
-import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, statements, views, worker
-from spark_lineage.capture.connect import merges, requests
-from spark_lineage.capture.connect.tokens import Tokens
+from spark_lineage.capture import calls, views, worker
+from spark_lineage.capture.connect import merges, syntax
+from spark_lineage.capture.connect.syntax import Alteration, Definition, Insertion, Modification
 from spark_lineage.capture.frames import Frame
-from spark_lineage.model import Action, Column, Dataset, Domain, Kind
-from spark_lineage.plan import commands
+from spark_lineage.capture.remote_lookup import RemoteLookup
+from spark_lineage.capture.sql_call import SqlCall
+from spark_lineage.model import Action, Column, Dataset, Domain
+from spark_lineage.plan import commands, effects
+from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.sql_tokens import Unrecognized
 from spark_lineage.plan.values import UserCall
 
-_COMMANDS = {"insert", "create", "replace", "cache", "alter", "drop", "truncate"}
-_COMMANDS |= {"merge", "update", "delete", "execute", "with", "from"}
-_PLAIN_EXECUTE = re.compile(r"""(?is)\s*execute\s+immediate\s+(?:'([^'\\]*)'|"([^"\\]*)")\s*""")
+_Later = Callable[[], Iterator[Change]]
+"""Gives the changes of one part of a command, once it has run."""
 
 
 @dataclass
-class Statement:
-    spark: Any
-    text: str
-    parameters: Any
-    named: dict[str, Any]  # the call's keyword arguments, which may fill `{placeholders}`
+class RemoteCommand:
+    """Made before its statement runs, which may replace what it reads or drop what it names."""
+
+    statement: SqlCall
     call: UserCall
     parents: tuple[Frame, ...]
-    # Asked while the statement runs: each query with the words before it, and an INSERT's table.
-    _queries: list[tuple[Tokens, Future[Frame], Future[Dataset] | None]] = field(default_factory=list)
+    records_lineage: bool
+    records_ddl: bool
 
     def __post_init__(self) -> None:
-        if quoted := _PLAIN_EXECUTE.fullmatch(self.text):
-            self.text = quoted[1] or quoted[2]
-        self._tokens = Tokens.of(self.text, self.parameters)
-        self.is_command = self._tokens.word(0) in _COMMANDS and not requests.is_query(self.text)
-
-    def prepare(self, lineage: bool) -> None:
-        """Before the statement runs, as it may replace what it reads."""
-        tokens = self._tokens
-        if not self.is_command or not (lineage or _is_temporary(tokens)):
+        self._spark = self.statement.spark
+        self._parts: list[_Later] | None
+        try:
+            parsed = syntax.parse(self.statement.tokens)
+        except Unrecognized:
+            self._parts = None
             return
-        inserts = tokens.find_all("insert") if tokens.word(0) in ("insert", "with", "from") else []
-        if inserts or tokens.word(0) in ("create", "replace", "alter", "cache"):
-            ctes = tokens[: inserts[0]] if inserts else ""
-            for start, end in itertools.pairwise([*(inserts or [0]), len(tokens)]):
-                part = tokens[start:end]
-                if (at := part.query_start()) is not None:
-                    head = part[:at]
-                    query = worker.submit(partial(self._query, f"{ctes} {part[at:]}", head))
-                    has_table = inserts and "directory" not in head.words()[:4]
-                    table = worker.submit(partial(self._table, head)) if has_table else None
-                    self._queries.append((head, query, table))
-        if tokens.find("replace") is not None or tokens.word(0) == "alter":
+        self._parts = [later for part in parsed if (later := self._prepare(part))]
+
+    def changes(self) -> list[Change]:
+        if self._parts is None:
+            raise Unrecognized
+        return [change for later in self._parts for change in later()]
+
+    def _prepare(self, part: syntax.Parsed) -> _Later | None:
+        """Starts on what must be asked before the statement runs, or can be asked while it runs."""
+        if isinstance(part, Modification):
+            return partial(self._modified, part) if self.records_lineage else None
+        if isinstance(part, Insertion):
+            if not self.records_lineage:
+                return None
+            query = worker.submit(partial(self._query, part.query))
+            return partial(self._inserted, part, query, worker.submit(partial(self._insertion, part)))
+        is_view = self._is_known_view(part.name) or (isinstance(part, Definition) and part.is_temporary)
+        if not (is_view or self.records_ddl):
+            return None
+        if isinstance(part, Alteration):
+            before = worker.submit(partial(self._before, part, is_view))
             worker.flush()
+            return partial(self._altered, part, before)
+        is_view = is_view and (part.is_temporary or part.mode is Mode.OVERWRITE)
+        if not part.query or not (is_view or self.records_lineage):
+            return partial(self._defined, part)
+        query = worker.submit(partial(self._query, part.query, part.columns if is_view else ()))
+        if part.mode is not Mode.NEW:
+            worker.flush()
+        return partial(self._filled, part, query, is_view)
 
-    def _query(self, text: str, head: Tokens) -> Frame:
-        from pyspark.sql.connect.dataframe import DataFrame
-        from pyspark.sql.connect.plan import SQL
+    def _is_known_view(self, name: list[str]) -> bool:
+        may_be = len(name) == 1 or _is_global(name)
+        return may_be and views.find(self._spark, name[-1], _is_global(name)) is not None
 
-        named = {key: value for key, value in self.named.items() if key not in ("sqlQuery", "args")}
-        if not requests.is_query(text):
-            raise requests.Unreadable("not a query")
-        if self.parameters or named:
-            df = self.spark.sql(text, self.parameters, **named)
-        else:  # `spark.sql` would have the server analyze it once more.
-            df = DataFrame(SQL(text), self.spark)
-        if _is_temporary(head) and (names := _listed_names(head[head.name_after("view", "table")[1] :])):
-            df = df.toDF(*names)
-        query = Frame(self.call, None)
-        query.take_over(calls.attach(df, self.call, self.parents))
+    def _query(self, text: str, names: Sequence[str] = ()) -> Frame:
+        if not self.statement.is_complete:
+            raise Unrecognized
+        df, query = self.statement.dataframe(text), Frame(self.call, None)
+        query.take_over(calls.attach(df.toDF(*names) if names else df, self.call, self.parents))
         return query
 
-    def _table(self, head: Tokens) -> Dataset:
-        return catalogs.of(self.spark).table(head.name_after("into", "overwrite")[0])
+    def _modified(self, part: Modification) -> Iterator[Change]:
+        yield merges.of_statement(self.statement, part, self.call, self.parents)
 
-    def changes(self, lineage: bool, ddl: bool) -> list[Change]:
-        tokens, first = self._tokens, self._tokens.word(0)
-        if self._queries:
-            return [change for asked in self._queries for change in self._written(*asked)]
-        if first == "execute":  # What it runs is a string, or a variable that we cannot see.
-            strings = (token.text[1:-1] for token in tokens.tokens if token.kind == "string")
-            targets = statements.targets_in(" ".join(strings)) if lineage else []
-            return statements.gaps(self.spark, targets, "EXECUTE IMMEDIATE cannot be explained safely")
-        if first in ("merge", "update", "delete", "with"):
-            return merges.of_statement(self.spark, tokens, self.call) if lineage else []
-        if lineage and first in ("create", "replace") and _clones(tokens):
-            catalog = catalogs.of(self.spark)
-            source, target = (catalog.table(tokens.name_after(word)[0]) for word in ("clone", "table"))
-            return [commands.cloned(Evaluation(self.call), source, target)]
-        return [change for change in self._definitions(tokens) if ddl]
-
-    def _written(
-        self, head: Tokens, asked: Future[Frame], table: Future[Dataset] | None
-    ) -> Iterator[Change]:
-        catalog, words, query = catalogs.of(self.spark), head.words(), asked.result()
-        if _is_temporary(head):
-            name = head.name_after("view", "table")[0][-1]
-            views.define(self.spark, name, query, "global" in words[:4])
-            return
-        into, action, kind = query.columns, Action.CREATE, Kind.CTAS
-        if table:
-            target, kind = table.result(), Kind.DML
-            action, into = self._insertion(head, target, query.columns)
-            if len(query.columns) > len(set(into).intersection(target.columns)):
-                target = self._table(head)  # The statement has added columns to it.
-                action, into = self._insertion(head, target, query.columns)
-        elif "directory" in words[:4]:
-            path = head.string_after("directory") or head.string_after("path")
-            target, kind = catalog.files(path)._replace(columns=into), Kind.DML
-            action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
+    def _insertion(self, part: Insertion) -> tuple[Dataset, Effect]:
+        """Where an INSERT writes, and what it does there."""
+        lookup, mode = RemoteLookup(self._spark), part.mode
+        if part.table:
+            if lookup.is_temporary(part.table):
+                raise Unrecognized  # The server does not say which table is behind the view.
+            target, storage = lookup.table(part.table), partial(lookup.storage, part.table)
         else:
-            target = catalog.table(head.name_after("view", "table")[0])
-            if target.domain is Domain.VIEW:
-                into, kind = target.columns, Kind.CREATE_VIEW
-                action = Action.OVERWRITE if words[0] == "alter" else Action.CREATE
-        change = commands.write(action, kind, target, query.resolve(), query.output, query.columns, into)
-        yield commands.with_constants(change)
+            target, storage = lookup.files(path := str(part.directory)), partial(Storage, part.format)
+            mode = Mode.OVERWRITE_SOME if naming.is_partition(path) else mode
+        return target, effects.of(WriteFacts(mode, None, part.options, storage, lookup.setting))
 
-    def _insertion(
-        self, head: Tokens, target: Dataset, given: tuple[Column, ...]
-    ) -> tuple[Action, tuple[Column, ...]]:
-        """What an INSERT does, and to which columns."""
-        parts, at = head.name_after("into", "overwrite")
-        rest, by_name = head[at:], {column.name.lower(): column for column in target.columns}
-        partitions = rest.group_after("partition")
-        fixed = [item.name(0)[0][0].lower() for item in partitions if item.find("=") is not None]
-        names = [c.name for c in given] if rest.find("name") is not None else _listed_names(rest)
-        names = names or [name for name in by_name if name not in fixed]
-        whole = head.word(1) == "overwrite" and not fixed
-        if whole and self.spark.conf.get(catalogs.OVERWRITE_MODE).lower() == "dynamic":
-            whole = not catalogs.of(self.spark).is_partitioned(parts)
-        into = tuple(by_name.get(name.lower(), Column(name)) for name in names)
-        return Action.OVERWRITE if whole else Action.APPEND, into
+    def _inserted(
+        self, part: Insertion, asked: Future[Frame], planned: Future[tuple[Dataset, Effect]]
+    ) -> Iterator[Change]:
+        (target, effect), query = planned.result(), asked.result()
+        if not part.table:
+            target = target._replace(columns=query.columns)
+        elif len(query.columns) > len(set(_into(part, target, query)).intersection(target.columns)):
+            target = RemoteLookup(self._spark).table(part.table)  # The statement has added columns.
+        yield _written(effect, target, query, _into(part, target, query))
 
-    def _definitions(self, tokens: Tokens) -> Iterator[Change]:
-        first, catalog = tokens.word(0), catalogs.of(self.spark)
-        noun = next((word for word in tokens.words()[1:5] if word in ("table", "view")), None)
-        if noun is None or first == "cache":
+    def _defined(self, part: Definition) -> Iterator[Change]:
+        """A table or view without a query, or whose query we do not follow."""
+        lookup = RemoteLookup(self._spark)
+        if part.is_temporary:
+            views.define(self._spark, part.name[-1], None, _is_global(part.name))
+        elif part.clone_of and self.records_lineage:
+            source, target = lookup.table(part.clone_of), lookup.table(part.name)
+            yield commands.cloned(Evaluation(self.call), source, target)
+        elif part.mode is not Mode.OVERWRITE and self.records_ddl:
+            yield Change(Action.CREATE, lookup.table(part.name))
+
+    def _filled(self, part: Definition, asked: Future[Frame], is_view: bool) -> Iterator[Change]:
+        lookup = RemoteLookup(self._spark)
+        if is_view or (part.mode is Mode.OVERWRITE and lookup.is_temporary(part.name)):
+            # Forgotten first: if the new query cannot be read, the old one must not stand for it.
+            views.define(self._spark, part.name[-1], None, _is_global(part.name))
+            views.define(self._spark, part.name[-1], asked.result(), _is_global(part.name))
             return
-        parts, at = tokens.name_after(noun)
-        domain, rest = Domain(noun.upper()), tokens[at:]
-        is_global = parts[0].lower() == "global_temp" or tokens.find("global") is not None
-        is_temporary = (len(parts) == 1 or is_global) and views.find(self.spark, parts[-1], is_global)
-        if _is_temporary(tokens) or (is_temporary and first == "drop"):
-            views.define(self.spark, parts[-1], None, is_global)
-        elif is_temporary and first == "alter":
-            views.rename(parts[-1], rest.name_after("to")[0][-1])
-        elif first == "drop":
-            yield Change(Action.DROP, catalogs.by_name(self.spark, parts, domain))
-        elif first in ("create", "replace"):
-            yield Change(Action.CREATE, catalog.table(parts))
-        elif first == "truncate" and not rest:
-            yield Change(Action.OVERWRITE, catalog.table(parts))
-        elif rest.words()[:2] == ["rename", "to"]:
-            old, typed = catalog.full_name(parts), rest.name(2)[0]
-            was, now = (
-                catalogs.by_name(self.spark, old, domain),
-                catalog.table([*old[: -len(typed)], *typed]),
+        query, target = asked.result(), lookup.table(part.name)
+        into = target.columns if part.domain is Domain.VIEW else query.columns
+        yield _written(effects.of(WriteFacts(part.mode, part.domain, part.options)), target, query, into)
+
+    def _before(self, part: Alteration, is_view: bool) -> Dataset | None:
+        """What is about to be altered. None for a temporary view."""
+        lookup = RemoteLookup(self._spark)
+        if is_view or lookup.is_temporary(part.name):
+            return None
+        return lookup.table(part.name) if part.keeps_columns else lookup.by_name(part.name, part.domain)
+
+    def _altered(self, part: Alteration, asked: Future[Dataset | None]) -> Iterator[Change]:
+        lookup, before = RemoteLookup(self._spark), asked.result()
+        if before is None and part.action is Action.RENAME:
+            views.rename(part.name[-1], part.new_name[-1])
+        elif before is None:
+            views.define(self._spark, part.name[-1], None, _is_global(part.name))
+        elif part.action is Action.DROP:
+            yield Change(Action.DROP, before)
+        elif part.action is Action.RENAME:
+            old = lookup.full_name(part.name)
+            yield commands.renamed(before, lookup.table([*old[: -len(part.new_name)], *part.new_name]))
+        elif part.action is Action.OVERWRITE:
+            facts = WriteFacts(
+                Mode.TRUNCATE, None, {}, partial(lookup.storage, part.name), lookup.setting
             )
-            yield Change(Action.RENAME, was._replace(location=now.location), value=now.name)
-        elif rest.words()[:2] == ["rename", "column"]:
-            path, new_name = tuple(rest.name(2)[0]), rest.name_after("to")[0][-1]
-            yield Change(Action.RENAME_COLUMN, catalog.table(parts), path=path, value=new_name)
-        elif re.fullmatch(r"(add|drop) columns?", " ".join(rest.words()[:2])):
-            listed, table = rest[2 + 2 * (rest.word(2) == "if") :], catalog.table(parts)
-            for item in listed.inner().split() if listed.word(0) == "(" else listed.split():
-                yield Change(Action(f"{rest.word(0)}_column"), table, path=tuple(item.name(0)[0]))
+            yield from commands.truncated(lookup.table(part.name), facts)
+        elif part.keeps_columns:
+            yield from commands.columns_replaced(before.columns, lookup.table(part.name))
+        else:
+            table, new_name = lookup.table(part.name), "".join(part.new_name)
+            yield from (
+                commands.column_change(part.action, table, path, new_name) for path in part.columns
+            )
 
 
-def _clones(tokens: Tokens) -> bool:
-    return any(tokens.word(at - 1) in ("shallow", "deep") for at in tokens.find_all("clone"))
+def _is_global(name: list[str]) -> bool:
+    return len(name) == 2 and name[0].lower() == "global_temp"
 
 
-def _is_temporary(head: Tokens) -> bool:
-    first, *others = head.words()[:5]
-    return first == "cache" or (first == "create" and bool({"temp", "temporary"} & set(others)))
+def _into(part: Insertion, target: Dataset, query: Frame) -> list[Column]:
+    """The columns that an INSERT's query fills, in the query's order."""
+    by_name, fixed = {c.name.lower(): c for c in target.columns}, [name.lower() for name in part.fixed]
+    names = [column.name for column in query.columns] if part.is_by_name else part.columns
+    if not names:
+        return [column for column in target.columns if column.name.lower() not in fixed]
+    return [by_name.get(name.lower(), Column(name)) for name in names]
 
 
-def _listed_names(tokens: Tokens) -> list[str]:
-    """The column list of a head, which is no PARTITION (...) and no other clause's."""
-    for at in tokens.find_all("("):
-        if at == 0 or tokens.word(at - 1) == ")":
-            return [item.name(0)[0][0] for item in tokens[at:].inner().split()]
-    return []
+def _written(effect: Effect, target: Dataset, query: Frame, into: Sequence[Column]) -> Change:
+    change = commands.write(effect, target, query.resolve(), query.output, query.columns, into)
+    return commands.with_constants(change)

@@ -1,116 +1,52 @@
-"""What each of Spark's, Hive's and Delta's commands changed, read from its plan after it has run."""
+"""What each of Spark's, Hive's and Delta's commands wrote, read from its plan after it has run."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from spark_lineage import naming
-from spark_lineage.capture import catalogs, jvm, views
-from spark_lineage.capture.frames import Frame
+from spark_lineage import connectors, naming
+from spark_lineage.capture import jvm
 from spark_lineage.capture.jvm import datasets
-from spark_lineage.capture.jvm.frames import JvmFrame, Reading
-from spark_lineage.model import Action, Column, Dataset, Domain, Kind
-from spark_lineage.plan import commands
+from spark_lineage.capture.jvm.command import Command, Rule, ViewChange, parts_of, v2_parts
+from spark_lineage.capture.jvm.ddl import DDL
+from spark_lineage.capture.jvm.frames import Reading
+from spark_lineage.model import Dataset, Domain
+from spark_lineage.plan import commands, effects
 from spark_lineage.plan.commands import Clause
+from spark_lineage.plan.effects import Mode, Storage, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.rules import Rules
-from spark_lineage.plan.tree import Node
-from spark_lineage.plan.values import UserCall
+from spark_lineage.plan.sql_tokens import Unrecognized
 
-Rule = Callable[["Command", Any], Iterator[Change]]
 WRITES: Rules[Rule] = Rules()
-DDL: Rules[Rule] = Rules()
 
 
-@dataclass
-class Command:
-    spark: Any
-    frame: Frame
-    lineage: bool = True
-    ddl: bool = True
-
-    @staticmethod
-    def is_in(plan: Any) -> bool:
-        kind = plan.productPrefix()
-        first = plan.children().head().productPrefix() if kind == "Union" else kind
-        return bool(first == "CommandResult")
-
-    def changes(self) -> list[Change]:
-        from spark_lineage.capture.jvm import ddl  # noqa: F401  (it registers its rules)
-
-        found: list[Change] = []
-        plans = [self.frame.plan]
-        with datasets.active(self.session):
-            while plans:
-                plan = plans.pop(0)
-                kind = plan.productPrefix()
-                if kind == "CommandResult":
-                    plans.append(plan.commandLogicalPlan())
-                elif kind == "Union":  # FROM ... INSERT ... INSERT
-                    plans += jvm.items(plan.children())
-                elif kind in WRITES and self.lineage:
-                    found += WRITES[kind](self, plan)
-                elif kind in DDL:
-                    found += [change for change in DDL[kind](self, plan) if self.ddl]
-        return found
-
-    @property
-    def session(self) -> Any:
-        return jvm.session(self.spark)
-
-    def table(self, parts: Sequence[str]) -> Dataset:
-        return catalogs.of(self.spark).table(parts)
-
-    def written(
-        self, action: Action, kind: Kind, target: Dataset, query: Any, names: Sequence[str] | None = None
-    ) -> Change:
-        """The query's columns go, by position, to `names` or else to the target's."""
-        output, columns = jvm.typed_output(query)
-        target = target._replace(columns=target.columns or columns)
-        by_name = {column.name.lower(): column for column in target.columns}
-        into = target.columns if names is None else [by_name.get(n.lower(), Column(n)) for n in names]
-        parents = self.frame.call.parents
-        relation = replace(self.frame, plan=query, relation=None).resolve()
-        self.frame.call.parents = list(dict.fromkeys([*parents, *self.frame.call.parents]))
-        return commands.write(action, kind, target, relation, output, columns, into)
-
-    def modified(
-        self, target: Any, source: Any, on: Any, clauses: Callable[[Reading], list[Clause]]
-    ) -> Change:
-        reading = Reading(replace(self.frame, plan=None))
-        plans = reading.plans
-        rows = plans.node(target, 2, output=True)
-        if source is not None:
-            sides = [rows, plans.node(source, 2, output=True)]
-            rows = Node("Join", sides, keys=[plans.expressions.formula(on)])
-        found = clauses(reading)
-        plans.finish()
-        word = "WHERE" if source is None else "WHEN"
-        return commands.modify(reading.evaluation(), self.target(target), rows, found, word)
-
-    def target(self, relation: Any) -> Dataset:
-        """With the columns that it has now, which the command may have added to."""
-        dataset = datasets.target(relation)
-        is_in_catalog = dataset.domain is Domain.TABLE and not naming.is_path(dataset.name)
-        return self.table(naming.split(dataset.name)) if is_in_catalog else dataset
-
-    def view(self, name: str, query: Any, is_global: bool = False) -> None:
-        call = UserCall(self.frame.call.operation, self.frame.call.args, self.frame.call.site)
-        frame = JvmFrame(call, query, self.frame.parents, self.frame.run)
-        views.define(self.spark, name, frame if self.lineage else None, is_global)
-
-
-def parts_of(identifier: Any) -> list[str]:
-    return naming.split(identifier.quotedString())
-
-
-def v2_parts(resolved: Any) -> list[str]:
-    if "identifier" not in jvm.methods(resolved, resolved.productPrefix()):  # Spark 3.3
-        return [resolved.catalog().name(), *jvm.texts(resolved.nameParts())]
-    identifier = resolved.identifier()
-    return [resolved.catalog().name(), *identifier.namespace(), identifier.name()]
+def changes(command: Command) -> list[Change | ViewChange]:
+    """Raises `Unrecognized` if a part of the plan has no rule."""
+    found: list[Change | ViewChange] = []
+    plans = [command.frame.plan]
+    with datasets.active(command.session):
+        while plans:
+            plan = plans.pop(0)
+            kind = plan.productPrefix()
+            if kind == "CommandResult":
+                plans.append(plan.commandLogicalPlan())
+            elif kind == "Union":  # FROM ... INSERT ... INSERT
+                plans += jvm.items(plan.children())
+            elif kind == "WithCTE":
+                command = replace(command, ctes=plan.cteDefs())
+                plans.append(plan.plan())
+            elif kind in WRITES:
+                found += WRITES[kind](command, plan) if command.records_lineage else []
+            elif kind in DDL:
+                made = DDL[kind](command, plan)
+                found += [one for one in made if command.records_ddl or isinstance(one, ViewChange)]
+            else:
+                raise Unrecognized
+    return found
 
 
 def _column_names(plan: Any) -> list[str]:
@@ -121,18 +57,25 @@ def _own_names(query: Any) -> list[str]:
     return [column.name for column in jvm.output(query)]
 
 
+def _options(scala_map: Any) -> dict[str, str]:
+    return {key.lower(): scala_map.apply(key) for key in jvm.texts(scala_map.keys())}
+
+
 @WRITES.add("CreateDataSourceTableAsSelectCommand")
 @WRITES.add("CreateHiveTableAsSelectCommand", "OptimizedCreateHiveTableAsSelectCommand")
 def _create_as(command: Command, plan: Any) -> Iterator[Change]:
     description = plan.tableDesc() if "Hive" in plan.productPrefix() else plan.table()
-    target = command.table(parts_of(description.identifier()))
-    yield command.written(Action.CREATE, Kind.CTAS, target, plan.query(), _column_names(plan))
+    target = command.lookup.table(parts_of(description.identifier()))
+    yield command.wrote(WriteFacts(Mode.NEW, Domain.TABLE), target, plan.query(), _column_names(plan))
 
 
 @WRITES.add("CreateTableAsSelect", "ReplaceTableAsSelect")
 def _create_v2_as(command: Command, plan: Any) -> Iterator[Change]:
-    target, query = command.table(v2_parts(plan.name())), plan.query()
-    yield command.written(Action.CREATE, Kind.CTAS, target, query, _own_names(query))
+    target, query = command.lookup.table(v2_parts(plan.name())), plan.query()
+    facts = WriteFacts(Mode.NEW, Domain.TABLE)
+    if plan.productPrefix() == "ReplaceTableAsSelect":
+        facts = WriteFacts(Mode.REPLACE, Domain.TABLE, _options(plan.tableSpec().options()))
+    yield command.wrote(facts, target, query, _own_names(query))
 
 
 @WRITES.add("InsertIntoHadoopFsRelationCommand")
@@ -140,79 +83,75 @@ def _insert_files(command: Command, plan: Any) -> Iterator[Change]:
     if table := jvm.optional(plan.catalogTable()):
         target = datasets.with_columns(table)
     else:
-        target = catalogs.of(command.spark).files(plan.outputPath().toString())
-    if (mode := plan.mode().name()) != "Ignore":
-        whole = mode == "Overwrite" and plan.staticPartitions().isEmpty()
-        action = Action.OVERWRITE if whole and not plan.dynamicPartitionOverwrite() else Action.APPEND
-        yield command.written(action, Kind.DML, target, plan.query(), _column_names(plan))
+        target = command.lookup.files(plan.outputPath().toString())
+    if (asked := plan.mode().name()) == "Ignore":
+        return
+    mode = Mode.APPEND
+    if asked == "Overwrite":  # Spark has weighed the options and settings by now.
+        mode = Mode.OVERWRITE_PARTITIONS if plan.dynamicPartitionOverwrite() else Mode.OVERWRITE_ALL
+        mode = mode if plan.staticPartitions().isEmpty() else Mode.OVERWRITE_SOME
+
+    def storage() -> Storage:
+        return Storage(effects.ANY_FILES, not plan.partitionColumns().isEmpty())
+
+    yield command.wrote(WriteFacts(mode, storage=storage), target, plan.query(), _column_names(plan))
 
 
 @WRITES.add("InsertIntoHiveTable")
 def _insert_hive(command: Command, plan: Any) -> Iterator[Change]:
-    target = datasets.with_columns(plan.table())
-    action = Action.OVERWRITE if plan.overwrite() and plan.partition().isEmpty() else Action.APPEND
-    change = command.written(action, Kind.DML, target, plan.query(), _column_names(plan))
+    mode = Mode.OVERWRITE if plan.overwrite() else Mode.APPEND
+    facts = WriteFacts(mode, storage=partial(Storage, "hive", not plan.partition().isEmpty()))
+    change = command.wrote(facts, datasets.with_columns(plan.table()), plan.query(), _column_names(plan))
     yield commands.with_constants(change)  # Hive leaves static partition values out of the query.
 
 
 @WRITES.add("InsertIntoDataSourceCommand")
 def _insert_source(command: Command, plan: Any) -> Iterator[Change]:
-    action = Action.OVERWRITE if plan.overwrite() else Action.APPEND
-    yield command.written(action, Kind.DML, datasets.target(plan.logicalRelation()), plan.query())
+    relation, mode = plan.logicalRelation(), Mode.OVERWRITE if plan.overwrite() else Mode.APPEND
+    format = jvm.class_name(relation.relation()).removesuffix("Relation")
+    facts = WriteFacts(mode, storage=partial(Storage, connectors.short_name(format)))
+    yield command.wrote(facts, datasets.target(relation), plan.query())
 
 
 @WRITES.add("InsertIntoDataSourceDirCommand", "InsertIntoHiveDirCommand")
 def _insert_directory(command: Command, plan: Any) -> Iterator[Change]:
     path = unquote(plan.storage().locationUri().get().toString())
-    action = Action.APPEND if naming.is_partition(path) else Action.OVERWRITE
-    yield command.written(action, Kind.DML, catalogs.of(command.spark).files(path), plan.query())
+    mode = Mode.OVERWRITE_SOME if naming.is_partition(path) else Mode.OVERWRITE
+    facts = WriteFacts(mode, storage=partial(Storage, effects.ANY_FILES))
+    yield command.wrote(facts, command.lookup.files(path), plan.query())
 
 
 @WRITES.add("AppendData", "OverwriteByExpression")
 @WRITES.add("OverwritePartitionsDynamic", "DeltaDynamicPartitionOverwriteCommand")
 def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
-    kind, query = plan.productPrefix(), plan.query()
-    whole = kind == "OverwriteByExpression" and plan.deleteExpr().toString() == "true"
-    whole |= "Dynamic" in kind and not len(plan.table().table().partitioning())
-    action = Action.OVERWRITE if whole else Action.APPEND
+    kind, query, relation = plan.productPrefix(), plan.query(), plan.table()
+    facts = WriteFacts(Mode.APPEND)
+    if kind != "AppendData":
+        mode = Mode.OVERWRITE_PARTITIONS
+        if kind == "OverwriteByExpression":
+            mode = Mode.OVERWRITE_ALL if plan.deleteExpr().toString() == "true" else Mode.OVERWRITE_SOME
+        options = _options(plan.writeOptions()) | datasets.options_of(relation.options())
+        name = datasets.v2_name(relation)
+        storage = partial(command.lookup.storage, name) if name else partial(Storage, "")
+        facts = WriteFacts(mode, options=options, storage=storage)
     names = _own_names(query) if plan.isByName() else None
-    yield command.written(action, Kind.DML, command.target(plan.table()), query, names)
+    yield command.wrote(facts, command.target(relation), query, names)
 
 
 @WRITES.add("LoadDataCommand")
 def _load(command: Command, plan: Any) -> Iterator[Change]:
-    target, path = command.table(parts_of(plan.table())), plan.path()
+    target, path = command.lookup.table(parts_of(plan.table())), plan.path()
     path = path if plan.isLocal() else datasets.qualified(command.session, path)
-    whole = plan.isOverwrite() and not plan.partition().isDefined()
-    files = Dataset(naming.path_name(path), Domain.STAGE)
-    action = Action.OVERWRITE if whole else Action.APPEND
-    run = Evaluation(command.frame.call)
-    yield commands.moved(run, action, files, target, "LOAD DATA moves files unread")
-
-
-@DDL.add("CreateViewCommand", "AlterViewAsCommand")
-def _create_view(command: Command, plan: Any) -> Iterator[Change]:
-    creates, parts = plan.productPrefix() == "CreateViewCommand", parts_of(plan.name())
-    query = plan.plan() if creates else plan.query()
-    view_type = plan.viewType().toString() if creates else ""
-    catalog = command.session.sessionState().catalog()
-    if "Temp" in view_type or (not creates and catalog.isTempView(plan.name())):
-        command.view(parts[-1], query, "Global" in view_type or parts[0] == "global_temp")
-    elif command.lineage:
-        target = datasets.with_columns(catalog.getTableMetadata(plan.name()))
-        action = Action.CREATE if creates else Action.OVERWRITE
-        yield command.written(action, Kind.CREATE_VIEW, target, query)
-
-
-@DDL.add("CacheTableAsSelect")
-def _cache_as(command: Command, plan: Any) -> Iterator[Change]:
-    command.view(str(plan.tempViewName()), plan.plan())
-    yield from ()
+    mode = Mode.OVERWRITE if plan.isOverwrite() else Mode.APPEND
+    effect = effects.of(WriteFacts(mode, storage=partial(Storage, "hive", plan.partition().isDefined())))
+    files, evaluation = Dataset(naming.path_name(path), Domain.STAGE), Evaluation(command.frame.call)
+    yield commands.moved(evaluation, effect, files, target, "LOAD DATA moves files unread")
 
 
 @WRITES.add("CreateDeltaTableCommand")
 def _clone(command: Command, plan: Any) -> Iterator[Change]:
-    target, source = command.table(parts_of(plan.table().identifier())), plan.query().get().sourceTable()
+    target = command.lookup.table(parts_of(plan.table().identifier()))
+    source = plan.query().get().sourceTable()
     original = datasets.delta_table(source.catalogTable(), source.dataPath())
     yield commands.cloned(Evaluation(command.frame.call), original, target)
 

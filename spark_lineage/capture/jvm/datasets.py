@@ -1,7 +1,7 @@
 """The dataset behind each kind of leaf, and behind a table's name."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -14,7 +14,6 @@ from spark_lineage.model import Dataset, Domain
 from spark_lineage.plan.tree import Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
-_IDENTIFIER = "org.apache.spark.sql.connector.catalog.Identifier"
 
 _active: ContextVar[str] = ContextVar("spark_lineage.active_session", default="")
 _tables: dict[tuple[object, ...], Node] = {}
@@ -74,22 +73,38 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
 
 def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
     table = plan.table()
-    kind = jvm.class_name(table)
+    if (kind := jvm.class_name(table)) == "RowLevelOperationTable":  # the target of a MERGE
+        kind = jvm.class_name(table := table.table())
     if kind == "JDBCTable":
         return _jdbc(table.jdbcOptions())
     if kind == "DeltaTableV2":
         return [delta_table(table.catalogTable(), table.path())]
-    catalog, identifier = jvm.optional(plan.catalog()), jvm.optional(plan.identifier())
-    if catalog and identifier:
-        return [_v2_table([catalog.name(), *identifier.namespace(), identifier.name()], table)]
+    if parts := v2_name(plan):
+        return [v2_table(parts, table)]
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
         return sources.files(map(naming.path_name, paths))
     streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
-    keys = jvm.call(plan, "java.lang.String", "join", jvm.SEPARATOR, options.keySet())
-    return _connector(plan, source, _naming_options(keys.split(jvm.SEPARATOR), options.get))
+    return _connector(plan, source, _naming_options(_keys(options), options.get))
+
+
+def options_of(java_map: Any) -> dict[str, str]:
+    return {key.lower(): java_map.get(key) for key in _keys(java_map)}
+
+
+def _keys(java_map: Any) -> list[str]:
+    joined = jvm.call(java_map, "java.lang.String", "join", jvm.SEPARATOR, java_map.keySet())
+    return joined.split(jvm.SEPARATOR) if joined else []
+
+
+def v2_name(relation: Any) -> list[str] | None:
+    """A relation's name in its catalog, which may be case-sensitive."""
+    catalog, identifier = jvm.optional(relation.catalog()), jvm.optional(relation.identifier())
+    return (
+        [catalog.name(), *identifier.namespace(), identifier.name()] if catalog and identifier else None
+    )
 
 
 def _stream(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
@@ -139,20 +154,29 @@ def delta_table(in_catalog: Any, path: Any) -> Dataset:
     return catalog_table(table) if table else Dataset(naming.files_name(path.toString()), Domain.STAGE)
 
 
-def _v2_table(parts: list[str], table: Any) -> Dataset:
+def v2_table(parts: list[str], table: Any) -> Dataset:
     kind = jvm.class_name(table)
     if kind == "V1Table":
         return catalog_table(table.v1Table())
     if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
         return found[0]
-    if sources.ICEBERG_VERSION.match(parts[-1]):
-        iceberg = table.getClass().getName().startswith("org.apache.iceberg")
-        if iceberg and (kind != "SparkTable" or not table.table().name().endswith(parts[-1])):
-            parts = parts[:-1]
-    if naming.is_path(parts[-1]):
-        return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
     path = table.properties().get("location")
+    if kind in ("SparkTable", "SparkChangelogTable"):
+        if kind == "SparkTable" and _is_iceberg_metadata(table.table()):
+            # `t.snapshots` has the location of `t`, but not its rows.
+            is_by_path = any(map(naming.is_path, parts))
+            files = Dataset(sources.location(f"{path}/metadata"), Domain.STAGE)
+            return files if is_by_path else Dataset(naming.table_name(parts), Domain.TABLE)
+        is_own_name = kind == "SparkTable" and table.table().name().endswith(parts[-1])
+        parts = parts[:-1] if sources.ICEBERG_VERSION.match(parts[-1]) and not is_own_name else parts
+    if any(map(naming.is_path, parts)):
+        return Dataset(naming.path_name(parts[-1] if naming.is_path(parts[-1]) else path), Domain.STAGE)
     return Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
+
+
+def _is_iceberg_metadata(table: Any) -> bool:
+    """A metadata table has a method that gives the table which it describes."""
+    return "table" in jvm.methods(table, f"iceberg.{jvm.class_name(table)}")
 
 
 _LEAVES = {
@@ -170,11 +194,11 @@ def qualified(session: Any, path: str) -> str:
     """`path` on the default file system and working directory. Storage is not asked."""
     if re.match(r"[A-Za-z][\w+.-]*:/", path):
         return path
-    hadoop_path, file_system = _on_file_system(session, path)
+    hadoop_path, file_system = on_file_system(session, path)
     return str(file_system.makeQualified(hadoop_path).toString())
 
 
-def _on_file_system(session: Any, path: str) -> tuple[Any, Any]:
+def on_file_system(session: Any, path: str) -> tuple[Any, Any]:
     hadoop_path = jvm.new(session, "org.apache.hadoop.fs.Path", path)
     return hadoop_path, hadoop_path.getFileSystem(session.sessionState().newHadoopConf())
 
@@ -196,60 +220,3 @@ def active(session: Any) -> Iterator[None]:
             jvm.call(session, _SESSIONS, "setActiveSession", before)
         else:
             jvm.call(session, _SESSIONS, "clearActiveSession")
-
-
-class JvmCatalog:
-    def __init__(self, session: Any) -> None:
-        self._session = session
-
-    def session_id(self) -> str:
-        return str(self._session.sessionUUID())
-
-    def settings(self, keys: Sequence[str]) -> Sequence[str | None]:
-        conf = self._session.conf()
-        return [conf.get(key, None) for key in keys]
-
-    def files(self, path: str) -> Dataset:
-        return Dataset(naming.path_name(qualified(self._session, path), globs=False), Domain.STAGE)
-
-    def exists(self, path: str) -> bool:
-        hadoop_path, file_system = _on_file_system(self._session, path)
-        return bool(file_system.exists(hadoop_path))
-
-    def full_name(self, parts: Sequence[str]) -> list[str]:
-        catalogs = self._session.sessionState().catalogManager()
-        with active(self._session):
-            if len(parts) > 1 and catalogs.isCatalogRegistered(parts[0]):
-                return list(parts)
-            namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
-            return [catalogs.currentCatalog().name(), *namespace, *parts]
-
-    def has_table(self, parts: Sequence[str]) -> bool:
-        if naming.is_path(parts[-1]):
-            return self.exists(parts[-1])
-        with active(self._session):
-            name, *rest = parts = self.full_name(parts)
-            if name == naming.DEFAULT_CATALOG:  # which has views too
-                return bool(self._session.catalog().tableExists(*rest))
-            catalog, identifier = self._locate(parts)
-            return bool(catalog.tableExists(identifier))
-
-    def table(self, parts: Sequence[str]) -> Dataset:
-        with active(self._session):
-            loaded = self._load(parts := self.full_name(parts))
-            return _v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
-
-    def is_partitioned(self, parts: Sequence[str]) -> bool:
-        with active(self._session):
-            return len(self._load(self.full_name(parts)).partitioning()) > 0
-
-    def _load(self, full_name: list[str]) -> Any:
-        """Not `spark.table`, which would list the table's files and cache the list."""
-        catalog, identifier = self._locate(full_name)
-        return catalog.loadTable(identifier)
-
-    def _locate(self, full_name: list[str]) -> tuple[Any, Any]:
-        name, *namespace, last = full_name
-        array = jvm.string_array(self._session, namespace)
-        identifier = jvm.call(self._session, _IDENTIFIER, "of", array, last)
-        return self._session.sessionState().catalogManager().catalog(name), identifier

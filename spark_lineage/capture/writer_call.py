@@ -1,0 +1,203 @@
+"""One call of a DataFrame writer: where it writes, and what it would do there."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from spark_lineage import connectors, naming, urls
+from spark_lineage.capture import catalogs, gaps, hops
+from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.lookup import Lookup
+from spark_lineage.model import Action, Dataset, Domain, Event
+from spark_lineage.plan import commands, effects
+from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
+from spark_lineage.plan.events import Change
+from spark_lineage.plan.values import UserCall
+
+_NOWHERE = {"noop", "console", "memory", "foreach"}
+_STREAMS = ("start", "toTable")
+_DEFINE_A_TABLE = ("saveAsTable", "create", "replace", "createOrReplace")
+_NEED_A_TABLE = ("insertInto", "append", "overwrite", "overwritePartitions")
+_MODES = {  # of `writeTo`, by its method
+    "create": Mode.NEW,
+    "replace": Mode.REPLACE,
+    "createOrReplace": Mode.REPLACE,
+    "append": Mode.APPEND,
+    "overwritePartitions": Mode.OVERWRITE_PARTITIONS,
+}
+
+
+@dataclass
+class Settings:
+    """What a reader or writer was told. No option can stand in for the format or the mode."""
+
+    format: str = ""
+    mode: str = ""  # the save mode, or a stream's output mode
+    is_partitioned: bool = False
+    options: dict[str, str] = field(default_factory=dict)  # with lower-case keys
+
+    def set(self, method: str, value: Any) -> None:
+        if method == "foreach":
+            self.format = method
+        elif method == "partitionBy":
+            self.is_partitioned = self.is_partitioned if value is None else bool(value)
+        elif value is not None and method == "format":
+            self.format = str(value)
+        elif value is not None and method in ("mode", "outputMode"):
+            self.mode = str(value).lower()
+
+    def add_options(self, options: Mapping[str, Any]) -> None:
+        given = {str(key).lower(): value for key, value in options.items()}
+        self.options = {
+            key: str(value) for key, value in (self.options | given).items() if value is not None
+        }
+
+    def for_connector(self) -> dict[str, str]:
+        options = {key: value for key, value in self.options.items() if key != "format"}
+        return options | ({"format": self.format} if self.format else {})
+
+
+class PlannedWrite(NamedTuple):
+    target: Dataset  # with columns only where the frame's go to them by position
+    effect: Effect
+
+
+@dataclass
+class WriterCall:
+    spark: Any
+    method: str
+    settings: Settings
+    table_name: str | None = None  # as typed
+    replaces_all: bool = False  # `writeTo(...).overwrite(lit(True))`
+
+    @classmethod
+    def of(
+        cls, spark: Any, operation: str, earlier: Settings, arguments: dict[str, Any], table: str | None
+    ) -> "WriterCall":
+        """`arguments` are those of the call itself, and `table` is the one given to `writeTo`."""
+        method, settings = operation.rpartition(".")[2], replace(earlier)
+        for name in ("format", "mode", "outputMode", "partitionBy"):
+            settings.set(name, arguments.get(name))
+        settings.add_options(arguments.get("options", {}) | (arguments.get("properties") or {}))
+        given = {
+            "path": arguments.get("path"),
+            "url": arguments.get("url"),
+            "dbtable": arguments.get("table"),
+        }
+        settings.add_options({key: value for key, value in given.items() if value is not None})
+        if (overwrite := arguments.get("overwrite")) is not None:
+            settings.mode = "overwrite" if overwrite else "append"
+        if method == "insertInto":  # which does not pass this option on
+            settings.add_options({"partitionOverwriteMode": None})
+        table = table or arguments.get("name") or arguments.get("tableName")
+        if not table and method not in ("save", "start"):
+            settings.format = method
+        if not table and settings.format == "iceberg" and "/" not in settings.options.get("path", "/"):
+            table = settings.options["path"]
+        replaces_all = method == "overwrite" and repr(arguments["condition"]).lower() == "column<'true'>"
+        return cls(spark, method, settings, table, replaces_all)
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The arguments that are recorded. Options are not: they hold passwords."""
+        mode = "" if self.method in _STREAMS else self.settings.mode
+        return tuple(filter(None, dict.fromkeys([self._path, self.table_name, mode])))
+
+    @cached_property
+    def _table(self) -> list[str] | None:
+        return naming.split(self.table_name) if self.table_name else None
+
+    @property
+    def _path(self) -> str:
+        return self.settings.options.get("path", "")
+
+    def is_skipped(self) -> bool:
+        """Whether mode `ignore` is about to find its target there, and write nothing."""
+        if self.settings.mode != "ignore" or self.method in _NEED_A_TABLE:
+            return False
+        if self._table:
+            return catalogs.of(self.spark).has_table(self._table)
+        if connectors.is_files(self.settings.format, self._path):
+            return catalogs.of(self.spark).exists(self._path)
+        return self.settings.format == "jdbc" and self._can_be_read()
+
+    def _can_be_read(self) -> bool:
+        try:
+            return bool(self.spark.read.format("jdbc").options(**self.settings.options).load().columns)
+        except Exception:  # As Spark itself decides it: by any failure to read the schema.
+            return False
+
+    def planned(self) -> PlannedWrite:
+        """What the call would do. This can be asked before it runs, and changes nothing."""
+        lookup, defines = (
+            catalogs.of(self.spark),
+            Domain.TABLE if self.method in _DEFINE_A_TABLE else None,
+        )
+        if self._table and self.method in _NEED_A_TABLE and lookup.is_temporary(self._table):
+            return PlannedWrite(gaps.unknown_target(), effects.of(WriteFacts(Mode.APPEND)))
+        asked = WriteFacts(self._mode(), defines, self.settings.options, setting=lookup.setting)
+        facts = replace(asked, storage=partial(self._storage, lookup, asked))
+        return PlannedWrite(self._target(lookup), effects.of(facts))
+
+    def _target(self, lookup: Lookup) -> Dataset:
+        if self._table:
+            return (
+                lookup.table(self._table) if self.method == "insertInto" else lookup.by_name(self._table)
+            )
+        if connectors.is_files(self.settings.format, self._path):
+            return lookup.files(self._path)
+        found = connectors.datasets(self.settings.for_connector(), "write")
+        assert isinstance(found, list)
+        return found[0]
+
+    def _mode(self) -> Mode:
+        asked = self.settings.mode
+        if self.method == "overwrite":
+            return Mode.OVERWRITE_ALL if self.replaces_all else Mode.OVERWRITE_SOME
+        if self.method in _MODES:
+            return _MODES[self.method]
+        overwrites = asked in ("overwrite", "complete")
+        if asked == "append" or (not overwrites and self.method in ("insertInto", *_STREAMS)):
+            return Mode.APPEND
+        if not self._table and naming.is_partition(self._path):
+            return Mode.OVERWRITE_SOME
+        if not overwrites:
+            return Mode.NEW
+        is_all = asked == "complete" or (self.method == "save" and self.settings.format == "iceberg")
+        return Mode.OVERWRITE_ALL if is_all else Mode.OVERWRITE
+
+    def _storage(self, lookup: Lookup, asked: WriteFacts) -> Storage:
+        if self._table and self.method != "saveAsTable":
+            return lookup.storage(self._table)
+        format = connectors.short_name(self.settings.format or self._default_format())
+        given = Storage(format, self.settings.is_partitioned)
+        # These targets keep their partitions and properties, so a writer need not mention them.
+        if format in ("iceberg", "bigquery"):
+            return Storage(format, True, {"write.wap.enabled": "true"})
+        if format == "delta" and not given.is_partitioned and effects.may_be_dynamic(asked, given):
+            path = self._path if self._table or urls.parse(self._path) else lookup.files(self._path).name
+            stored = lookup.storage(self._table or ["delta", path])
+            return Storage(format, stored.is_partitioned or not stored.format)
+        return given
+
+    def _default_format(self) -> str:
+        with suppress(Exception):  # A server may refuse to tell.
+            return str(self.spark.conf.get("spark.sql.sources.default"))
+        return "unknown"
+
+    def changes(self, frame: Frame, call: UserCall) -> list[Change]:
+        relation, call.parents = frame.resolve(), [frame.call]
+        if self.settings.format.lower() in _NOWHERE:
+            return hops.taken(frame, call)
+        target, effect = self.planned()
+        target = target._replace(columns=target.columns or frame.columns)
+        return [commands.write(effect, target, relation, frame.output, frame.columns, target.columns)]
+
+    def settled(self, event: Event) -> Event:
+        """A table's location and the spelling of its columns are certain only after the write."""
+        is_by_name = self.method != "insertInto" and event.action is not Action.READ
+        if not self._table or not is_by_name or event.target.name == gaps.unknown_target().name:
+            return event
+        return commands.retargeted(event, catalogs.of(self.spark).table(self._table))
