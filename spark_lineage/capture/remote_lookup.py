@@ -58,7 +58,7 @@ class RemoteLookup(Lookup):
         if len(parts) > 1:
             return len(parts) == 2 and parts[0].lower() == "global_temp"
         try:
-            return not {"Database", "Name"} & self._described(parts).facts.keys()
+            return not {"Database", "Namespace", "Name"} & self._described(parts).facts.keys()
         except Exception:  # There is nothing of that name.
             return False
 

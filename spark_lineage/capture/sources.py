@@ -1,4 +1,4 @@
-"""What is the same about a leaf, whichever reader found it."""
+"""The datasets that a plan's leaves read. Classic Spark's reader and Connect's share this."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ _CHANGE_COLUMNS |= {"_commit_snapshot_id"}
 def read(
     found: list[Dataset] | connectors.Query, output: list[Attribute], columns: tuple[Column, ...]
 ) -> Node:
-    """The columns that Spark or a change feed adds are not the dataset's."""
+    """The node for a read. Columns that Spark or a change feed adds are left out of the dataset's."""
     added = {column.name for column in columns} & _CHANGE_COLUMNS
     added = added if "_change_type" in added and len(added) > 1 else set()
     columns = tuple(c for c in columns if c.name not in added and schemas.METADATA not in c.tags)

@@ -42,19 +42,18 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     # Without a session, DDL still counts once this process has written something that it may concern.
     records_ddl = is_tracked or process_run().has_written
     only_reads = verb in sql_statements.WRITE_NOTHING or sql_statements.is_query(statement.text)
-    if verb == "create" and _is_there_already(statement):
-        return
     changes: Changes | None = None
-    if (
-        verb == "drop"
-        and records_ddl
-        and (dropped := _tables_dropped_with_schema(statement)) is not None
-    ):
-        changes = dropped.copy
-    elif catalogs.is_remote(spark) and not only_reads:
-        from spark_lineage.capture.connect.statements import RemoteCommand
+    try:
+        if verb == "create" and records_ddl and _is_there_already(statement):
+            return
+        if verb == "drop" and records_ddl:
+            changes = _dropping_a_schema(statement)
+        if catalogs.is_remote(spark) and not (only_reads or changes):
+            from spark_lineage.capture.connect.statements import RemoteCommand
 
-        changes = RemoteCommand(statement, user_call, parents, is_tracked, records_ddl).changes
+            changes = RemoteCommand(statement, user_call, parents, is_tracked, records_ddl).changes
+    except Exception as error:  # If the statement runs all the same, it becomes a gap.
+        changes = partial(_raise, error)
     yield
     if call.error or (only_reads and not is_tracked):
         return
@@ -78,28 +77,30 @@ def _with_parameters(statement: SqlCall) -> str:
     return " ".join([statement.text, *(value for value in values if isinstance(value, str))])
 
 
+def _raise(error: Exception) -> list[Change]:
+    raise error
+
+
 def _is_there_already(statement: SqlCall) -> bool:
     """Whether CREATE ... IF NOT EXISTS will do nothing. Its plan is the same either way."""
-    if "exists" in statement.text.lower():
-        head = Head.of(statement.tokens)
-        if head.is_conditional and head.noun in ("table", "view") and not head.is_temporary:
-            with suppress(Unrecognized):
-                return catalogs.of(statement.spark).has_table(head.rest.name()[0])
-    return False
+    if "exists" not in statement.text.lower():
+        return False
+    head = Head.of(statement.tokens)
+    is_stored = head.noun in ("table", "view") and not head.is_temporary
+    return (
+        head.is_conditional and is_stored and catalogs.of(statement.spark).has_table(head.rest.name()[0])
+    )
 
 
-def _tables_dropped_with_schema(statement: SqlCall) -> list[Change] | None:
-    """Before a DROP SCHEMA ... CASCADE runs. None for any other statement."""
+def _dropping_a_schema(statement: SqlCall) -> Changes | None:
+    """The tables of a DROP SCHEMA ... CASCADE can be listed only before it runs."""
     head, spark = Head.of(statement.tokens), statement.spark
-    if head.noun in sql_statements.SCHEMAS and "cascade" in head.rest.words:
-        with suppress(Unrecognized):
-            schema = head.rest.name()[0]
-            exists = spark.catalog.databaseExists(name := naming.join(schema))
-            tables = (
-                [t.name for t in spark.catalog.listTables(name) if not t.isTemporary] if exists else []
-            )
-            return [Change(Action.DROP, catalogs.by_name(spark, [*schema, table])) for table in tables]
-    return None
+    if head.noun not in sql_statements.SCHEMAS or "cascade" not in head.rest.words:
+        return None
+    schema = head.rest.name()[0]
+    exists = spark.catalog.databaseExists(name := naming.join(schema))
+    tables = [t.name for t in spark.catalog.listTables(name) if not t.isTemporary] if exists else []
+    return [Change(Action.DROP, catalogs.by_name(spark, [*schema, table])) for table in tables].copy
 
 
 def _of_plan(command: Command) -> list[Change]:

@@ -44,7 +44,7 @@ class Settings:
         elif method == "partitionBy":
             self.is_partitioned = self.is_partitioned if value is None else bool(value)
         elif value is not None and method == "format":
-            self.format = str(value)
+            self.format = str(value).lower()
         elif value is not None and method in ("mode", "outputMode"):
             self.mode = str(value).lower()
 
@@ -64,6 +64,10 @@ class PlannedWrite(NamedTuple):
     effect: Effect
 
 
+def _to_unknown_target() -> PlannedWrite:
+    return PlannedWrite(gaps.unknown_target(), effects.of(WriteFacts(Mode.APPEND)))
+
+
 @dataclass
 class WriterCall:
     spark: Any
@@ -71,6 +75,7 @@ class WriterCall:
     settings: Settings
     table_name: str | None = None  # as typed
     replaces_all: bool = False  # `writeTo(...).overwrite(lit(True))`
+    _fault: Exception | None = None
 
     @classmethod
     def of(
@@ -136,7 +141,7 @@ class WriterCall:
             Domain.TABLE if self.method in _DEFINE_A_TABLE else None,
         )
         if self._table and self.method in _NEED_A_TABLE and lookup.is_temporary(self._table):
-            return PlannedWrite(gaps.unknown_target(), effects.of(WriteFacts(Mode.APPEND)))
+            return _to_unknown_target()
         asked = WriteFacts(self._mode(), defines, self.settings.options, setting=lookup.setting)
         facts = replace(asked, storage=partial(self._storage, lookup, asked))
         return PlannedWrite(self._target(lookup), effects.of(facts))
@@ -189,14 +194,19 @@ class WriterCall:
 
     def changes(self, frame: Frame, call: UserCall) -> list[Change]:
         relation, call.parents = frame.resolve(), [frame.call]
-        if self.settings.format.lower() in _NOWHERE:
+        if self.settings.format in _NOWHERE:
             return hops.taken(frame, call)
-        target, effect = self.planned()
+        try:
+            target, effect = self.planned()
+        except Exception as fault:  # It is ours only if the write succeeds.
+            (target, effect), self._fault = _to_unknown_target(), fault
         target = target._replace(columns=target.columns or frame.columns)
         return [commands.write(effect, target, relation, frame.output, frame.columns, target.columns)]
 
     def settled(self, event: Event) -> Event:
         """A table's location and the spelling of its columns are certain only after the write."""
+        if self._fault:
+            raise self._fault
         is_by_name = self.method != "insertInto" and event.action is not Action.READ
         if not self._table or not is_by_name or event.target.name == gaps.unknown_target().name:
             return event

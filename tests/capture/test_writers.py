@@ -6,6 +6,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
+from spark_lineage.capture import catalogs
 from tests.cases import wanted
 from tests.reports import changes, edges, short, summary, targets, writes
 from tests.sparks import VERSION
@@ -134,6 +135,15 @@ def test_a_write_into_a_temporary_view_invents_no_table(shop, store):
     doubled(shop).write.insertInto("v")
     shop.catalog.dropTempView("v")
     assert [event.target.name.partition("/")[0] for event in changes(store)] == ["unknown:"]
+
+
+def test_a_write_whose_target_cannot_be_looked_up_keeps_its_lineage(shop, store, monkeypatch, caplog):
+    monkeypatch.delenv("SPARK_LINEAGE_STRICT")
+    monkeypatch.setattr(type(catalogs.of(shop)), "table", lambda lookup, parts: 1 / 0)
+    doubled(shop).write.insertInto("r")
+    (event,) = writes(store)
+    assert (event.target.name.partition("/")[0], edges(event)) == ("unknown:", DOUBLED)
+    assert "ZeroDivisionError" in caplog.text
 
 
 def test_write_to(shop, store):

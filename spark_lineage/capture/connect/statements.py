@@ -138,7 +138,9 @@ class RemoteCommand:
     def _before(self, part: Alteration, is_view: bool) -> Dataset | None:
         """What is about to be altered. None for a temporary view."""
         lookup = RemoteLookup(self._spark)
-        if is_view or lookup.is_temporary(part.name):
+        # Describing what is not there, as before a DROP ... IF EXISTS, would log an error.
+        may_be_view = len(part.name) > 1 or self._spark.catalog.tableExists(naming.join(part.name))
+        if is_view or (may_be_view and lookup.is_temporary(part.name)):
             return None
         return lookup.table(part.name) if part.keeps_columns else lookup.by_name(part.name, part.domain)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.capture import jvm
-from spark_lineage.capture.jvm.datasets import active, on_file_system, qualified, v2_table
+from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.lookup import Lookup
 from spark_lineage.model import Dataset, Domain
 
@@ -24,15 +24,17 @@ class JvmLookup(Lookup):
         return [conf.get(key, None) for key in keys]
 
     def files(self, path: str) -> Dataset:
-        return Dataset(naming.path_name(qualified(self._session, path), globs=False), Domain.STAGE)
+        return Dataset(
+            naming.path_name(datasets.qualified(self._session, path), globs=False), Domain.STAGE
+        )
 
     def exists(self, path: str) -> bool:
-        hadoop_path, file_system = on_file_system(self._session, path)
+        hadoop_path, file_system = datasets.on_file_system(self._session, path)
         return bool(file_system.exists(hadoop_path))
 
     def full_name(self, parts: Sequence[str]) -> list[str]:
         catalogs = self._session.sessionState().catalogManager()
-        with active(self._session):
+        with datasets.active(self._session):
             if len(parts) > 1 and catalogs.isCatalogRegistered(parts[0]):
                 return list(parts)
             namespace = list(catalogs.currentNamespace()) if len(parts) == 1 else []
@@ -40,8 +42,8 @@ class JvmLookup(Lookup):
 
     def has_table(self, parts: Sequence[str]) -> bool:
         if naming.is_path(parts[-1]):
-            return self.exists(parts[-1])
-        with active(self._session):
+            return self.exists(f"{parts[-1]}/_delta_log" if parts[0].lower() == "delta" else parts[-1])
+        with datasets.active(self._session):
             name, *rest = parts = self.full_name(parts)
             if name == naming.DEFAULT_CATALOG:  # which has views too
                 return bool(self._session.catalog().tableExists(*rest))
@@ -49,9 +51,9 @@ class JvmLookup(Lookup):
             return bool(catalog.tableExists(identifier))
 
     def table(self, parts: Sequence[str]) -> Dataset:
-        with active(self._session):
+        with datasets.active(self._session):
             loaded = self._load(parts := self.full_name(parts))
-            return v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
+            return datasets.v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
 
     def is_temporary(self, parts: Sequence[str]) -> bool:
         if len(parts) > 1:
@@ -59,7 +61,7 @@ class JvmLookup(Lookup):
         return bool(self._session.sessionState().catalog().getRawTempView(parts[0]).isDefined())
 
     def _storage(self, parts: Sequence[str]) -> tuple[str, bool, str]:
-        with active(self._session):
+        with datasets.active(self._session):
             table = self._load(self.full_name(parts))
             properties = table.properties()
             if jvm.class_name(table) == "V1Table":  # whose `partitioning` has its buckets too
