@@ -79,14 +79,8 @@ def ends_in_glob(path: str) -> bool:
 
 
 def jdbc_name(url: str, table: Iterable[str]) -> str:
-    """`scheme://host:port/database.schema.table`.
-
-    Each part of `table` is spelled as the database stores it, or is in lower case, or has its quotes.
-    """
-    parts = [
-        part if part.islower() or part.startswith(('"', "`", "[")) else f'"{part}"' for part in table
-    ]
-    return databases.at(url).table(parts)
+    """`scheme://host:port/database.schema.table`. Each part of `table` is as in SQL, quoted or not."""
+    return databases.at(url).table(list(table))
 
 
 def script_name() -> str:

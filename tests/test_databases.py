@@ -4,9 +4,12 @@ import pytest
 import sqlglot
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from spark_lineage import connectors, databases, naming
+from spark_lineage.model import Column
+from spark_lineage.plan import jdbc
+from spark_lineage.plan.tree import Attribute, Node
+from spark_lineage.walk import bottom_up
 from tests.test_urls import PASSWORD, canaries, fuzz
 
 # Each name, then every spelling of it: a URL without `jdbc:`, two spaces, and a table.
@@ -126,16 +129,9 @@ def test_every_spelling_of_a_table_gives_its_name(url, table, name):
 
 @pytest.mark.parametrize(("url", "table", "name"), list(spellings()))
 def test_a_table_in_a_query_has_the_same_name(url, table, name):
-    dialect = connectors.Query(url, "").dialect
-    if dialect and ".." not in table:
-        found = sqlglot.parse_one(f"SELECT 1 FROM {table}", dialect).find(sqlglot.exp.Table)
-        found = found if dialect == "bigquery" else normalize_identifiers(found, dialect)
-        parts = [f'"{part.name}"' if part.quoted else part.name for part in found.parts]
-    else:
-        parts = [
-            part if '"' in part else part.lower() for part in table.replace("..", ".dbo.").split(".")
-        ]
-    assert naming.jdbc_name(url, parts) == name
+    query = connectors.Query(url, f"(SELECT a FROM {table.replace('..', '.dbo.')}) q")
+    nodes = bottom_up([jdbc.plan(query, [Attribute(1, "a")], (Column("a"),))], Node.inputs)
+    assert [node.dataset.name for node in nodes if node.dataset] == [name]
 
 
 @pytest.mark.parametrize(
