@@ -217,6 +217,7 @@ def _unwritten(df: Any, frame: Frame, run: Run) -> Event:
     call, site = frame.call, sites.here()[0]
 
     def build() -> Event:
+        frame.before_question()
         label = call.label or site.argument(call.site.variable() if call.site else None)
         change: Change = hops.whole(frame, events.in_memory(call, frame.columns, label))
         return assembly.event(change, call, run, recording.engine(df.sparkSession))

@@ -21,6 +21,9 @@ DATAFRAME, TABLE = "_spark_lineage_dataframe", "_spark_lineage_table"  # of a wr
 
 MAX_ARGUMENTS = 21
 
+remote_frame: Any = None
+"""Makes the frame of a Connect DataFrame. It is set when that class is patched."""
+
 _anything_tracked = False
 _signature = functools.cache(inspect.signature)
 
@@ -141,9 +144,7 @@ def attach(
 ) -> Frame:
     run = active_run() or next((parent.run for parent in parents), None)
     if catalogs.is_remote(df):
-        from spark_lineage.capture.connect.frames import RemoteFrame
-
-        frame: Frame = RemoteFrame(call, df._plan, parents, run, link, spark=df.sparkSession)
+        frame: Frame = remote_frame(df, call, parents, run, link)
     else:
         frame = JvmFrame(call, jvm.plan_of(df), parents, run, link)
     df.__dict__[FRAME] = frame

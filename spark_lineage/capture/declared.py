@@ -24,6 +24,7 @@ def attach(df: Any, columns: dict[str, list[str]], source: str | None) -> None:
 
 
 def _relation(frame: Frame, step: Frame, columns: dict[str, list[str]], source: str | None) -> Relation:
+    step.before_question()
     before, run = step.resolve(), Evaluation(frame.call)
     frame.follow([step])
     if source:

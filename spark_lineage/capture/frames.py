@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from spark_lineage.capture import worker
+from spark_lineage.capture import unnamed, worker
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan import history
 from spark_lineage.plan.operators import Evaluation
@@ -68,8 +68,12 @@ class Frame:
         """The frames that it was made from, then itself."""
         return bottom_up([self], lambda frame: frame.parents)
 
-    def node(self) -> Node:
-        return Node("Known", relation=self.resolve(), output=self.output)
+    def node(self, columns: tuple[Column, ...] = ()) -> Node:
+        """`columns` are its real ones, which matter where it has placeholders."""
+        relation = self.resolve()
+        if columns and isinstance(relation, unnamed.Unnamed):
+            return named(relation, columns)
+        return Node("Known", relation=relation, output=self.output)
 
     def pinned(self) -> "Frame":
         """The frame as it is now, whatever becomes of the views that it reads."""
@@ -77,6 +81,12 @@ class Frame:
 
     def before_running(self) -> None:
         """Called before Spark runs the frame's plan, which we will read at the same time."""
+
+    def after_running(self) -> None:
+        """Called before the job goes on from there."""
+
+    def before_question(self) -> None:
+        """Called on the worker thread, before the user is told the frame's lineage."""
 
     def detached(self) -> "Frame":
         """A frame with the same lineage that will hold nothing of the JVM."""
@@ -93,8 +103,14 @@ class Frame:
         self.relation, self.parents = history.folded(self.resolve(), self.output, self.call), ()
 
 
+def named(relation: unnamed.Unnamed, real: tuple[Column, ...]) -> Node:
+    whole, values = relation.named(real)
+    whole.values = dict(enumerate(values))
+    return Node("Known", relation=whole, output=[Attribute(at, c.name) for at, c in enumerate(real)])
+
+
 def same_columns(frame: Frame) -> Node:
-    return Node("Renumber", [frame.parents[0].node()], output=frame.output)
+    return Node("Renumber", [frame.parents[0].node(frame.columns)], output=frame.output)
 
 
 def opaque(frame: Frame) -> Node:

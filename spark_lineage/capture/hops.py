@@ -64,8 +64,7 @@ def take(call: Invocation) -> Generator[None, None, None]:
     frame = calls.adopted(df) if run else calls.frame_of(df)
     if not frame:
         return
-    if run:
-        frame.before_running()
+    frame.before_running()
     user_call = call.user_call(())
     changes = functools.partial(taken, frame, user_call)
     recording = run and Recording(user_call, run, df.sparkSession, changes)
@@ -80,6 +79,7 @@ def take(call: Invocation) -> Generator[None, None, None]:
         _remember(call.result, (frame.detached(),))
         if generic := sys.modules.get("pandas.core.generic"):
             patching.patch(generic.NDFrame, "__finalize__", _passing_on)
+    frame.after_running()
 
 
 def _passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:

@@ -48,6 +48,11 @@ _PREFIXES = {
     "MergeIntoWriter": "mergeInto.",
 }
 
+_CONNECT_HOOKS = [
+    (f"pyspark.sql.connect.{name}", lambda module, name=name: _patch_connect(module, name))
+    for name in ("client.core", "catalog", "dataframe")
+]
+
 _installed = False
 
 
@@ -68,7 +73,7 @@ def install() -> None:
         hooks |= {"threading": threads.patch_threads, "multiprocessing.pool": threads.patch_pool}
         hooks |= {"concurrent.futures.thread": threads.patch_executor}
         hooks |= dict.fromkeys(("pyspark.context", "pyspark.core.context"), _patch_context)
-        for name, hook in hooks.items():
+        for name, hook in [*hooks.items(), *_CONNECT_HOOKS]:
             wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
 
 
@@ -112,7 +117,8 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
         writes = returns == "None" or "StreamingQuery" in returns
         return [_hooked(operation, writers.write)] * writes
     if hook := _OWN_HOOKS.get((owner, name)):
-        return [_hooked(operation, hook)] + [table_function.answering] * (name == "sql")
+        around_sql = [transformations.running_arguments, table_function.answering]
+        return [_hooked(operation, hook), *around_sql * (name == "sql")]
     if owner == "DataFrame" and name in ("write", "writeTo", "writeStream", "mergeInto"):
         return [writers.noting_frame]
     if owner == "Catalog" or name in _LEFT_ALONE:
@@ -150,6 +156,12 @@ def _patch_classes(module: ModuleType) -> None:
                     patch(owner, name, *wraps)
             if owner.__name__ == "DataFrame" and ".connect." not in module.__name__:
                 patch(owner, "__init__", _noticing)
+
+
+def _patch_connect(module: ModuleType, name: str) -> None:
+    from spark_lineage.capture.connect import watching  # Classic jobs do not load it.
+
+    watching.PATCHES[name](module)
 
 
 def _patch_delta(module: ModuleType) -> None:

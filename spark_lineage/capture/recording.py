@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from spark_lineage import urls
-from spark_lineage.capture import assembly, catalogs, delivery, worker
+from spark_lineage.capture import assembly, catalogs, delivery, unnamed, worker
 from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
@@ -40,7 +40,8 @@ class Recording:
         warn_if_unsure(run)
         self.call, self.run = call, run
         self._patterns: list[object] = []
-        self._events = worker.submit(partial(self._prepare, spark, changes, time.time()))
+        self._spark, self._unnamed = spark, dict[str, Change]()  # by event id
+        self._events = worker.submit(partial(self._prepare, changes, time.time()))
 
     def succeeded(
         self, settle: Callable[[Event], Event] = lambda event: event, wait: bool = True
@@ -55,12 +56,26 @@ class Recording:
         if self.run.observers:
             worker.submit(partial(self._tell_failure, error, time.time()))
 
-    def _prepare(self, spark: Any, changes: Callable[[], list[Change]], started: float) -> list[Event]:
-        fresh = [change for change in changes() if not self._repeats(change)]
-        built = [assembly.event(change, self.call, self.run, engine(spark)) for change in fresh]
-        for event in built:
+    def _prepare(self, changes: Callable[[], list[Change]], started: float) -> list[Event]:
+        fresh = [change for change in map(unnamed.settled, changes()) if not self._repeats(change)]
+        built = [self._event(change) for change in fresh]
+        for event, change in zip(built, fresh, strict=True):
+            if isinstance(change.relation, unnamed.Unnamed) and change.kind:
+                self._unnamed[event.id] = change
             self._tell("started", event._replace(time=started))
         return built
+
+    def _event(self, change: Change) -> Event:
+        return assembly.event(change, self.call, self.run, engine(self._spark))
+
+    def _named(self, event: Event, settle: Callable[[Event], Event]) -> Event:
+        """A table that is written shows the columns behind a placeholder."""
+        if (change := self._unnamed.get(event.id)) is None:
+            return event
+        real = settle(
+            event._replace(target=event.target._replace(columns=()), columns=())
+        ).target.columns
+        return self._event(unnamed.settled(change, real))._replace(id=event.id, time=event.time)
 
     def _repeats(self, change: Change) -> bool:
         """A loop's `count` and a stream's batch are stored the first time only."""
@@ -81,6 +96,7 @@ class Recording:
         for order, event in enumerate(built):
             event = event._replace(time=now + order * 1e-6)
             with worker.guarded("look up a table that was written"):
+                event = self._named(event, settle)
                 event = assembly.with_target(event, settle(event), self.run)
             if event.kind:
                 self.run.has_written = True

@@ -1,8 +1,9 @@
 """Hooks for the calls that make a DataFrame. They only note the call: plans are read later."""
 
+import functools
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from spark_lineage.capture import calls, catalogs, frames, hops, sites, views, worker
@@ -53,9 +54,13 @@ def transform(call: Invocation) -> Generator[None, None, None]:
         user_call = call.user_call()
         user_call.args = args + user_call.args
         if is_dataframe(made):
-            frame = calls.attach(made, user_call, parents, _LINKS.get(call.operation))
+            is_eager = call.operation == "transpose" and catalogs.is_remote(made)  # It gets a stand-in.
+            frame = calls.attach(
+                made, user_call, parents, None if is_eager else _LINKS.get(call.operation)
+            )
             if frame.link is frames.same_columns:
                 worker.submit(frame.cut)
+                frame.after_running()
         elif hops.is_rdd(made):
             hops.leave_as_rdd(made, parents[0])
         elif "group" in type(made).__name__.lower():
@@ -90,14 +95,30 @@ def create(call: Invocation) -> Generator[None, None, None]:
         calls.attach(call.result, call.user_call(()), link=frames.in_memory)
 
 
+def running_arguments(sql: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps `spark.sql`, which has Spark analyze each frame that it is given."""
+
+    @functools.wraps(sql)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and calls.is_awake():
+            with worker.guarded("track a call to sql"):
+                for frame in filter(None, map(frame_of, kwargs.values())):
+                    frame.before_running()
+        return sql(self, *args, **kwargs)
+
+    return wrapper
+
+
 def create_view(call: Invocation) -> Generator[None, None, None]:
     # A server's plan does not say where a view's files are, so there we follow every view.
     df = call.owner
     frame = calls.adopted(df) if active_run() or catalogs.is_remote(df) else calls.frame_of(df)
-    frame = frame and frame.pinned()
+    pinned = frame and frame.pinned()
     yield
     if not call.error:
-        views.define(df.sparkSession, call.named()["name"], frame, "Global" in call.operation)
+        views.define(df.sparkSession, call.named()["name"], pinned, "Global" in call.operation)
+    if frame:
+        frame.after_running()
 
 
 def drop_view(call: Invocation) -> Generator[None, None, None]:

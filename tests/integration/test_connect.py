@@ -4,7 +4,10 @@ import json
 import logging
 import random
 import subprocess
+import sys
 import textwrap
+import threading
+import uuid
 
 import pyspark
 import pytest
@@ -13,7 +16,7 @@ from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.session import SparkSession
 
 import spark_lineage as spl
-from spark_lineage.capture.connect import server
+from spark_lineage.capture.connect import server, twins
 from tests import sparks
 from tests.cases import wanted
 from tests.integration import venvs
@@ -85,24 +88,87 @@ def test_steps_have_their_call_sites(remote, store, tmp_path):
     assert second.site.line == first.site.line + 1
 
 
+def refuse(*args, **kwargs):
+    raise pyspark.errors.AnalysisException("CONFIG_NOT_AVAILABLE")
+
+
+@pytest.fixture(params=["clone", "new session"])
+def second_session(request, monkeypatch):
+    if request.param == "new session":
+        monkeypatch.setattr(twins, "_clone", refuse)
+    return request.param
+
+
 @pytest.mark.parametrize("before", [None, "30"])
-def test_wide_plans_are_exact_and_settings_are_left_as_they_were(remote, store, tmp_path, before):
+def test_wide_plans_are_exact_and_settings_are_left_as_they_were(
+    remote, store, tmp_path, before, second_session
+):
     if before:
         remote.conf.set(MAX_FIELDS, before)
     settings = remote.conf.getAll
-    found = spl.lineage(wide(remote, tmp_path))
-    assert [source.column for source in found["last"].sources] == ["c3", "c39"]
+    found = spl.lineage(wide(remote, tmp_path).localCheckpoint().withColumn("c0", F.col("last")))
+    assert [source.column for source in found["c0"].sources] == ["c3", "c39"]
     assert {column.origin for column in found.values()} == {"columns"}
     assert remote.conf.getAll == settings
+
+
+def test_the_second_session_follows_the_job_and_is_released(remote, store, second_session, tmp_path):
+    def last(table):
+        df = remote.table(table).selectExpr(*(f"1 c{at}" for at in range(30)), "a")
+        column = spl.lineage(df)["a"]
+        return [source.name for source in column.sources] or column.origin
+
+    one, two = (f"d{uuid.uuid4().hex}" for _ in "12")
+    for database in (one, two):
+        remote.sql(f"CREATE DATABASE {database}")
+        remote.sql(f"CREATE TABLE {database}.people (a INT) USING json")
+    remote.sql(f"USE {one}")
+    assert last("people") == [f"spark_catalog.{one}.people"]
+    twin = twins._twins[remote.client].client
+    assert (last("people"), twins._twins[remote.client].client) == (
+        [f"spark_catalog.{one}.people"],
+        twin,
+    )
+    remote.catalog.setCurrentDatabase(two)
+    assert last("people") == [f"spark_catalog.{two}.people"]
+    remote.table(f"{one}.people").createTempView("people")
+    assert last("people") == (
+        [f"spark_catalog.{one}.people"] if second_session == "clone" else "unknown"
+    )
+    remote.catalog.dropTempView("people")
+    last("people")
+    twins._twins[remote.client].client.release_session()  # as the server does after an hour
+    assert last("people") == [f"spark_catalog.{two}.people"]
+    remote.conf.set(
+        "spark.sql.catalog.db", "org.apache.spark.sql.execution.datasources.v2.jdbc.JDBCTableCatalog"
+    )
+    remote.conf.set("spark.sql.catalog.db.url", f"jdbc:derby:{tmp_path}/db;create=true")
+    remote.sql("CREATE TABLE db.APP.people (a INT)")
+    remote.sql("USE db.APP")
+    (name,) = last("people")
+    assert name.startswith("derby:")
+    newest = twins._twins[remote.client].client
+    remote.stop()
+    for closed in (twin, newest):
+        closed._channel = pyspark.sql.connect.client.DefaultChannelBuilder(url_of(remote)).toChannel()
+        closed._stub = type(closed._stub)(closed._channel)
+        with pytest.raises(Exception, match="SESSION_CLOSED"):
+            closed._analyze("spark_version")
+
+
+def url_of(remote):
+    return f"sc://{remote.client._builder.endpoint}"
 
 
 def test_where_the_server_refuses_the_setting_what_is_cut_is_unknown(
     remote, store, tmp_path, monkeypatch
 ):
-    def refuse(*setting):
-        raise pyspark.errors.AnalysisException("CONFIG_NOT_AVAILABLE")
+    send = remote.client._stub.Config
 
-    monkeypatch.setattr(type(remote.conf), "set", refuse)
+    def config(request, **options):
+        return (refuse if request.operation.HasField("set") else send)(request, **options)
+
+    monkeypatch.setattr(remote.client._stub, "Config", config)
     found = spl.lineage(wide(remote, tmp_path))
     shown = {
         name: [source.column for source in found[name].sources]
@@ -113,6 +179,152 @@ def test_where_the_server_refuses_the_setting_what_is_cut_is_unknown(
     assert len(shown) >= 24
     assert found["last"].origin == "unknown"
     assert MAX_FIELDS in found["last"].note
+
+
+@pytest.fixture
+def sales(spark, remote, tmp_path):
+    """The same table, and the same as files, on classic Spark and on Connect."""
+    name = f"d{uuid.uuid4().hex}"
+    for session in (spark, remote):
+        session.sql(f"CREATE DATABASE {name}")
+        session.sql(f"USE {name}")
+        session.sql(
+            "CREATE TABLE s USING parquet AS VALUES (1, 'a', 2.5D), (2, 'b', 1D) AS t(id, kind, amt)"
+        )
+    spark.table("s").write.parquet(str(tmp_path / "files"))
+    yield
+    spark.sql("USE default")
+
+
+class Pieces:
+    @staticmethod
+    def analyze(*given):
+        from pyspark.sql.types import StringType, StructType
+        from pyspark.sql.udtf import AnalyzeResult
+
+        return AnalyzeResult(StructType().add("x", StringType()).add("y", StringType()))
+
+    def eval(self, *given):
+        yield "x", "y"
+
+
+def written(session, code, tmp_path):
+    """The edges of the last write that `code` makes."""
+    is_remote, store = isinstance(session, SparkSession), spl.MemoryStore()
+    names = {"spark": session, "F": F if is_remote else classic_functions, "files": tmp_path / "files"}
+    if is_remote:
+        pyspark.cloudpickle.register_pickle_by_value(sys.modules[__name__])
+        names["pieces"] = F.udtf(Pieces)
+        session.udtf.register("pieces", names["pieces"])
+    with spl.session(store=store):
+        names |= {"s": session.table("s"), "out": str(tmp_path / uuid.uuid4().hex)}
+        pivot = names["s"].groupBy("id").pivot("kind")
+        exec(code, names | {"p": pivot, "summed": pivot.agg(names["F"].sum("amt"))})
+    return edges(writes(store)[-1])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "summed.write.saveAsTable('t')",
+        "p.agg(F.sum('amt').alias('total'), F.count('amt')).write.partitionBy('id').saveAsTable('t')",
+        "summed.fillna(0).withColumn('c', F.col('a') + 1).filter('b > 0').write.saveAsTable('t')",
+        "summed.join(s, 'id').select('a', 'kind').write.json(out)",
+        "df = summed; df.select(df['a']).write.json(out)",
+        "df = summed; df.columns; df.toDF('x', 'y', 'z').write.json(out)",
+        "df = summed.fillna(0); df.columns; df.union(df).write.json(out)",
+        "df = summed.fillna(0); df.columns; df.write.json(out)",
+        "summed.groupBy('a').pivot('id').agg(F.max('b')).write.saveAsTable('t')",
+        "summed.localCheckpoint().write.json(out)",
+        "summed.createOrReplaceTempView('v'); spark.sql('SELECT b, id FROM v').write.json(out)",
+        "spark.sql('CREATE TABLE t USING json AS SELECT * FROM {x}', x=summed)",
+        "s.crosstab('id', 'kind').write.saveAsTable('t')",
+        "s.select('kind', 'amt').transpose().write.saveAsTable('t')",
+        "spark.sql(f'SELECT * FROM parquet.`{files}` WHERE id > 0').write.saveAsTable('t')",
+        "spark.sql(f'SELECT f.id, upper(kind) k FROM parquet.`{files}` f').write.json(out)",
+        "spark.sql(f'CREATE TABLE t USING json AS SELECT *, 1 one FROM parquet.`{files}`')",
+        "spark.table(f'parquet.`{files}`').select('amt').write.json(out)",
+        "spark.read.parquet(str(files)).select('id', '_metadata.file_name').write.json(out)",
+    ],
+)
+def test_what_the_server_must_not_run_again_is_as_exact_as_on_classic_spark(
+    spark, remote, sales, tmp_path, code
+):
+    assert written(remote, code, tmp_path) == written(spark, code, tmp_path)
+
+
+PIVOTED = "s.amt:A s.kind:C @unknown"
+GROUPED = "s.id:GROUP_BY s.kind:GROUP_BY"
+ANY = "s.id:T s.amt:T s.kind:T s.amt:A s.kind:C @unknown"
+ALL_ROWS = f"{GROUPED} s.id:FILTER s.amt:FILTER s.kind:FILTER"
+
+
+@pytest.mark.parametrize(
+    ("code", "columns", "rows"),
+    [
+        ("summed.write.json(out)", {"id": "s.id", "…": PIVOTED}, GROUPED),
+        (
+            "spark.sql('CREATE TABLE t (x INT, y DOUBLE, z DOUBLE) USING json')\n"
+            "summed.write.insertInto('t')",
+            dict.fromkeys("xyz", f"s.id {PIVOTED}"),
+            GROUPED,
+        ),
+        (
+            "summed.toDF('x', 'y', 'z').write.saveAsTable('t')",
+            dict.fromkeys("xyz", ANY),
+            ALL_ROWS,
+        ),
+        ("summed.select(F.hash('*').alias('h')).write.json(out)", {"…": ANY}, ALL_ROWS),
+        ("spark.sql(f'SELECT * FROM parquet.`{files}`').write.json(out)", {"…": "@unknown"}, ""),
+        (
+            "spark.sql(f'SELECT id FROM s WHERE id IN (SELECT id FROM parquet.`{files}`)')"
+            ".write.saveAsTable('t')",
+            {"id": "@unknown"},
+            "",
+        ),
+        (
+            "s.lateralJoin(pieces(F.col('kind').outer())).select('id', 'x').write.json(out)",
+            {"id": "s.id", "x": "s.kind:T @opaque"},
+            "s.kind:FILTER",
+        ),
+        ("spark.sql('SELECT x FROM pieces(1)').write.saveAsTable('t')", {"x": "@unknown"}, ""),
+    ],
+)
+def test_columns_that_only_more_work_would_show_are_unknown(
+    remote, sales, tmp_path, code, columns, rows
+):
+    assert written(remote, code, tmp_path) == wanted(columns, rows)
+
+
+def test_a_server_that_keeps_no_source_is_not_asked_to_infer_again(remote, sales, tmp_path):
+    remote.conf.set("spark.connect.session.planCache.enabled", "false")
+    code = "spark.read.parquet(str(files)).withColumn('k', F.upper('kind')).write"
+    known = {"kind": "files.kind", "k": "files.kind:T"}
+    assert written(remote, f"{code}.json(out)", tmp_path) == wanted(known | {"…": "@unknown"})
+    whole = known | {"id": "files.id", "amt": "files.amt"}
+    assert written(remote, f"{code}.saveAsTable('t')", tmp_path) == wanted(whole)
+
+
+def test_a_read_is_credited_to_the_database_and_view_that_it_ran_under(remote, sales, monkeypatch):
+    """Our request is held back until the job has switched or, as it does not, for a moment."""
+    switched, explain, first = threading.Event(), server.explain, remote.catalog.currentDatabase()
+    monkeypatch.setattr(server, "explain", lambda *given: [switched.wait(0.5), explain(*given)][1])
+    with spl.session(store=(store := spl.MemoryStore())):
+        remote.table("s").collect()
+        remote.range(1).createTempView("s")
+        remote.catalog.setCurrentDatabase("default")
+        switched.set()
+    (read,) = store.events()
+    assert [source.dataset.name for source in read.sources] == [f"spark_catalog.{first}.s"]
+
+
+def test_our_request_makes_none_of_the_views_that_the_jobs_request_needs(remote, store, monkeypatch):
+    sent, explain = [], server.explain
+    monkeypatch.setattr(server, "explain", lambda *given: sent.append(str(given[1])) or explain(*given))
+    df = remote.sql("SELECT id FROM {given}", given=spl.track_df(remote.range(1), "n"))
+    (view,) = df._plan.plan(remote.client).with_relations.references
+    assert list(map(str, spl.lineage(df)["id"].sources)) == ["n.id"]
+    assert view.subquery_alias.alias not in sent[-1]
 
 
 def test_a_write_is_captured_with_the_view_that_it_saw(remote, store, tmp_path):
@@ -193,7 +405,7 @@ def test_independent_columns_are_analyzed_as_one_step(remote, store, tmp_path, m
     for at in range(30):
         df = df.withColumn(f"c{at}", F.col(f"c{at}") * 2)
     assert [len(column.steps) for column in spl.lineage(df).values()] == [1] * 30
-    (text,) = texts
+    text = texts[-1]
     assert text.partition("== Analyzed")[2].count("Project") == 1
 
 

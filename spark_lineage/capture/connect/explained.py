@@ -4,44 +4,53 @@ from dataclasses import replace
 from typing import Any
 
 from spark_lineage.capture import frames, sources, views
-from spark_lineage.capture.connect import leaves, plans, server
+from spark_lineage.capture.connect import leaves, plans, server, sessions, twins
+from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data, restored
-from spark_lineage.capture.connect.text import Line, header, lines, upwards
+from spark_lineage.capture.connect.stand_ins import StandIn
+from spark_lineage.capture.connect.text import CUT, Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.walk import bottom_up
 
+SHOWN_FIELDS = 25
 _AFTER_AGGREGATE = ("filter", "where", "sort", "orderBy")
 
 
 class Explained:
-    def __init__(
-        self,
-        spark: Any,
-        frame: Frame,
-        message: Any,
-        tracked: dict[int, Frame],
-        schemas: dict[int, tuple[Column, ...]],
-    ) -> None:
-        """`tracked` and `schemas` are by plan id."""
-        self.spark, self.frame, self.tracked = spark, frame, tracked
-        special = {id for id, one in tracked.items() if one.link or one.relation or one.call.label}
-        self.request = Request.of(message, tracked, special)
+    def __init__(self, spark: Any, frame: Frame, copy: Copy) -> None:
+        self.spark, self.frame, self.copy, self.tracked = spark, frame, copy, copy.tracked
+        self.stand_ins = {id: one for id, one in copy.stand_ins.items() if not one.is_in_place}
+        special = {id for id, one in self.tracked.items() if one.link or one.relation or one.call.label}
+        self.request = Request.of(
+            copy.message, {*self.tracked, *self.stand_ins}, {*special, *self.stand_ins}
+        )
+        known = sessions.of(spark.client).schemas
         self.schemas: dict[int | None, tuple[Column, ...]] = {
-            marker: schemas.get(source.common.plan_id) or server.schema(spark, source)
+            marker: server.columns(known.get(source.common.plan_id) or server.struct(spark, source))
             for marker, source in enumerate(self.request.marked)
             if source.HasField("read") or is_local_data(source)
         }
         self.request.names.update(column.name for listed in self.schemas.values() for column in listed)
-        frame.call.strings = set(map(restored, self.request.literals))
+        self.request.names.update(
+            field.name for one in copy.stand_ins.values() for field in one.fields()
+        )
+        frame.call.strings = {*frame.call.strings, *map(restored, self.request.literals)}
         self.reader = TextReader(self.request, self._leaf, self._known)
 
+    def _text(self) -> str:
+        """Long lists are cut short, unless a second session gives the text."""
+        plan, is_wide = self.request.plan, len(self.request.names) > SHOWN_FIELDS
+        text = "" if is_wide else server.explain(self.spark.client, plan)
+        if is_wide or CUT.search(text.partition("== Optimized")[0]):
+            text = twins.explain(self.spark, plan, self.copy.names_tables) or text
+        return text or server.explain(self.spark.client, plan)
+
     def tree(self) -> Node:
-        is_wide = len(self.request.names) > server.SHOWN_FIELDS  # If we are wrong, we ask twice.
-        text = self.request.with_harmless_names(server.explain(self.spark, self.request.plan, is_wide))
+        text = self.request.with_harmless_names(self._text())
         try:
             node = self.reader.read(root := lines(text))
         except (LookupError, ValueError, StopIteration):
@@ -89,7 +98,7 @@ class Explained:
     def _known(self, line: Line) -> Node | None:
         frame = self._frame(line)
         if frame and (frame.link or frame.relation or (frame.call.label and _is_literal(line))):
-            known = frame.node() if frame is not self.frame else frames.in_memory(frame)
+            known = frame.node() if frame.plan is not self.frame.plan else frames.in_memory(frame)
             return self._renumbered(replace(known, call=frame.call), line.node.output, frame.columns)
         if is_local_data(self._relation(line)):
             columns = self.schemas[line.marker]
@@ -112,6 +121,10 @@ class Explained:
         return typed + output[len(typed) :]
 
     def _leaf(self, line: Line) -> Node | None:
+        if line.kind == "Marker" and (
+            stand_in := self.stand_ins.get(self._relation(line).common.plan_id)
+        ):
+            return self._stood_in(line, stand_in)
         if not leaves.is_leaf(line):
             return None
         if line.kind == "Range":
@@ -136,6 +149,16 @@ class Explained:
             columns = tuple(Column(column.name) for column in output)
         return sources.read(leaf.found, output, columns)
 
+    def _stood_in(self, marker: Line, stand_in: StandIn) -> Node:
+        if marker.in_subquery and stand_in.known is None:  # A name may mean its column, or one outside.
+            raise Unreadable("a subquery reads columns that are not known")
+        line, marker.children, columns = marker.children[0], [], stand_in.columns()
+        while line.children:
+            line = line.children[0]
+        listed = line.text[line.text.index("[") :] if columns else "[]"
+        output = self.reader.columns(listed, line, [column.name for column in columns])
+        return stand_in.node(self._typed(output, columns))
+
     def _view(self, line: Line, name: list[str], listed: str) -> Node:
         view = views.find(self.spark, name[-1], len(name) > 1)
         output = self.reader.columns(listed, line, [c.name for c in view.output] if view else None)
@@ -144,7 +167,7 @@ class Explained:
             return Node("Unknown", output=output, note=note)
         user = next(filter(None, map(self._frame, upwards(line))), self.frame).call
         user.parents = list(dict.fromkeys([*user.parents, view.call]))
-        return self._renumbered(view.node(), output, view.columns)
+        return self._renumbered(view.node(tuple(Column(c.name) for c in output)), output, view.columns)
 
 
 def _is_literal(line: Line) -> bool:

@@ -3,27 +3,34 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from spark_lineage.capture import worker
-from spark_lineage.capture.connect import server
+from spark_lineage.capture import frames, unnamed, worker
+from spark_lineage.capture.connect import eager, reads, server, sessions, stand_ins
+from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.explained import Explained
-from spark_lineage.capture.connect.requests import Request, Unreadable
+from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column
 from spark_lineage.plan.operators import Evaluation
-from spark_lineage.plan.tree import Node
-from spark_lineage.plan.values import Relation
+from spark_lineage.plan.tree import Attribute, Node
+from spark_lineage.plan.values import Relation, UserCall
 
 _by_plan: "WeakValueDictionary[int, RemoteFrame]" = WeakValueDictionary()
+
+
+class _Origin(NamedTuple):
+    sources: list[Any]  # relations that read a data source
+    names_tables: bool
 
 
 @dataclass(eq=False)
 class RemoteFrame(Frame):
     spark: Any = None
-    sources: dict[int, tuple[Column, ...]] | None = None  # the schemas of the files in it, by plan id
+    shown: Any = None  # its schema, if the job has got that
+    has_run: bool = False
 
     def __post_init__(self) -> None:
         self.follow(self.parents)
@@ -31,52 +38,156 @@ class RemoteFrame(Frame):
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return server.schema(self.spark, self.message())
+        copy = self.copy()
+        if not copy.is_guessed():
+            return server.columns(copy.struct())
+        self._read(lambda: copy)
+        return self.columns
 
     def message(self) -> Any:
         return self.plan.plan(self.spark.client)
 
+    def tracked(self) -> dict[int, "RemoteFrame"]:
+        """By plan id. `declare` gives a plan a second frame, which may or may not be before this one."""
+        return {**_by_plan, **{frame.plan._plan_id: frame for frame in self._remote_ancestry()}}
+
+    def copy(self) -> Copy:
+        tracked = self.tracked()
+        return Copy(self.spark, self.message(), tracked, partial(self._part, tracked))
+
     def resolve(self) -> Relation:
         if self.link and not self.relation:
-            self.relation = self._guarded(self.link)
-        return self.relation or self._guarded(lambda _: self._explained().tree())
+            self.relation = self._read(self.copy)
+        return self.relation or self._read(self.copy)
 
     def pinned(self) -> Frame:
         self.before_running()
         copy = self.detached()
-        if any(frame.call.operation in ("sql", "table", "read.table") for frame in self.ancestry()):
+        if any(frame._origin.names_tables for frame in self._remote_ancestry()):
             worker.flush()  # It may read the very view that it is about to replace.
         return copy
 
     def before_running(self) -> None:
-        """The server lists a source's files and infers its schema once, unless two ask at a time.
+        for frame in (ancestry := self._remote_ancestry()):
+            frame.has_run = True
+        reads.prefetch(self.spark, [source for frame in ancestry for source in frame._origin.sources])
 
-        That is the job's own work, however long it takes, and the job's own call reports its failure.
-        """
-        for end in self._remote_ancestry():
-            if end.sources is None and not (end.parents or end.link):
-                with suppress(Exception):
-                    marked = Request.of(end.message()).marked
-                    reads = (one for one in marked if one.read.HasField("data_source"))
-                    end.sources = {one.common.plan_id: server.schema(self.spark, one) for one in reads}
+    def after_running(self) -> None:
+        worker.flush()  # The job may be about to switch its database, or replace a view.
+
+    def before_question(self) -> None:
+        """The user asks about columns. What the job has not run yet is asked as `df.schema` would."""
+        tracked = self.tracked()
+        for id, one in () if self.shown or self.relation else self.copy().open().items():
+            if not tracked.get(id, self).has_run and eager.only_reads(one.relation):
+                with suppress(Exception):  # A table function may need the columns beside it.
+                    sessions.of(self.spark.client).remember(id, server.struct(self.spark, one.relation))
+                    vars(self).pop("columns", None)
 
     def _remote_ancestry(self) -> list["RemoteFrame"]:
         return [frame for frame in self.ancestry() if isinstance(frame, RemoteFrame)]
 
-    def _explained(self) -> Explained:
-        ancestry = self._remote_ancestry()
-        # `declare` gives a plan a second frame, which this one may or may not come after.
-        tracked: dict[int, Frame] = {**_by_plan, **{frame.plan._plan_id: frame for frame in ancestry}}
-        schemas = {id: columns for frame in ancestry for id, columns in (frame.sources or {}).items()}
-        return Explained(self.spark, self, self.message(), tracked, schemas)
+    @cached_property
+    def _origin(self) -> _Origin:
+        """What it reads besides its parents. Building the message of every frame would take long."""
+        is_start = not self.parents or self.call.operation.endswith(("sql", "table"))
+        if self.link or not (is_start or vars(self.plan).get("_references")):
+            return _Origin([], False)
+        found = list(eager.walk(self.message()))
+        names_tables = any(one.HasField("sql") or one.read.HasField("named_table") for one in found)
+        return _Origin([one for one in found if one.read.HasField("data_source")], names_tables)
 
-    def _guarded(self, tree: Callable[[Frame], Node]) -> Relation:
+    def _tables(self) -> list[Node]:
+        """The frames behind it that read tables by name."""
+        *before, _ = self._remote_ancestry()
+        return [frame.node() for frame in before if frame._origin.names_tables]
+
+    def _part(
+        self, tracked: dict[int, "RemoteFrame"], relation: Any, call: UserCall | None = None
+    ) -> Any:
+        if relation.HasField("common") and relation.common.plan_id in tracked:
+            return tracked[relation.common.plan_id]
+        return Part(call or self.call, None, spark=self.spark, sent=relation, around=tracked)
+
+    def _read(self, make_copy: Callable[[], Copy]) -> Relation:
+        """Its lineage. This also settles its columns."""
+        seen = _Seen(self.call, self.plan, self.parents)
         try:
-            return self.evaluated(Evaluation(self.call), tree(self))
-        except Unreadable as cause:
-            return self.unknown(str(cause))
+            seen.copy = copy = make_copy()
+            if "columns" in vars(self) and not copy.is_guessed():
+                seen.columns = self.columns
+            elif copy.open():
+                copy.struct()
+            root = self.link(seen) if self.link else Explained(self.spark, seen, copy).tree()
+            copy.check(root)
+            relation = seen.evaluated(Evaluation(self.call), root)
         except Exception as error:
-            gap = self.unknown(error)  # If this fails too, so does the user's own call.
-            if "AnalysisException" not in type(error).__name__:
+            relation = seen.gap(error, self._tables)
+            if not isinstance(error, Unreadable) and "AnalysisException" not in type(error).__name__:
                 worker.failed("read Spark's plan", error)
-            return gap
+        relation = seen.marked(relation)
+        self.columns, self.output = seen.columns, seen.output
+        if self.shown and isinstance(relation, unnamed.Unnamed):
+            self.columns = server.columns(self.shown)
+            node = frames.named(relation, self.columns)
+            relation, self.output = node.relation or relation, node.output
+        return relation
+
+
+@dataclass(eq=False)
+class Part(RemoteFrame):
+    """A relation that is no frame of the job's, read once."""
+
+    sent: Any = None
+    around: dict[int, RemoteFrame] | None = None
+
+    def __post_init__(self) -> None:
+        self.plan = _NoPlan
+
+    def message(self) -> Any:
+        return self.sent
+
+    def tracked(self) -> dict[int, RemoteFrame]:
+        return self.around or {}
+
+    def copy(self) -> Copy:
+        return self._copy
+
+    @cached_property
+    def _copy(self) -> Copy:
+        return super().copy()
+
+
+class _NoPlan:
+    _plan_id = -1
+
+
+@dataclass(eq=False)
+class _Seen(Frame):
+    """A frame as our copy of its plan gives it, with placeholders for the columns that are not known."""
+
+    copy: Copy | None = None
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        assert self.copy
+        return server.columns(self.copy.struct())
+
+    def gap(self, error: Exception, tables: Callable[[], list[Node]]) -> Relation:
+        cause = str(error) if isinstance(error, Unreadable) else error
+        if self.copy and not self.copy.is_guessed():
+            return self.unknown(cause)  # If this fails too, so does the user's own call.
+        self.columns, self.output = (Column(unnamed.PLACEHOLDER),), [Attribute(0, unnamed.PLACEHOLDER)]
+        if self.copy is None:
+            return self.unknown(cause)
+        inputs = [one.any_node() for one in self.copy.stand_ins.values() if not one.is_in_place]
+        return stand_ins.blurred(self.call, inputs + tables(), self.copy.note(), id=0)
+
+    def marked(self, relation: Relation) -> Relation:
+        if self.copy and not self.copy.is_guessed():
+            return relation
+        if self.copy and any(one.guesses_types for one in self.copy.open().values()):
+            self.columns = tuple(Column(column.name) for column in self.columns)
+        suffixes = self.copy.placeholders() if self.copy and len(self.output) > 1 else {}
+        note = self.copy.note() if self.copy else relation[0].note
+        return unnamed.of(relation, self.output, suffixes, note or "")

@@ -72,9 +72,12 @@ class Request:
             # Spark resolves `filter(sum(x) > 1)` only right above its aggregate.
             is_having = kind == "aggregate" and parent in ("filter", "sort")
             is_fixed = kind in ("sql", "subquery_alias") and parent == "with_relations"
+            # It refuses a lateral table function that has anything above it.
+            is_fixed |= kind.endswith("_function") and parent == "lateral_join"
             is_source = kind in ("read", "sql", "with_relations")
             is_source |= is_local_data(relation) and parent != "to_df"
-            if (is_source or id in tracked) and not (in_run or is_having or is_fixed):
+            is_ours = not relation.HasField("common")  # Only what we have put in has no plan id.
+            if (is_source or id in tracked) and not (in_run or is_having or is_fixed or is_ours):
                 request._mark(relation, keeps_id=parent == "with_relations")
         return request
 
@@ -166,6 +169,13 @@ class Request:
                 functions = functions[:-1]
             previous = typed
         return "".join(pieces) + text[at:]
+
+
+def relation_of(**fields: Any) -> Any:
+    """A relation. Its fields may be given as dicts."""
+    from pyspark.sql.connect import proto
+
+    return proto.Relation(**fields)
 
 
 def without_rows(relation: Any) -> Any:

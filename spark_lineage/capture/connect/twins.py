@@ -1,0 +1,141 @@
+"""A second session on the server, like the job's own but for one setting: it prints long lists whole.
+
+Spark cuts each list in a plan's text after 25 items. Raising that limit in the job's session would show
+to the job, and could undo its own `set`.
+"""
+
+import atexit
+import copy
+import os
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from spark_lineage import naming
+from spark_lineage.capture import worker
+from spark_lineage.capture.connect import server, sessions
+
+MAX_FIELDS = "spark.sql.debug.maxToStringFields"
+_SETTINGS = {MAX_FIELDS: str(2**31 - 1), "spark.sql.defaultCatalog": naming.DEFAULT_CATALOG}
+
+_twins: "WeakKeyDictionary[Any, Twin]" = WeakKeyDictionary()  # by the job's client
+_refusing: "WeakSet[Any]" = WeakSet()
+
+
+@dataclass
+class Twin:
+    client: Any
+    changes: int  # the counts of the job's session when this one was made
+    table_writes: int
+    is_clone: bool = False
+    lacks: set[str] = field(default_factory=set)  # the job's temporary views and functions
+    namespace: list[str] | None = None  # the job's current catalog and schema, once they were needed
+
+
+def explain(spark: Any, plan: Any, names_tables: bool) -> str | None:
+    """The plan's whole text, or None if no second session can give it."""
+    if spark.client in _refusing:
+        return None
+    old = _twins.get(spark.client)
+    try:
+        twin = _fresh(spark, names_tables)
+    except Exception:  # Shared servers allow few settings.
+        _refusing.add(spark.client)
+        release(spark.client)
+        return None
+    try:
+        if names_tables:
+            _follow(spark, twin)
+        is_lacking = twin.lacks and twin.lacks.intersection(_words(str(plan)))
+        return None if is_lacking else server.explain(twin.client, plan)
+    except Exception:
+        if twin is not old:  # It has no SQL variables, nor the tables of a catalog in memory.
+            return None
+        release(spark.client)  # The server may have closed it for being idle.
+        return explain(spark, plan, names_tables)
+
+
+def release(client: Any) -> None:
+    if twin := _twins.pop(client, None):
+        _close(twin)
+
+
+def _fresh(spark: Any, names_tables: bool) -> Twin:
+    from pyspark.sql.connect import proto
+
+    client, session = spark.client, sessions.of(spark.client)
+    old = _twins.get(client)
+    is_current = old and old.changes == session.changes
+    if old and is_current and (old.table_writes == session.table_writes or not names_tables):
+        return old
+    if old:
+        worker.submit(lambda: _close(old))
+    if not hasattr(client, "release_session"):
+        raise NotImplementedError("Spark 3 would keep each session for an hour")
+    own = copy.copy(client)  # It shares the job's connection.
+    own._session_id, own._server_session_id = str(uuid.uuid4()), None
+    twin = _twins[client] = Twin(own, session.changes, session.table_writes)
+    settings = {}
+    try:
+        _clone(client, own._session_id)
+        twin.is_clone = True
+    except Exception:  # before Spark 4.1
+        settings = spark.conf.getAll
+        views, functions = (
+            server.rows(spark, f"SHOW {what} IN {naming.DEFAULT_CATALOG}.default")
+            for what in ("VIEWS", "USER FUNCTIONS")
+        )
+        twin.lacks = {word for _, name, is_temporary in views if is_temporary for word in _words(name)}
+        twin.lacks |= {name.lower() for (name,) in functions}
+    for given, silent in ((settings, True), (_SETTINGS, False)):  # Static ones are the same already.
+        if pairs := [proto.KeyValue(key=key, value=value) for key, value in given.items()]:
+            own.config(
+                proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs, silent=silent))
+            )
+    if old and is_current and twin.is_clone and (old.namespace or [""])[0] == naming.DEFAULT_CATALOG:
+        twin.namespace = old.namespace
+    return twin
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _clone(client: Any, new_id: str) -> None:
+    """Not `cloneSession`, which opens another connection and runs the job's session hooks."""
+    from pyspark.sql.connect import proto
+
+    request = proto.CloneSessionRequest(session_id=client._session_id, new_session_id=new_id)
+    request.user_context.user_id = client._user_id or ""
+    client._stub.CloneSession(request, metadata=client._builder.metadata())
+
+
+def _follow(spark: Any, twin: Twin) -> None:
+    """A clone has the current schema of Spark's own catalog, but not the current catalog."""
+    from pyspark.sql.connect.plan import SQL
+
+    if twin.namespace is None:
+        ((catalog, schema),) = server.rows(spark, "SHOW CURRENT NAMESPACE")
+        namespace = [catalog, *(naming.split(schema) if schema else ())]
+        if catalog != naming.DEFAULT_CATALOG or not twin.is_clone:
+            twin.client.execute_command(SQL(f"USE {naming.join(namespace)}").command(twin.client))
+        twin.namespace = namespace
+
+
+def _close(twin: Twin) -> None:
+    with suppress(Exception):  # The server closes an idle session by itself.
+        twin.client.set_retry_policies([])
+        twin.client.release_session()
+
+
+def release_all() -> None:
+    if _twins:
+        worker.finish(worker.submit(lambda: list(map(release, list(_twins)))))
+
+
+atexit.register(release_all)
+if hasattr(os, "register_at_fork"):  # They are the parent's to release.
+    os.register_at_fork(after_in_child=_twins.clear)
