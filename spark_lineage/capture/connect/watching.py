@@ -40,6 +40,8 @@ def patch_dataframe(module: ModuleType) -> None:
     patch(
         module.DataFrame, "_schema" if hasattr(module.DataFrame, "_schema") else "schema", _noting_schema
     )
+    for name in filter(functools.partial(hasattr, module.DataFrame), ("scalar", "exists")):
+        patch(module.DataFrame, name, _holding_frame)
     calls.remote_frame = _remote_frame
 
 
@@ -147,6 +149,26 @@ def _noting_schema(ask: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if frame := calls.frame_of(df):
             vars(frame)["shown"] = schema
         return schema
+
+    return wrapper
+
+
+class _Held(list[Any]):
+    """It does not go along when the job pickles a plan."""
+
+    def __reduce__(self) -> Any:
+        return list, ()
+
+
+def _holding_frame(subquery: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A subquery keeps its frame, with its label and steps, after the job drops the DataFrame."""
+
+    @functools.wraps(subquery)
+    def wrapper(df: Any) -> Any:
+        column = subquery(df)
+        if frame := calls.frame_of(df):
+            vars(column._expr)[calls.FRAME] = _Held([frame])
+        return column
 
     return wrapper
 
