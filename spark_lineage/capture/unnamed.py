@@ -12,10 +12,13 @@ from typing import NamedTuple
 from spark_lineage.model import Action, Column, Kind, Origin
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.tree import Attribute
-from spark_lineage.plan.values import Relation, Value, combine, merge
+from spark_lineage.plan.values import Formula, Name, Relation, Value, combine, merge
+from spark_lineage.walk import bottom_up
 
 PLACEHOLDER = "…"
 """How the name of each placeholder starts."""
+UNREAD = ("?",)
+"""The text of a formula that we have not seen."""
 
 
 class Rest(NamedTuple):
@@ -26,11 +29,11 @@ class Rest(NamedTuple):
 
     def called(self, name: str) -> Value:
         """One of them. Of a source's columns, each comes from the one of its own name."""
-        if self.value.gap is Origin.UNKNOWN:
-            return _blurred(self.value, self.value.note or "")
-        inputs = (i._replace(column=name) if is_placeholder(i.column) else i for i in self.value.inputs)
-        steps = (replace(f, column=name) if is_placeholder(f.column) else f for f in self.value.formulas)
-        return replace(self.value, inputs=frozenset(inputs), formulas=tuple(steps))
+        value = replace(self.value, formulas=_renamed(self.value.formulas, name))
+        if value.gap is Origin.UNKNOWN:
+            return _blurred(value, value.note or "")
+        inputs = (i._replace(column=name) if is_placeholder(i.column) else i for i in value.inputs)
+        return replace(value, inputs=frozenset(inputs))
 
 
 def is_placeholder(name: str) -> bool:
@@ -42,7 +45,7 @@ def choose(name: str, rests: Sequence[Rest], note: str) -> Value:
     fitting = [rest for rest in rests if name.lower().endswith(rest.suffix.lower())]
     if name and len(fitting) == 1:
         return fitting[0].called(name)
-    return _blurred(merge(rest.value for rest in rests), note)
+    return _blurred(merge(rest.called(name) for rest in rests), note)
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +62,9 @@ class Unnamed(Relation):
         relation, values = combine([self], {}), []
         for column in real:
             value = self.fixed.get(column.name.lower()) or choose(column.name, rests, self.note)
-            values.append(value if names[column.name.lower()] == 1 else self.any_column())
+            values.append(
+                value if names[column.name.lower()] == 1 else merge([value, self.any_column()])
+            )
             for source, copied, *_ in values[-1].inputs:
                 _add_column(relation, source, copied)
         return relation, values
@@ -88,7 +93,7 @@ def of(relation: Relation, output: Sequence[Attribute], suffixes: dict[str, str]
     if not rests:
         return Relation(values, rows, keys, reads)
     fixed = {c.name.lower(): told(relation[c.id]) for c in output if c.name not in rests}
-    return Unnamed(values, rows, keys, reads, fixed, rests, note)
+    return Unnamed(values, rows, keys, reads, fixed=fixed, rests=rests, note=note)
 
 
 def settled(change: Change, real: Sequence[Column] = ()) -> Change:
@@ -117,6 +122,21 @@ def settled(change: Change, real: Sequence[Column] = ()) -> Change:
     return replace(
         change, target=change.target._replace(columns=tuple(real)), relation=whole, columns=columns
     )
+
+
+def _renamed(steps: tuple[Formula, ...], name: str) -> tuple[Formula, ...]:
+    """The steps that made a placeholder, as those of one column. Masking goes by the first."""
+    made: dict[Formula, Formula] = {}
+    is_literal = any(name in step.call.strings for step in steps if step.text == UNREAD)
+    for step in bottom_up(
+        steps, lambda s: s.parents if is_placeholder(s.column) and not is_literal else ()
+    ):
+        if is_placeholder(step.column):
+            text = tuple(Name(name) if type(p) is Name and is_placeholder(p) else p for p in step.text)
+            made[step] = replace(
+                step, column=name, text=text, parents=[made.get(p, p) for p in step.parents]
+            )
+    return tuple(made.get(step, step) for step in steps)
 
 
 def _reads_placeholder(value: Value) -> bool:

@@ -209,7 +209,10 @@ class Pieces:
 
 
 def written(session, code, tmp_path):
-    """The edges of the last write that `code` makes."""
+    return edges(last_write(session, code, tmp_path))
+
+
+def last_write(session, code, tmp_path):
     is_remote, store = isinstance(session, SparkSession), spl.MemoryStore()
     names = {"spark": session, "F": F if is_remote else classic_functions, "files": tmp_path / "files"}
     if is_remote:
@@ -220,7 +223,7 @@ def written(session, code, tmp_path):
         names |= {"s": session.table("s"), "out": str(tmp_path / uuid.uuid4().hex)}
         pivot = names["s"].groupBy("id").pivot("kind")
         exec(code, names | {"p": pivot, "summed": pivot.agg(names["F"].sum("amt"))})
-    return edges(writes(store)[-1])
+    return writes(store)[-1]
 
 
 @pytest.mark.parametrize(
@@ -293,7 +296,31 @@ ALL_ROWS = f"{GROUPED} s.id:FILTER s.amt:FILTER s.kind:FILTER"
 def test_columns_that_only_more_work_would_show_are_unknown(
     remote, sales, tmp_path, code, columns, rows
 ):
-    assert written(remote, code, tmp_path) == wanted(columns, rows)
+    found, found_rows = written(remote, code, tmp_path)
+    unmasked = {"…" if name.startswith("***") else name: inputs for name, inputs in found.items()}
+    assert (unmasked, found_rows) == wanted(columns, rows)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "animals.fillna(0)",
+        "animals.withColumn('h', F.hash('*'))",
+        "animals.localCheckpoint()",
+        "s.select(F.reverse(F.lit('surlaw')), 'amt').limit(1).transpose().fillna(0)",
+        "p.agg(F.max(F.concat('kind', F.lit('Marmot'))), F.sum('amt'))",
+        "summed.select(F.hash('*'), F.concat('id', F.lit('Marmot')), F.lit('Marmot'))",
+        "summed.toDF('x', 'y', 'z').select(F.lit('Marmot'), F.expr('upper(\"Marmot\")'))",
+        'spark.sql(\'SELECT "Marmot", concat(x, "Marmot") FROM pieces(1)\')',
+    ],
+)
+def test_a_name_that_only_the_table_shows_keeps_no_literal_and_no_data(remote, sales, tmp_path, frame):
+    animals = "s.withColumn('k', F.reverse(F.lit('surlaw'))).groupBy('id').pivot('k').count()"
+    event = last_write(remote, f"animals = {animals}\n{frame}.write.saveAsTable('t')", tmp_path)
+    secret = "marmot" if "Marmot" in frame else "surlaw"[::-1]  # Data must not be typed in this file.
+    assert secret in str(remote.table("t").columns).lower()
+    assert len(event.columns) == len(remote.table("t").columns)
+    assert secret not in repr(event).lower()
 
 
 def test_a_server_that_keeps_no_source_is_not_asked_to_infer_again(remote, sales, tmp_path):

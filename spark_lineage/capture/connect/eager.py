@@ -131,6 +131,16 @@ def walk(relation: Any) -> Iterator[Any]:
         stack += inputs(relation)
 
 
+def strings(relation: Any) -> Iterator[str]:
+    """The string literals in a relation and below it."""
+    for one in walk(relation):
+        yield from (literal.string for literal in parts(one, "Literal") if literal.string)
+        for text in (one.sql.query, *(part.expression for part in parts(one, "ExpressionString"))):
+            for kind, typed, _ in sql_text.tokens(text):
+                if kind == "string":
+                    yield from (inner := typed.lstrip("rR")[1:-1], re.sub(r"\\(.)", r"\1", inner))
+
+
 def inputs(relation: Any) -> list[Any]:
     """The relations right below one, whatever its kind."""
     body = getattr(relation, relation.WhichOneof("rel_type"))

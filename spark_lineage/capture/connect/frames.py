@@ -97,7 +97,7 @@ class RemoteFrame(Frame):
         names_tables = any(one.HasField("sql") or one.read.HasField("named_table") for one in found)
         return _Origin([one for one in found if one.read.HasField("data_source")], names_tables)
 
-    def _tables(self) -> list[Node]:
+    def tables(self) -> list[Node]:
         """The frames behind it that read tables by name."""
         *before, _ = self._remote_ancestry()
         return [frame.node() for frame in before if frame._origin.names_tables]
@@ -122,7 +122,7 @@ class RemoteFrame(Frame):
             copy.check(root)
             relation = seen.evaluated(Evaluation(self.call), root)
         except Exception as error:
-            relation = seen.gap(error, self._tables)
+            relation = seen.gap(error, self)
             if not isinstance(error, Unreadable) and "AnalysisException" not in type(error).__name__:
                 worker.failed("read Spark's plan", error)
         relation = seen.marked(relation)
@@ -167,21 +167,22 @@ class _Seen(Frame):
     """A frame as our copy of its plan gives it, with placeholders for the columns that are not known."""
 
     copy: Copy | None = None
+    note: str = ""
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         assert self.copy
         return server.columns(self.copy.struct())
 
-    def gap(self, error: Exception, tables: Callable[[], list[Node]]) -> Relation:
+    def gap(self, error: Exception, whole: RemoteFrame) -> Relation:
         cause = str(error) if isinstance(error, Unreadable) else error
         if self.copy and not self.copy.is_guessed():
             return self.unknown(cause)  # If this fails too, so does the user's own call.
         self.columns, self.output = (Column(unnamed.PLACEHOLDER),), [Attribute(0, unnamed.PLACEHOLDER)]
-        if self.copy is None:
-            return self.unknown(cause)
-        inputs = [one.any_node() for one in self.copy.stand_ins.values() if not one.is_in_place]
-        return stand_ins.blurred(self.call, inputs + tables(), self.copy.note(), id=0)
+        stood_in = self.copy.stand_ins.values() if self.copy else ()
+        inputs = [*(one.any_node() for one in stood_in if not one.is_in_place), *whole.tables()]
+        self.note = self.copy.note() if self.copy else str(self.unknown(cause)[0].note)
+        return stand_ins.blurred(self.call, inputs, self.note, whole.message(), id=0)
 
     def marked(self, relation: Relation) -> Relation:
         if self.copy and not self.copy.is_guessed():
@@ -189,5 +190,4 @@ class _Seen(Frame):
         if self.copy and any(one.guesses_types for one in self.copy.open().values()):
             self.columns = tuple(Column(column.name) for column in self.columns)
         suffixes = self.copy.placeholders() if self.copy and len(self.output) > 1 else {}
-        note = self.copy.note() if self.copy else relation[0].note
-        return unnamed.of(relation, self.output, suffixes, note or "")
+        return unnamed.of(relation, self.output, suffixes, self.copy.note() if self.copy else self.note)

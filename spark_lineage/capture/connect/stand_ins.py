@@ -157,8 +157,11 @@ def computed(spark: Any, relation: Any, known: StructType | None, cause: str, pa
         return stand_in
     is_sql = relation.WhichOneof("rel_type") in ("sql", "with_relations", "read")
     parts = whole.parents if is_sql else [part(one, None) for one in eager.inputs(relation)]
-    gap = None if relation.HasField("transpose") else note(cause)
-    stand_in.scope = blurred(whole.call, [one.node() for one in parts], gap)
+    inputs = [one.node() for one in parts]
+    if relation.HasField("transpose"):
+        stand_in.scope = _opaque(whole.call, inputs)
+    else:
+        stand_in.scope = blurred(whole.call, inputs, note(cause), relation)
     stand_in.rests = [(StringType(), Rest("", stand_in.scope[_ANY_ID]))]
     return stand_in
 
@@ -177,12 +180,18 @@ def checkpoint(spark: Any, relation: Any, known: StructType) -> Computed:
     return Computed(spark, relation, known, "", scope=scope, rests=rests)
 
 
-def blurred(call: UserCall, inputs: list[Node], gap: str | None, id: int = _ANY_ID) -> Relation:
-    """One column that may come from any of `inputs`. It is unknown because of `gap`, else opaque."""
-    relation = Evaluation(call).run(Node("Opaque", inputs, output=[Attribute(id, PLACEHOLDER)]))
-    if gap:
-        relation.values[id], relation.rows[unknown(gap)] = merge([relation[id], unknown(gap)]), None
+def blurred(call: UserCall, inputs: list[Node], gap: str, unread: Any, id: int = _ANY_ID) -> Relation:
+    """One unknown column, from any of `inputs`, for all those of the relation `unread`."""
+    relation = _opaque(call, inputs, id)
+    call.strings = {*call.strings, *eager.strings(unread)}  # A column may be named after one.
+    steps = tuple(replace(step, text=unnamed.UNREAD) for step in relation[id].formulas)
+    relation.values[id] = replace(merge([relation[id], unknown(gap)]), formulas=steps)
+    relation.rows[unknown(gap)] = None
     return relation
+
+
+def _opaque(call: UserCall, inputs: list[Node], id: int = _ANY_ID) -> Relation:
+    return Evaluation(call).run(Node("Opaque", inputs, output=[Attribute(id, PLACEHOLDER)]))
 
 
 def _fill(stand_in: Computed, node: Node, fields: list[StructField], pivoted: int) -> None:
