@@ -4,11 +4,13 @@
 
 The store is 100 pipelines of 100 tables in 10 layers, each run 10 times. A store of one such
 pipeline gives the same answers, and so shows what size alone costs. A FOLDER is kept and reused.
+Times are CPU times.
 """
 
 import csv
 import os
 import random
+import resource
 import shutil
 import statistics
 import subprocess
@@ -82,14 +84,20 @@ def fill(folder, pipelines):
                     (folder / "events" / f"{id}.json").write_bytes(stamp + b"\n" + body)
 
 
+def cpu_time():
+    """Of this process and those that it has waited for. Other work on the machine hardly changes it."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def medians(*jobs, rounds):
     """Seconds for each job. They take turns, so that a busy machine slows them alike."""
     times = [[] for _ in jobs]
     for _ in range(rounds):
         for job, spent in zip(jobs, times, strict=True):
-            start = time.perf_counter()
+            start = cpu_time()
             job()
-            spent.append(time.perf_counter() - start)
+            spent.append(cpu_time() - start)
     return [statistics.median(spent) for spent in times]
 
 
@@ -97,11 +105,11 @@ def process(*arguments):
     """The seconds, peak megabytes and output of a new Python process."""
     # ru_maxrss would include the memory of this process at the fork.
     peak = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
-    start = time.perf_counter()
+    start = cpu_time()
     command = [sys.executable, "-c", peak + arguments[0], *map(str, arguments[1:])]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     answer, _, status = output.partition("Name:\t")
-    return time.perf_counter() - start, int(status.split("VmHWM:")[1].split()[0]) / 1024, answer
+    return cpu_time() - start, int(status.split("VmHWM:")[1].split()[0]) / 1024, answer
 
 
 def ask(folder):
@@ -151,7 +159,7 @@ def measure_questions(root):
     for name, question in questions.items():
         rows = len(question(big))
         assert rows == len(question(small))
-        a, b = medians(*(lambda s=s, q=question: q(s) for s in (small, big)), rounds=5)
+        a, b = medians(*(lambda s=s, q=question: q(s) for s in (small, big)), rounds=15)
         print(f"{name:28}{rows:8,}{a * 1e3:12.1f} ms{b * 1e3:9.1f} ms{b / a:7.2f}")
 
 
@@ -166,8 +174,8 @@ def measure_whole_store(root):
         "diff of two stores": lambda: spl.diff(big, changed),
         "unused_columns of all": lambda: spl.unused_columns(store=big),
     }.items():
-        start = time.perf_counter()
-        print(f"{name:28}{len(question()):8,}{'':15}{(time.perf_counter() - start) * 1e3:9.0f} ms")
+        start = cpu_time()
+        print(f"{name:28}{len(question()):8,}{'':15}{(cpu_time() - start) * 1e3:9.0f} ms")
 
 
 if __name__ == "__main__":

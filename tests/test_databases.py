@@ -10,7 +10,7 @@ from spark_lineage.model import Column
 from spark_lineage.plan import jdbc
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.walk import bottom_up
-from tests.test_urls import PASSWORD, canaries, fuzz
+from tests.fuzzing import ANY_PASSWORD, fuzz, secrets
 
 # Each name, then every spelling of it: a URL without `jdbc:`, two spaces, and a table.
 SPELLINGS = r"""
@@ -211,14 +211,14 @@ def test_every_dialect_is_one_of_sqlglots():
 
 
 @fuzz
-@given(st.sampled_from([url for url, _, _ in spellings() if "//" in url]), PASSWORD, st.data())
+@given(st.sampled_from([url for url, _, _ in spellings() if "//" in url]), ANY_PASSWORD, st.data())
 def test_no_login_or_parameter_gets_into_a_name(url, password, data):
     vendor = databases.vendor_of(url)
     if "@" not in url and vendor.scheme != "bigquery":
         # `//me:1/x@host` is also a path on the host `me`.
         url = url.replace("//", f"//CANARY:a{password}@", 1)
     key = data.draw(st.sampled_from(["password", "token", "sslKey", "anything"]))
-    value = data.draw(canaries("".join(set("a1/?;:@#&=%!$+,()") - set(vendor.separators))))
+    value = data.draw(secrets("".join(set("a1/?;:@#&=%!$+,()") - set(vendor.separators))))
     separator = vendor.separators[0] if "=" in url else "?" if vendor.separators == "&" else ";"
     name = naming.jdbc_name(f"{url}{separator}{key}={value}", ["t"])
     assert "canary" not in name.lower()

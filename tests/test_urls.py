@@ -3,20 +3,10 @@
 import doctest
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 
 from spark_lineage import databases, naming, urls
-
-fuzz = settings(max_examples=200, derandomize=True, database=None, deadline=None)
-
-
-def canaries(alphabet):
-    around = st.text(alphabet, max_size=3)
-    return st.builds("{}CANARY{}CANARY{}".format, around, around, around)
-
-
-PASSWORD = canaries("a1/?;:@#&=%!$+,() ")
+from tests.fuzzing import ANY_PASSWORD, fuzz
 
 
 @pytest.mark.parametrize("module", [urls, databases])
@@ -95,7 +85,7 @@ def test_what_cannot_be_parsed_stays_apart_and_tells_nothing():
     ],
 )
 @fuzz
-@given(PASSWORD)
+@given(ANY_PASSWORD)
 def test_no_form_of_a_url_holds_its_secret(url, secret):
     text = url.format(secret)
     shown = [naming.path_name(text), naming.files_name(text), urls.public(text)]

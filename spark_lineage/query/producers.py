@@ -60,11 +60,14 @@ def _content_read(index: Index, dataset: Dataset, time: float, run_id: str) -> C
 def _names_as_written(
     content: Content, write: Event, written_at: float, read: Dataset, read_at: float
 ) -> dict[str, str]:
-    written = {}
-    for derivation in write.columns:
-        (name,), same = content.follow((derivation.column,), nextafter(written_at, inf), read_at)
+    written, since = {}, nextafter(written_at, inf)
+    altered = content.era(since) != content.era(read_at)
+    for made in write.columns:
+        (name,), same = (
+            content.follow((made.column,), since, read_at) if altered else ((made.column,), True)
+        )
         if same:
-            written[content.key(name)] = derivation.column
+            written[content.key(name)] = made.column
     masked = dict(unmasked_names(write.target.columns, read.columns))
     names = [column.name for column in read.columns] or list(map(content.spelling, written))
     keys = {name: content.key(masked.get(name, name)) for name in names}

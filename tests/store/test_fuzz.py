@@ -18,7 +18,7 @@ from spark_lineage.store import codec
 from spark_lineage.store.testing import copy
 from tests.documents import store_report
 from tests.events import store_of, write
-from tests.query.test_names_fuzz import NOISE, PASSWORD, ROOT, SECRET, WORD, fuzz
+from tests.fuzzing import NOISE, PASSWORD, ROOT, SECRET, WORD, fuzz
 
 EVENT = codec.encode(copy("a", "b", 2)._replace(id="0" * 32))
 ODD_VALUES = [None, True, -1, 0, 7, 1e300, [], [[]], [""], {}, "", "`.", "\0", "\udcff", "nan", "c.db.a"]
