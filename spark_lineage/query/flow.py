@@ -41,12 +41,15 @@ class LinkedWrite:
 
     def __init__(self, event: Event, walk: Walk, rounds: int) -> None:
         self.event, self._walk, self._rounds = event, walk, rounds
-        self.target = _as_shown(event.target, event.time, walk.index)
         # Just before, as the event may replace the very dataset that it read.
         before = nextafter(time_read(walk.index, event), -inf)
         self.sources = [_as_shown(source.dataset, before, walk.index) for source in event.sources]
         self.depth = 0
         self._producers: dict[int, Producers] = {}
+
+    @cached_property
+    def target(self) -> Dataset:
+        return _as_shown(self.event.target, self.event.time, self._walk.index)
 
     @property
     def name(self) -> str:

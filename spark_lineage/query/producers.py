@@ -70,5 +70,6 @@ def _names_as_written(
             written[content.key(name)] = made.column
     masked = dict(unmasked_names(write.target.columns, read.columns))
     names = [column.name for column in read.columns] or list(map(content.spelling, written))
-    keys = {name: content.key(masked.get(name, name)) for name in names}
-    return {name: written[key] for name, key in keys.items() if key in written}
+    return {
+        name: written[key] for name in names if (key := content.key(masked.get(name, name))) in written
+    }

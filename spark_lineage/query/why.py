@@ -72,6 +72,5 @@ def _formulas(write: LinkedWrite, made: Derivation, inputs: list[Input], row: Re
 
 def _placed(row: Reason, event: Event, at: int) -> Reason:
     call = event.call(at)
-    if site := call.site:
-        row = row._replace(file=site.file, line=site.line, function=site.function)
-    return row._replace(operation=call.operation, job=event.job)
+    site = call.site._asdict() if call.site else {}
+    return row._replace(operation=call.operation, job=event.job, **site)
