@@ -35,10 +35,12 @@ def spark(request, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _as_in_a_new_process():
-    """No test sees what another recorded outside a session."""
+def _as_in_a_new_process(monkeypatch):
+    """No test sees what another collected, or recorded outside a session."""
     from spark_lineage import run
+    from spark_lineage.capture import provenance
 
+    monkeypatch.setattr(provenance, "_in_process", provenance.Taken())
     run.process_run.cache_clear()
     run._store_at.cache_clear()
 

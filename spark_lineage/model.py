@@ -103,7 +103,7 @@ class Kind(StrEnum):
 
 
 class CallSite(NamedTuple):
-    file: str  # relative to the job's working directory where it lies below it
+    file: str  # relative to its repository, else to where it is installed or to the working directory
     line: int
     function: str  # module.qualified_name
 
@@ -144,6 +144,9 @@ class Input(NamedTuple):
     masking: bool = False
     into: Path = ()  # the field of the output that it feeds
     shape: Shape = Shape.KEPT
+    unmasking: bool = False  # it decrypts, and so undoes any masking before it
+    possible: bool = False  # The job had taken it to the driver, and may have fed it back.
+    naming: bool = False  # Its values became the name of the output, as in a pivot.
 
     @property
     def column_subtype(self) -> Subtype:
@@ -171,8 +174,11 @@ class Input(NamedTuple):
             shape = self.shape if found.shape is Shape.KEPT else found.shape
             into = self.into + found.into if self.shape is Shape.KEPT else self.into
             subtype = found.subtype.then(self.subtype)
-            masking = found.masking or self.masking
-            yield Input(found.source, found.column, found.path, subtype, masking, into, shape)
+            masking = self.masking or (found.masking and not self.unmasking)
+            unmasking = self.unmasking or (found.unmasking and not self.masking)
+            possible, naming = self.possible or found.possible, self.naming or found.naming
+            source, column, path = found.source, found.column, found.path
+            yield Input(source, column, path, subtype, masking, into, shape, unmasking, possible, naming)
 
 
 class Call(NamedTuple):
@@ -182,6 +188,21 @@ class Call(NamedTuple):
     args: tuple[str, ...] = ()
     site: CallSite | None = None
     parents: tuple[int, ...] = ()  # the calls that made its input frames, all earlier in the list
+    callers: tuple[CallSite, ...] = ()  # the user's lines that led to `site`, nearest first
+    sql: str = ""  # the whole statement of `spark.sql`, masked
+
+
+class Constant(NamedTuple):
+    """One literal of a formula, and where it is typed. That is all that is kept of a masked one."""
+
+    text: str  # as in the formula
+    source: str  # "code"; "parameter" or "data" if it arrived at run time; "date" for a parameter's date
+    file: str = ""
+    line: int = 0
+    nth: int = 0  # among the constants of that line, as `constants` lists them
+    # Its place in a shuffled list of the job's constants. Where two events have the same digest of
+    # their code, masked literals are equal exactly if their ranks are.
+    rank: int = 0
 
 
 class Step(NamedTuple):
@@ -191,6 +212,11 @@ class Step(NamedTuple):
     column: str  # the column that it made; "" for a condition on rows
     expression: str
     parents: tuple[int, ...] = ()  # the steps that made its operands, all earlier in the list
+    file: str = ""  # where it is written, if that is not the line of its call
+    line: int = 0
+    sql_line: int = 0  # in its call's `sql`, from 1
+    part: str = ""  # of that statement: a CTE's or subquery's name, a union's branch
+    constants: tuple[Constant, ...] = ()  # all that are masked, and those typed on another line
 
 
 class Derivation(NamedTuple):
@@ -203,6 +229,15 @@ class Derivation(NamedTuple):
     note: str | None = None  # the cause, when the origin is opaque or unknown
 
 
+class Named(NamedTuple):
+    """A column or field that the job's code names, and so fails without, though no output uses it."""
+
+    dataset: str  # It need not be among the event's sources: a CTE may go unused.
+    column: str
+    path: Path = ()
+    call: int = 0  # the first to name it, in `Event.calls`
+
+
 class Newer(NamedTuple):
     """The body of an event that holds keys or values which only a later release knows."""
 
@@ -210,7 +245,7 @@ class Newer(NamedTuple):
     missed: tuple[str, ...]  # those of them without which no answer may be an all-clear
 
 
-STAMP = ("id", "time", "run_id", "engine")
+STAMP = ("id", "time", "run_id", "engine", "code")
 """The fields of an Event that differ from run to run. They hold no records. The rest is its body."""
 
 
@@ -237,10 +272,18 @@ class Event(NamedTuple):
     needs: tuple[str, ...] | None = None  # the keys and values that a reader must know; None: all values
     newer_stamp: str = "{}"  # the stamp's keys that only a later release knows, as JSON
     newer_body: Newer | None = None
+    # What ran, as far as is known: commit, dirty ("true"), repository (a URL), digest (of the code).
+    code: tuple[tuple[str, str], ...] = ()
+    named: tuple[Named, ...] = ()
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""
         return self.calls[at] if self.calls else Call("")
+
+    def site(self, step: Step) -> CallSite | None:
+        """Where one of its steps is written."""
+        site = self.call(step.call).site
+        return site._replace(file=step.file, line=step.line) if site and step.file else site
 
     def without_stamp(self) -> "Event":
         """What every run of the same code repeats."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 STRING = r"""\b[rR]'[^']*'?|\b[rR]"[^"]*"?|'(?:[^'\\]|\\.)*['\\]?|"(?:[^"\\]|\\.)*["\\]?"""
@@ -25,6 +26,12 @@ def tokens(text: str) -> Iterator[Token]:
     while found := _TOKEN.search(text, at):
         at = _comment_end(text, found.end()) if found[0] == "/*" else found.end()
         yield Token(str(found.lastgroup), text[found.start() : at], found.start())
+
+
+@lru_cache(maxsize=16)
+def all_tokens(text: str) -> tuple[Token, ...]:
+    """Several parts read the same statement, one after another."""
+    return tuple(tokens(text))
 
 
 def bare(text: str) -> str:

@@ -6,9 +6,17 @@ from pathlib import Path
 import pyspark
 from pyspark.sql import SparkSession
 
+from spark_lineage.capture import recording
+from spark_lineage.run import active_run
 from tests.integration.servers import free_port, listening, serving
 
 VERSION = tuple(int(part) for part in pyspark.__version__.split(".")[:2])
+
+
+def delivered(store):
+    """The events of a session that is still open. A job does not wait for those of its reads."""
+    recording.finish(active_run())
+    return list(store.events())
 
 
 def settings(folder):

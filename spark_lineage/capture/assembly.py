@@ -7,10 +7,11 @@ from functools import partial
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import provenance
+from spark_lineage.capture import checkout, job_code, provenance
 from spark_lineage.masking.names import all_names
 from spark_lineage.masking.notes import Notes
-from spark_lineage.model import Dataset, Event
+from spark_lineage.masking.policy import Literal, is_date
+from spark_lineage.model import Constant, Dataset, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.column_names import ColumnNames
 from spark_lineage.plan.masked import Job
@@ -31,9 +32,28 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     def written(dataset: Dataset) -> Iterator[tuple[str, ...]]:
         return (columns for notes in (_own, *stored) for columns in sorted(notes.of(dataset)))
 
-    made = events.event(change, call, _job(run)._replace(written=written))
+    calls, run_code = events.calls_of(change, call), job_code.of(run)
+    code, files = run_code.of(calls)
+
+    def sql_line(call: UserCall, offset: int) -> tuple[str, int] | None:
+        origin = run_code.origin(call)
+        return (checkout.shown(origin.source.file), origin.line(offset)) if origin else None
+
+    def constant(literal: Literal, call: UserCall, file: str, line: int) -> Constant | None:
+        places = [(checkout.shown(source.file), typed) for source, typed in run_code.find(literal, call)]
+        if not places:
+            return None
+        found, typed = min(places, key=lambda p: (p[0] != file, abs(p[1].line - line) * (p[0] == file)))
+        # A job that loops over days has them typed in its code, but not in the formula.
+        is_in_formula = found == file and (typed.line >= line or run_code.origin(call))
+        source = "date" if is_date(literal) and not is_in_formula else "code"
+        return Constant("", source, found, typed.line, typed.nth, code.rank(literal))
+
+    job = _job(run)._replace(written=written, sql_line=sql_line, constant=constant)
+    made = events.event(change, calls, job)
     _own.add(*_own.missing(made))
-    return made._replace(run_id=run.id, job=run.job, engine=engine)
+    facts = checkout.facts(files, code.digest) | ({"digest": code.digest} if code.digest else {})
+    return made._replace(run_id=run.id, job=run.job, engine=engine, code=tuple(facts.items()))
 
 
 def with_target(before: Event, after: Event, run: Run) -> Event:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from spark_lineage.capture import catalogs, jvm, sites, worker
+from spark_lineage.capture import catalogs, driver, jvm, sites, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.plan.masked import ColumnArgument
@@ -102,7 +102,8 @@ def is_awake() -> bool:
 
 def user_call(operation: str, args: tuple[object, ...] = ()) -> UserCall:
     site, library_function = sites.here()
-    return UserCall(library_function or operation, () if library_function else args, site)
+    args = () if library_function else args
+    return UserCall(library_function or operation, args, site, driver=driver.if_used(active_run()))
 
 
 def summary(args: Any, depth: int = 0) -> tuple[object, ...]:

@@ -35,6 +35,7 @@ class Frame:
     link: Callable[["Frame"], Node] | None = None
     reader: dict[str, str] = field(default_factory=dict)  # the format and options that name its source
     relation: Relation | None = None
+    amend: Callable[["Frame", Relation], Relation] | None = None  # adds what its plan cannot show
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -51,6 +52,7 @@ class Frame:
 
     def evaluated(self, run: Evaluation, root: Node) -> Relation:
         relation = run.run(root)
+        relation = self.amend(self, relation) if self.amend else relation
         is_named_constant = self.call.label and not relation.reads and not self.parents
         return Evaluation(self.call).run(in_memory(self)) if is_named_constant else relation
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Generator
 from typing import Any
 
-from spark_lineage.capture import calls, frames, patching
+from spark_lineage.capture import calls, driver, frames, patching, provenance
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -17,6 +17,7 @@ from spark_lineage.plan.values import UserCall
 from spark_lineage.run import active_run
 
 _NO_COLUMNS = {"count", "isEmpty"}
+_GIVES_NO_VALUES = {"show", "foreach", "foreachPartition", "isEmpty"}
 _SEVERAL = {"_MergeOperation", "_OrderedMerge", "_AsOfMerge", "_CrossMergeOperation", "_Concatenator"}
 _SEVERAL |= {"SimpleNamespace"}  # what pandas passes for an operation with several inputs
 
@@ -52,10 +53,14 @@ def whole(frame: Frame, target: Dataset) -> Change:
     return Change(Action.READ, target, None, relation, columns)
 
 
-def taken(frame: Frame, call: UserCall) -> list[Change]:
+def taken(frame: Frame, call: UserCall, kept: driver.Take | None = None) -> list[Change]:
+    """`kept` is told of it, if the job gets to see the rows."""
     call.parents = [frame.call]
     columns = () if call.operation in _NO_COLUMNS else frame.columns
-    return [whole(frame, events.in_memory(call, columns, call.operation))]
+    change = whole(frame, events.in_memory(call, columns, call.operation))
+    if kept:
+        kept.add(change, frame.call)
+    return [change]
 
 
 def take(call: Invocation) -> Generator[None, None, None]:
@@ -66,7 +71,9 @@ def take(call: Invocation) -> Generator[None, None, None]:
         return
     frame.before_running()
     user_call = call.user_call(())
-    changes = functools.partial(taken, frame, user_call)
+    kept = driver.of(run).take(user_call) if run and call.operation not in _GIVES_NO_VALUES else None
+    provenance.listener.set(kept.see if kept else None)
+    changes = functools.partial(taken, frame, user_call, kept)
     recording = run and Recording(user_call, run, df.sparkSession, changes)
     yield
     if call.error:

@@ -1,65 +1,169 @@
-"""Which files are the job's own: the modules that it has loaded, and the SQL files beside them."""
+"""The job's code: the files that its calls come from, what they import, and the SQL files it ran."""
 
+import hashlib
 import itertools
 import linecache
 import os
 import sys
-import sysconfig
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from spark_lineage.capture.sites import LIBRARIES
+from spark_lineage import constants
+from spark_lineage.capture import checkout, sites, source
+from spark_lineage.capture.sites import UserSite
+from spark_lineage.capture.source import Source
+from spark_lineage.capture.sql_origins import SqlOrigin, find_origin
+from spark_lineage.constants import Typed
+from spark_lineage.masking.policy import Literal
+from spark_lineage.plan.values import UserCall
+from spark_lineage.run import Run
+from spark_lineage.walk import bottom_up
 
 MAX_FOLDERS = 2000
 """How many folders of a project are searched for SQL files."""
 MAX_SQL_FILE = 1 << 20
 
-_INSTALLED = {"site-packages", "dist-packages"}
+_NOT_CODE = {
+    "site-packages",
+    "dist-packages",
+    "node_modules",
+    "__pycache__",
+    "spark-warehouse",
+    "metastore_db",
+}
 
 
-def python_texts(module: str) -> list[str]:
-    """The source of each of its modules and notebook cells. `module` is known to be one of its own."""
-    return _texts(module.partition(".")[0], len(sys.modules), len(linecache.cache))
+class Code:
+    """A set of files. Its digest and its ranks do not depend on which file holds what, or where."""
+
+    def __init__(self, sources: frozenset[Source]) -> None:
+        self._sources = sources
+
+    @cached_property
+    def digest(self) -> str:
+        return (
+            hashlib.sha256(b"digest" + self._fingerprint).hexdigest()[:32] if self._fingerprint else ""
+        )
+
+    def rank(self, literal: Literal) -> int:
+        """See `model.Constant`. The order is shuffled by a key that only the code itself gives."""
+        return self._ranks.get(literal.value, 0)
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        parts = sorted(part for one in self._sources for part in one.fingerprints)
+        return hashlib.sha256(b"".join(parts)).digest() if parts else b""
+
+    @cached_property
+    def _ranks(self) -> dict[str | float, int]:
+        # The digest ignores the layout of a string of several lines, and so must this.
+        values = {value for one in self._sources for value in one.constants if "\n" not in str(value)}
+        order = sorted(
+            values, key=lambda v: hashlib.sha256(self._fingerprint + ascii(v).encode()).digest()
+        )
+        return {value: rank for rank, value in enumerate(order, 1)}
 
 
-@lru_cache(maxsize=8)
-def _texts(package: str, *sizes: int) -> list[str]:
-    """`sizes` outdate the cache. An installed package is the job's only if it is `package`."""
-    cells = (entry for entry in list(linecache.cache.values()) if len(entry) == 4 and entry[1] is None)
-    found, standard = [lines for _, _, lines, _ in cells], sysconfig.get_path("stdlib")
-    for name, module in list(sys.modules.items()):
-        names = getattr(module, "__dict__", {})
-        file, top = names.get("__file__"), name.partition(".")[0]
-        if isinstance(file, str) and file.endswith(".py") and top not in LIBRARIES:
-            is_library = file.startswith(standard) or not _INSTALLED.isdisjoint(file.split(os.sep))
-            if top == package or not is_library:
-                found.append(linecache.getlines(file, names))
-    return list(map("".join, found))
+_code = lru_cache(maxsize=64)(Code)
 
 
-@cache
-def project_of(file: str) -> Path:
-    """The checkout that holds a file, else its outermost package, else its folder."""
-    folders = Path(file).parents
-    own = list(itertools.takewhile(lambda folder: folder.name not in _INSTALLED, folders))
-    checkout = next((folder for folder in own if (folder / ".git").exists()), None)
-    packages = list(itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), own))
-    return (
-        checkout
-        if checkout and len(own) == len(folders)
-        else (packages or folders)[-1 if packages else 0]
-    )
+class RunCode:
+    """Finds the code behind the calls of one run, and remembers it for that run."""
+
+    def __init__(self) -> None:
+        self._python: dict[tuple[object, ...], list[Source]] = {}
+        self._sql_files: dict[Path, list[Source]] = {}
+        self._origins: dict[tuple[str, object], SqlOrigin | None] = {}
+
+    def of(self, calls: Iterable[UserCall]) -> tuple[Code, list[str]]:
+        """With the names of its files, those of the last call first."""
+        lists = {
+            id(found): found for call in calls for found in (self._sql_file(call), self._modules(call))
+        }
+        sources = list(dict.fromkeys(one for found in reversed(lists.values()) for one in found))
+        return _code(frozenset(sources)), [one.file for one in sources]
+
+    def find(self, literal: Literal, call: UserCall) -> Iterator[tuple[Source, Typed]]:
+        """Each place where a call's literal is typed: in its SQL file first, then in its own file."""
+        for one in (*self._sql_file(call), *self._modules(call)):
+            yield from ((one, typed) for typed in one.constants.get(literal.value, ()))
+
+    def origin(self, call: UserCall) -> SqlOrigin | None:
+        """Where the statement of `spark.sql` is typed."""
+        site = call.site
+        if not call.sql or not isinstance(site, UserSite):
+            return None
+        if (key := (call.sql, site.place)) not in self._origins:
+            if len(self._origins) > 1000:
+                self._origins.clear()
+            self._origins[key] = find_origin(
+                call.sql, site, self._modules(call), lambda: self._files(site)
+            )
+        return self._origins[key]
+
+    def _sql_file(self, call: UserCall) -> list[Source]:
+        origin = self.origin(call)
+        return [origin.source] if origin and origin.source.is_sql else _NOTHING
+
+    def _modules(self, call: UserCall) -> list[Source]:
+        if not isinstance(site := call.site, UserSite):
+            return _NOTHING
+        if (key := (site.files, len(sys.modules))) not in self._python:
+            self._python[key] = _reachable([site, *site.callers])
+        return self._python[key]
+
+    def _files(self, site: UserSite) -> Iterator[Source]:
+        for project in dict.fromkeys(
+            checkout.project_of(file) for file in site.files if os.path.isabs(file)
+        ):
+            if project not in self._sql_files:
+                self._sql_files[project] = list(map(source.read, _sql_files(project)))
+            yield from self._sql_files[project]
 
 
-@cache
-def sql_files(project: Path) -> dict[Path, str]:
-    found = {}
+_NOTHING: list[Source] = []
+_by_run: "WeakKeyDictionary[Run, RunCode]" = WeakKeyDictionary()
+
+
+def of(run: Run) -> RunCode:
+    return _by_run.get(run) or _by_run.setdefault(run, RunCode())
+
+
+def _reachable(chain: list[UserSite]) -> list[Source]:
+    """The files of a call and of its callers, and all of the job's own that they import."""
+    packages = {site.source: site.package for site in chain}
+    own = {site.module.partition(".")[0] for site in chain}
+
+    def imported(importer: Source) -> Iterator[Source]:
+        for dots, name in importer.imports:
+            above = packages[importer].rsplit(".", dots - 1)[:1] if dots else []
+            parts = ".".join(filter(None, [*above, name])).split(".")
+            for length in range(1, len(parts) + 1):
+                module = getattr(sys.modules.get(".".join(parts[:length])), "__dict__", {})
+                file = str(module.get("__file__"))
+                is_own = parts[0] in own or not checkout.is_installed(file)
+                if file.endswith(".py") and is_own and parts[0] not in sites.LIBRARIES:
+                    found = running.get(file) or source.read(file, module)
+                    packages.setdefault(found, str(module.get("__package__") or ""))
+                    yield found
+
+    running = {one.file: one for one in packages}
+    starts = list(packages)
+    if any(checkout.shown(file).startswith("Cell ") for file in running):  # Any cell may use any other.
+        cells = [file for file, entry in list(linecache.cache.items()) if entry[1:2] == (None,)]
+        starts += [source.read(file) for file in cells if checkout.shown(file).startswith("Cell ")]
+        packages = dict.fromkeys(starts, "") | packages
+    return list(dict.fromkeys([*starts, *bottom_up(starts, imported)]))
+
+
+def _sql_files(project: Path) -> Iterator[str]:
     for folder, inner, files in itertools.islice(os.walk(project), MAX_FOLDERS):
-        inner[:] = sorted(n for n in inner if n[0] != "." and "=" not in n and n not in _NOT_CODE)
-        for file in (Path(folder, name) for name in sorted(files) if ".sql" in name.lower()):
-            if file.is_file() and file.stat().st_size <= MAX_SQL_FILE and os.access(file, os.R_OK):
-                found[file] = file.read_text(encoding="utf-8-sig", errors="replace")
-    return found
-
-
-_NOT_CODE = {*_INSTALLED, "node_modules", "__pycache__", "spark-warehouse", "metastore_db"}
+        inner[:] = sorted(
+            name for name in inner if name[0] != "." and "=" not in name and name not in _NOT_CODE
+        )
+        paths = (os.path.join(folder, name) for name in sorted(files) if constants.is_sql_file(name))
+        yield from (
+            path for path in paths if os.path.isfile(path) and os.path.getsize(path) <= MAX_SQL_FILE
+        )

@@ -12,6 +12,7 @@ import wrapt
 
 from spark_lineage.capture import (
     calls,
+    feedback,
     hops,
     patching,
     provenance,
@@ -19,6 +20,7 @@ from spark_lineage.capture import (
     table_function,
     threads,
     transformations,
+    variables,
     views,
     worker,
     writers,
@@ -73,6 +75,8 @@ def install() -> None:
         hooks |= {"threading": threads.patch_threads, "multiprocessing.pool": threads.patch_pool}
         hooks |= {"concurrent.futures.thread": threads.patch_executor}
         hooks |= dict.fromkeys(("pyspark.context", "pyspark.core.context"), _patch_context)
+        hooks |= dict.fromkeys(("pyspark.sql.udf", "pyspark.sql.connect.udf"), _patch_udfs)
+        hooks |= dict.fromkeys(("pyspark.ml.base", "pyspark.ml.evaluation"), _patch_learning)
         for name, hook in [*hooks.items(), *_CONNECT_HOOKS]:
             wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
 
@@ -117,7 +121,7 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
         writes = returns == "None" or "StreamingQuery" in returns
         return [_hooked(operation, writers.write)] * writes
     if hook := _OWN_HOOKS.get((owner, name)):
-        around_sql = [transformations.running_arguments, table_function.answering]
+        around_sql = [transformations.running_arguments, table_function.answering, variables.following]
         return [_hooked(operation, hook), *around_sql * (name == "sql")]
     if owner == "DataFrame" and name in ("write", "writeTo", "writeStream", "mergeInto"):
         return [writers.noting_frame]
@@ -174,6 +178,20 @@ def _patch_delta(module: ModuleType) -> None:
 
 def _patch_context(module: ModuleType) -> None:
     patch(module.SparkContext, "stop", _forgetting)
+    for name in ("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile"):
+        patch(module.SparkContext, name, _hooked(f"sparkContext.{name}", feedback.read_as_rdd))
+
+
+def _patch_udfs(module: ModuleType) -> None:
+    patch(module.UserDefinedFunction, "__call__", feedback.before(feedback.note_udf, "look at a UDF"))
+    patch(module.UDFRegistration, "register", feedback.before(feedback.note_registered, "look at a UDF"))
+
+
+def _patch_learning(module: ModuleType) -> None:
+    owner, name = (
+        (module.Estimator, "fit") if module.__name__.endswith("base") else (module.Evaluator, "evaluate")
+    )
+    patch(owner, name, feedback.before(feedback.note_fit, f"track a call to {name}"))
 
 
 def _forgetting(stop: Callable[..., None]) -> Callable[..., None]:

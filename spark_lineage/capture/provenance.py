@@ -4,14 +4,18 @@ import functools
 import itertools
 import math
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import job_code, source, worker
+from spark_lineage.capture import job_code, worker
 from spark_lineage.capture.sites import UserSite
+from spark_lineage.constants import Typed, as_literal
 from spark_lineage.masking.policy import Literal, Provenance, Use
 from spark_lineage.plan.values import UserCall, serial
 from spark_lineage.run import Run, active_run
@@ -19,6 +23,7 @@ from spark_lineage.run import Run, active_run
 MAX_VALUES = 2000
 """How many values of one result are remembered. Of a larger one, any value is taken to be a part."""
 MAX_REMEMBERED = 100_000
+_SCALARS = (str, int, float, bytes, bytearray, Decimal, date, time, timedelta)
 _SPARKS_OWN = (0, 1, "true", "false")  # defaults, which nobody has to type
 
 
@@ -44,13 +49,25 @@ _in_process = Taken()
 _in_run: "WeakKeyDictionary[Run, Taken]" = WeakKeyDictionary()
 
 
+Sample = Sequence[Literal | None]
+"""Some values of the driver's. None stands for any that were not looked at."""
+
+listener: ContextVar[Callable[[dict[str, Sample] | None], None] | None] = ContextVar(
+    "spark_lineage.take", default=None
+)
+"""Is told the values of each column of the result that is on its way, if they can all be listed."""
+
+
 def noting_values(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps `collect` and its like. It works while nothing is tracked too: a session may open later."""
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if worker.inside.get():
+            return function(*args, **kwargs)
+        listener.set(None)
         result = function(*args, **kwargs)
-        if result is not None and not worker.inside.get():
+        if result is not None:
             with worker.guarded("note the values that reached the driver"):
                 _note(result, is_rows=function.__name__ not in ("count", "isEmpty"))
         return result
@@ -59,67 +76,101 @@ def noting_values(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _note(result: Any, is_rows: bool) -> None:
-    values = list(itertools.islice(_values([result]), MAX_VALUES + 1))
-    is_whole = len(values) <= MAX_VALUES and ... not in values
-    hashes = {hash(source.as_literal(value).value) for value in values}
+    columns = by_column(result)
+    values = [value for sample in columns.values() for value in sample]
     run = active_run()
     for taken in (_in_process, *([_in_run.setdefault(run, Taken())] if run else [])):
-        taken.add(hashes, is_rows, is_whole)
+        taken.add(hashes(values), is_rows, None not in values)
+    if tell := listener.get():
+        tell(None if None in values or (is_rows and not {"", "0"}.isdisjoint(columns)) else columns)
+        listener.set(None)
+
+
+def by_column(data: Any) -> dict[str, Sample]:
+    """Of rows, a pandas frame or an Arrow table. What has no columns is under the name ""."""
+    if hasattr(data, "to_pydict") and hasattr(data, "slice"):
+        columns: list[tuple[Any, Any]] = list(data.slice(0, MAX_VALUES + 1).to_pydict().items())
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):
+        columns = list(data.iloc[: MAX_VALUES // max(len(data.columns), 1) + 2].items())
+    elif isinstance(data, list) and data and hasattr(data[0], "__fields__"):
+        rows = data[: MAX_VALUES // max(len(data[0]), 1) + 2]
+        columns = list(zip(data[0].__fields__, zip(*rows, strict=False), strict=False))
+    elif isinstance(data, list) and data and type(data[0]) in (tuple, list):
+        rows = data[: MAX_VALUES // max(len(data[0]), 1) + 2]
+        columns = list(enumerate(zip(*rows, strict=False)))
+    else:
+        return {"": sample(data)} if not isinstance(data, list) or data else {}
+    found: dict[str, Sample] = {}
+    for name, values in columns:
+        found[str(name)] = [*found.get(str(name), ()), *sample(values, MAX_VALUES // len(columns) + 1)]
+    return found
+
+
+def sample(data: Any, most: int = MAX_VALUES) -> Sample:
+    values = list(itertools.islice(_values([data]), most + 1))
+    return [None if value is ... else as_literal(value) for value in values[:most]] + [None] * (
+        len(values) > most
+    )
+
+
+def hashes(sample: Iterable[Literal | None]) -> set[int]:
+    return {hash(literal.value) for literal in sample if literal}
 
 
 def _values(items: Iterable[Any]) -> Iterator[Any]:
-    """Each scalar, and `...` for rows that cannot be looked at: those of an iterator or an RDD."""
+    """Each scalar, and `...` for what cannot be looked into, such as an iterator or an RDD."""
     for item in items:
-        if isinstance(item, list | tuple):
+        if isinstance(item, _SCALARS):
+            yield item
+        elif isinstance(item, list | tuple | set | frozenset):
             yield from _values(item)
         elif isinstance(item, dict):
             yield from _values(item.items())
-        elif hasattr(item, "itertuples"):
-            yield from _values(item.itertuples(index=False))
-        elif hasattr(item, "to_pylist"):
-            yield from _values(row.values() for row in item.slice(0, MAX_VALUES + 1).to_pylist())
-        elif hasattr(item, "tolist"):
-            yield from _values([item.tolist()])
+        elif hasattr(item, "dtype") and hasattr(item, "tolist"):  # of NumPy or pandas
+            yield from _values([(item[: MAX_VALUES + 1] if item.shape else item).tolist()])
         elif item is not None:
-            yield ... if hasattr(item, "__next__") or hasattr(item, "mapPartitions") else item
+            yield ...
 
 
 def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
     taken, site = _in_run.get(run) or Taken(), call.site if isinstance(call.site, UserSite) else None
-    if site and (typed := site.constants.get(literal.value)):
-        return typed
+    if site and (spelled := site.typed(literal)):
+        return _typed(spelled)
+    places = [typed for _, typed in job_code.of(run).find(literal, call)]
+    origin = job_code.of(run).origin(call)
+    if origin and origin.is_verbatim and places:
+        return _typed(places)
     if taken.has(literal, call):
         return Provenance.DATA
-    was_taken = _in_process.has(literal, call)
-    may_be_computed = min(taken.rows, _in_process.unlisted) < call.serial
-    is_small = literal.type == "boolean" or (isinstance(literal.value, float) and literal.value < 1000)
-    if is_small and (literal.value in _SPARKS_OWN or not (was_taken or may_be_computed)):
-        return Provenance.PARAMETER  # It is shown wherever it is from, which saves a search of the code.
-    typed = _in_code(literal, site) if site else None
     # An earlier run has most likely taken a 2 or a comma as well, but a typed one is not that value.
-    if was_taken and not (typed and (is_small or literal.use is Use.STRUCTURE)):
+    is_small = literal.type == "boolean" or (isinstance(literal.value, float) and literal.value < 1000)
+    if literal.value in _SPARKS_OWN or (places and (is_small or literal.use is Use.STRUCTURE)):
+        return _typed(places) if places else Provenance.PARAMETER
+    if _in_process.has(literal, call):
         return Provenance.DATA
-    return typed or (Provenance.DATA if may_be_computed else Provenance.PARAMETER)
+    if places:
+        return _typed(places)
+    if min(taken.rows, _in_process.unlisted) > call.serial or _is_parameter(literal):
+        return Provenance.PARAMETER
+    return Provenance.DATA if _in_process.unlisted < call.serial else Provenance.COMPUTED
 
 
-def _in_code(literal: Literal, site: UserSite) -> Provenance | None:
-    if typed := site.source.constants.get(literal.value):
-        return typed
-    # Parsing every module of a large project would take seconds, so a search comes first.
-    sought = max(_words(literal.text.removesuffix(".0")), key=len)
-    for text in job_code.python_texts(site.module):
-        if sought in _words(text) and (typed := source.parsed(text).constants.get(literal.value)):
-            return typed
-    if os.path.isfile(file := site.code.co_filename):
-        for text in job_code.sql_files(job_code.project_of(os.path.abspath(file))).values():
-            if sought in _words(text) and literal.value in _constants_of_file(text):
-                return Provenance.TYPED
-    return None
+def _is_parameter(literal: Literal) -> bool:
+    """Whether it is on the command line or in the environment. Spark counts windows in microseconds."""
+    if isinstance(literal.value, float) and not literal.value % 1e6:
+        return True
+    return literal.text in _parameters(*sys.argv) or literal.text in _environment()
 
 
-@functools.lru_cache(maxsize=4096)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(["", *re.findall(r"\w+", text.replace("_", ""))])
+@functools.lru_cache(maxsize=8)
+def _parameters(*arguments: str) -> set[str]:
+    return {argument.rpartition("=")[2] for argument in arguments}
 
 
-_constants_of_file = functools.lru_cache(maxsize=256)(source.constants_of_sql)
+@functools.cache
+def _environment() -> set[str]:
+    return set(os.environ.values())
+
+
+def _typed(places: list[Typed]) -> Provenance:
+    return Provenance.SECRET if any(typed.is_secret for typed in places) else Provenance.TYPED

@@ -10,7 +10,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from spark_lineage.capture.source import Source, plain_name, value_of
+from spark_lineage.capture.source import Source
+from spark_lineage.constants import plain_name, value_of
 from spark_lineage.masking import policy
 from spark_lineage.model import MASK
 from spark_lineage.plan.values import Masks

@@ -1,20 +1,25 @@
-"""Where in the user's code a call was made."""
+"""Where in the user's code a call was made, and which of the user's lines led there."""
 
 import ast
 import itertools
 import os
 import sys
-from contextlib import suppress
 from functools import cached_property
 from types import CodeType, FrameType
 
-from spark_lineage.capture import quoting, source
-from spark_lineage.capture.source import Constants, Source, plain_name
+from spark_lineage.capture import checkout, quoting, source
+from spark_lineage.capture.source import Source
+from spark_lineage.constants import Typed, plain_name, value_of
+from spark_lineage.masking.policy import Literal
 from spark_lineage.model import CallSite, Statement
 from spark_lineage.plan.values import Masks
 
 LIBRARIES = {"spark_lineage", "pyspark", "py4j", "delta", "wrapt", "contextlib", "functools"}
+MAX_CALLERS = 4
 _NAMES_COLUMNS = {"alias", "name", "toDF"}
+
+job_packages: set[str] = set()
+"""Installed packages that are the job's own, as the launcher was asked to run them."""
 
 
 def is_library(frame: FrameType) -> bool:
@@ -28,21 +33,41 @@ def here() -> "tuple[UserSite, str | None]":
         if frame.f_globals["__name__"].startswith("pyspark") and "<" not in frame.f_code.co_qualname:
             between = frame.f_code.co_qualname
         frame = frame.f_back
-    return UserSite(frame), between
+    site, outer = UserSite(frame), frame.f_back
+    own = (site.package.partition(".")[0], *job_packages)
+    while outer:
+        package = str(outer.f_globals.get("__package__") or "").partition(".")[0]
+        is_own = (package and package in own) or not checkout.is_installed(outer.f_code.co_filename)
+        if is_own and package not in LIBRARIES:
+            site.callers.append(UserSite(outer))
+        outer = outer.f_back
+    return site, between
 
 
 class UserSite:
     def __init__(self, frame: FrameType) -> None:
         self.code: CodeType = frame.f_code
         self.line, self.instruction = frame.f_lineno or 0, frame.f_lasti
-        self.module = frame.f_globals.get("__name__", "")
+        self.module = str(frame.f_globals.get("__name__", ""))
+        self.package = str(frame.f_globals.get("__package__") or "")
+        self.callers: list[UserSite] = []
 
     @cached_property
     def place(self) -> CallSite:
-        file = _shown_file(self.code.co_filename)
+        file = checkout.shown(self.code.co_filename)
         module = os.path.basename(file).removesuffix(".py") if self.module == "__main__" else self.module
         function = self.code.co_qualname.replace("<locals>.", "")
         return CallSite(file, self.line, module if function == "<module>" else f"{module}.{function}")
+
+    @property
+    def reached_from(self) -> tuple[CallSite, ...]:
+        """A comprehension's frame is on the line of the frame around it, and is not listed twice."""
+        places = {(site.code.co_filename, site.line): site for site in (self, *self.callers)}
+        return tuple(site.place for site in itertools.islice(places.values(), 1, MAX_CALLERS + 1))
+
+    @cached_property
+    def files(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(site.code.co_filename for site in (self, *self.callers)))
 
     @cached_property
     def source(self) -> Source:
@@ -53,42 +78,66 @@ class UserSite:
         """Its statement."""
         return self.source.statement_at(self.line)
 
-    def _call(self) -> tuple[ast.AST | None, ast.Call | None]:
-        """The statement, and the call in it that was running."""
+    @property
+    def lines(self) -> range:
+        """Those of its statement."""
+        return range(self.node.lineno, (self.node.end_lineno or 0) + 1) if self.node else range(0)
+
+    def typed(self, literal: Literal) -> list[Typed]:
+        """Where its statement has a literal or, if there is no source, its function."""
+        if not self.node:
+            return source.constants_of_code(self.code).get(literal.value, [])
+        lines = self.lines
+        return [typed for typed in self.source.constants.get(literal.value, ()) if typed.line in lines]
+
+    @cached_property
+    def _call(self) -> ast.Call | None:
+        """The call in its statement that was running."""
         _, *end = next(itertools.islice(self.code.co_positions(), self.instruction // 2, None))
-        calls = (node for node in self._parts() if isinstance(node, ast.Call))
-        return self.node, next((c for c in calls if [c.end_lineno, c.end_col_offset] == end[::2]), None)
+        return next((c for c in self._calls if [c.end_lineno, c.end_col_offset] == end[::2]), None)
+
+    @cached_property
+    def _calls(self) -> list[ast.Call]:
+        return source.calls_in(self.node) if self.node else []
 
     def variable(self) -> str | None:
         """The name that the call's result was assigned to."""
-        statement, call = self._call()
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and call and statement.value is call:
+        statement = self.node
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is self._call:
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
             return plain_name(target)
         return None
 
     def argument(self, known_as: str | None) -> str | None:
         """The variable passed first to the call. A helper's parameter says less than `known_as`."""
-        _, call = self._call()
-        name = plain_name(call.args[0]) if call and call.args else None
+        name = plain_name(self._call.args[0]) if self._call and self._call.args else None
         is_parameter = name in self.code.co_varnames[: self.code.co_argcount]
         return (known_as or name) if is_parameter else (name or known_as)
 
+    def line_of(self, column: str) -> int:
+        """The line of the argument that makes a column, in a call of several lines."""
+        return self._named_arguments.get(column, self.line) if len(self.lines) > 1 else self.line
+
     @cached_property
-    def constants(self) -> Constants:
-        """Those of its statement or, where there is no source, as under `python -c`, of its function."""
-        return source.constants(self.node) if self.node else source.constants_of_code(self.code)
+    def _named_arguments(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for given in self._call.args if self._call else ():
+            for part in getattr(given, "elts", None) or getattr(given, "keys", None) or [given]:
+                is_alias = (
+                    isinstance(part, ast.Call) and getattr(part.func, "attr", "") in _NAMES_COLUMNS
+                )
+                named = part.args[0] if is_alias and part.args else part
+                if isinstance(name := value_of(named), str) and name.strip():
+                    # The last word of `a + b AS total`
+                    found |= dict.fromkeys((name, name.split()[-1].strip("`")), part.lineno)
+        return found
 
     def has_alias(self, name: str) -> bool:
-        calls = (node for node in self._parts() if isinstance(node, ast.Call))
-        naming = (call for call in calls if getattr(call.func, "attr", "") in _NAMES_COLUMNS)
-        return name in (source.value_of(given) for call in naming for given in call.args)
+        naming = (call for call in self._calls if getattr(call.func, "attr", "") in _NAMES_COLUMNS)
+        return name in (value_of(given) for call in naming for given in call.args)
 
     def has_keyword(self, name: str) -> bool:
-        return any(isinstance(node, ast.keyword) and node.arg == name for node in self._parts())
-
-    def _parts(self) -> list[ast.AST]:
-        return list(ast.walk(self.node)) if self.node else []
+        return any(keyword.arg == name for call in self._calls for keyword in call.keywords)
 
     def statement(self, masks: Masks) -> Statement | None:
         if self.node is None:
@@ -96,12 +145,3 @@ class UserSite:
         return Statement(
             self.place.file, self.node.lineno, quoting.quoted(self.source, self.node, masks)
         )
-
-
-def _shown_file(file: str) -> str:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    if shell and (cell := shell.compile.format_code_name(file)):
-        return " ".join(cell)
-    with suppress(OSError):  # The job may have deleted its working directory.
-        return file.removeprefix(os.getcwd() + os.sep)
-    return file

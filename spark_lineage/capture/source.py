@@ -1,9 +1,10 @@
-"""The job's Python source: its statements, and the constants that are typed in it."""
+"""One file of the job's code: its statements, its constants, its SQL and what it imports."""
 
 import ast
+import hashlib
 import linecache
-import operator
 import os
+import re
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -12,27 +13,31 @@ from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any
 
-from spark_lineage.masking import policy, sql
-from spark_lineage.masking.policy import Literal, Provenance
+from spark_lineage import constants, sql_text
+from spark_lineage.constants import Typed
 from spark_lineage.walk import bottom_up
 
-Constants = dict[str | float, Provenance]
+Constants = dict[str | float, list[Typed]]
 """By `Literal.value`."""
 
 _STARTED = time.time()
-_ARITHMETIC: dict[type, Any] = {ast.Mult: operator.mul, ast.Add: operator.add, ast.Sub: operator.sub}
-_ARITHMETIC[ast.Div] = operator.truediv
+_SQL = re.compile(r"(?i)\b(select|insert|merge|update|delete|create|with)\s")
 
 
 @lru_cache(maxsize=1024)
 def behind(file: str, code: CodeType) -> "Source":
     """The source of code that is running. It is empty if a deploy has replaced the file since."""
-    linecache.checkcache(file)
-    text = "".join(linecache.getlines(file))
+    found = read(file)
     with suppress(OSError):
-        if os.stat(file).st_ctime > _STARTED - 1 and not _compiles_to(text, file, code):
-            return parsed("")
-    return parsed(text)
+        if os.stat(file).st_ctime > _STARTED - 1 and not _compiles_to(found.text, file, code):
+            return _source(file, "")
+    return found
+
+
+def read(file: str, module: dict[str, Any] | None = None) -> "Source":
+    """The globals of a `module` lead to its source in a zip."""
+    linecache.checkcache(file)
+    return _source(file, "".join(linecache.getlines(file, module)))
 
 
 def _compiles_to(text: str, file: str, code: CodeType) -> bool:
@@ -45,26 +50,56 @@ def _compiles_to(text: str, file: str, code: CodeType) -> bool:
     return code in inner or any(name.startswith("@py") for name in (*code.co_names, *code.co_varnames))
 
 
-@lru_cache(maxsize=256)
-def parsed(text: str) -> "Source":
-    return Source(text)
-
-
 class Source:
-    """One file or notebook cell."""
+    """A Python file, a notebook cell or a SQL file."""
 
-    def __init__(self, text: str) -> None:
-        self.lines = text.encode(errors="replace").splitlines(
-            keepends=True
-        )  # `ast` counts in UTF-8 bytes
-        try:
-            self.tree = ast.parse(text)
-        except (SyntaxError, ValueError):
-            self.tree = ast.parse("")
+    def __init__(self, file: str, text: str) -> None:
+        self.file, self.text, self.is_sql = file, text, constants.is_sql_file(file)
+        self.tree = constants.parse("" if self.is_sql else text)
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.text.encode(errors="replace").splitlines(keepends=True)  # `ast` counts in bytes.
 
     @cached_property
     def constants(self) -> Constants:
-        return constants(self.tree)
+        return by_value(constants.in_sql(self.text) if self.is_sql else constants.in_python(self.tree))
+
+    @cached_property
+    def queries(self) -> list[tuple[int, str]]:
+        """Each stretch of it that may be a SQL statement, with its first line."""
+        if self.is_sql:
+            return [(1, self.text)]
+        strings: list[ast.AST] = bottom_up(
+            [self.tree], lambda n: () if isinstance(n, ast.JoinedStr) else ast.iter_child_nodes(n)
+        )
+        return [
+            (node.lineno, b"".join(self.lines[node.lineno - 1 : node.end_lineno]).decode())
+            for node in strings
+            if isinstance(node, ast.Constant | ast.JoinedStr)
+            and _SQL.search(str(constants.value_of(node)))
+        ]
+
+    @cached_property
+    def imports(self) -> list[tuple[int, str]]:
+        """Each name that may be of a module, after the number of dots before it."""
+        found = []
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                found += [(0, alias.name) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names = ("", *(alias.name for alias in node.names))
+                found += [(node.level, f"{node.module or ''}.{name}".strip(".")) for name in names]
+        return found
+
+    @cached_property
+    def fingerprints(self) -> list[bytes]:
+        """One for each top-level statement but the imports. Comments and layout are no part of it."""
+        if self.is_sql:
+            texts = [_without_layout(self.text)]
+        else:
+            texts = [" ".join(_words(statement)) for statement in self.tree.body]
+        return [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts if text]
 
     @cached_property
     def _statements(self) -> list[ast.stmt | ast.expr]:
@@ -89,108 +124,53 @@ class Source:
         return None
 
 
+_source = lru_cache(maxsize=1024)(Source)
+
+
 @lru_cache(maxsize=1024)
-def constants(tree: ast.AST) -> Constants:
-    """Those in strings count too, as a string may be SQL."""
+def calls_in(statement: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+
+
+def by_value(listed: list[Typed]) -> Constants:
     found: Constants = {}
-    secret: set[ast.AST] = set()
-    for node in ast.walk(tree):
-        secret.update(_secrets(node))
-        if (value := value_of(node)) is None:
-            continue
-        if isinstance(value, str):
-            found |= {k: v for k, v in constants_of_sql(value).items() if k not in found}
-        literal = as_literal(value)
-        if node in secret and len(literal.text) > 3:
-            found[literal.value] = Provenance.SECRET
-        else:
-            found.setdefault(literal.value, Provenance.TYPED)
+    for typed in listed:
+        found.setdefault(typed.literal.value, []).append(typed)
     return found
 
 
 @lru_cache(maxsize=64)
 def constants_of_code(code: CodeType) -> Constants:
-    parts: list[Any] = bottom_up([code], lambda part: _inside(getattr(part, "co_consts", part)))
+    """For code that has no source, as under `python -c`."""
+    parts: list[Any] = bottom_up([code], lambda part: _items(getattr(part, "co_consts", part)))
     values = (part for part in parts if isinstance(part, str | bytes | int | float))
-    return constants(ast.Tuple(list(map(ast.Constant, values))))
+    return by_value(
+        constants.in_python(ast.fix_missing_locations(ast.Tuple(list(map(ast.Constant, values)))))
+    )
 
 
-def _inside(constant: Any) -> Any:
+def _items(constant: Any) -> Any:
     return constant if isinstance(constant, tuple) else ()
 
 
-def constants_of_sql(text: str) -> Constants:
-    if text.isidentifier():
-        return {}
-    return dict.fromkeys((literal.value for literal in sql.literals(text)), Provenance.TYPED)
+def _words(statement: ast.AST) -> Iterator[str]:
+    """Its tree, flattened. Empty fields are left out, as each version of Python has more of them."""
+    stack: list[Any] = [statement]
+    while stack:
+        node = stack.pop()
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if is_docstring or isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        if isinstance(node, ast.Constant):
+            is_query = isinstance(node.value, str) and "\n" in node.value and _SQL.search(node.value)
+            yield _without_layout(str(node.value)) if is_query else repr(node.value)
+        elif isinstance(node, ast.AST):
+            yield type(node).__name__
+            for name, value in ast.iter_fields(node):
+                stack += [name, *(value if isinstance(value, list) else [value])] if value else []
+        else:
+            yield str(node)
 
 
-def as_literal(value: object) -> Literal:
-    """A Python value as Spark would print it."""
-    if isinstance(value, bool):
-        return Literal(str(value).lower(), "boolean")
-    if isinstance(value, bytes | bytearray):
-        return Literal(f"0x{value.hex().upper()}", "binary")
-    return Literal(str(value), "number" if hasattr(value, "__float__") else "string")
-
-
-def value_of(node: ast.AST) -> Any:
-    """That of a constant, or of arithmetic on numbers. In an f-string, `{name}` stands for a name."""
-    if isinstance(node, ast.Constant):
-        return node.value
-    if isinstance(node, ast.JoinedStr):
-        return "".join(_part_of_f_string(part) for part in node.values)
-    if (
-        isinstance(node, ast.BinOp)
-        and type(node.op) in _ARITHMETIC
-        and isinstance(node.right, ast.Constant)
-    ):
-        left, right = value_of(node.left), node.right.value
-        if isinstance(left, int | float) and isinstance(right, int | float) and right:
-            return _ARITHMETIC[type(node.op)](left, right)
-    return None
-
-
-def plain_name(node: ast.expr) -> str | None:
-    """`a` or `a.b.c`."""
-    if isinstance(node, ast.Attribute):
-        return (owner := plain_name(node.value)) and f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
-
-
-def _part_of_f_string(part: ast.expr) -> str:
-    if isinstance(part, ast.FormattedValue):
-        return "{" + (plain_name(part.value) or "…") + "}"
-    return str(value_of(part))
-
-
-def _secrets(node: ast.AST) -> Iterator[ast.AST]:
-    """The constants that `node` gives a name such as `password`."""
-    pairs: list[tuple[object, ast.AST | None]] = []
-    if isinstance(node, ast.Assign):
-        for target in node.targets:
-            several = zip(getattr(target, "elts", ()), getattr(node.value, "elts", ()), strict=False)
-            pairs += [(plain_name(name), value) for name, value in (*several, (target, node.value))]
-    elif isinstance(node, ast.AnnAssign):
-        pairs = [(plain_name(node.target), node.value)]
-    elif isinstance(node, ast.keyword):
-        pairs = [(node.arg, node.value)]
-    elif isinstance(node, ast.Dict):
-        pairs = [
-            (key and value_of(key), value) for key, value in zip(node.keys, node.values, strict=True)
-        ]
-    elif isinstance(node, ast.arguments):
-        named = zip([*node.args[::-1], *node.kwonlyargs], [*node.defaults[::-1]], strict=False)
-        pairs = [
-            (arg.arg, value)
-            for arg, value in (*named, *zip(node.kwonlyargs, node.kw_defaults, strict=True))
-        ]
-    for name, value in pairs:
-        if isinstance(name, str) and value and policy.names_a_secret(name):
-            # The value itself, or one in a list or a call: `"x".encode()`, `getenv("KEY", "x")`.
-            inside = (
-                [*getattr(value, "elts", ()), *getattr(value, "args", ())[-1:]]
-                if not isinstance(value, ast.Lambda)
-                else []
-            )
-            yield from (value, *inside, getattr(getattr(value, "func", None), "value", value))
+def _without_layout(sql: str) -> str:
+    return " ".join(token.text for token in sql_text.tokens(sql) if token.kind != "comment")

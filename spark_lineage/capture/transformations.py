@@ -1,14 +1,16 @@
 """Hooks for the calls that make a DataFrame. They only note the call: plans are read later."""
 
-import functools
 import re
 import sys
 from collections.abc import Callable, Generator, Iterator
+from functools import partial, wraps
+from types import FunctionType
 from typing import Any
 
-from spark_lineage.capture import calls, catalogs, frames, hops, sites, views, worker
+from spark_lineage.capture import calls, catalogs, feedback, frames, hops, sites, views, worker
 from spark_lineage.capture.calls import Invocation, frame_of, is_dataframe
 from spark_lineage.capture.frames import Frame
+from spark_lineage.capture.recording import Recording
 from spark_lineage.run import active_run
 
 _GROUPING = "_spark_lineage_grouping"
@@ -53,6 +55,11 @@ def transform(call: Invocation) -> Generator[None, None, None]:
             continue
         user_call = call.user_call()
         user_call.args = args + user_call.args
+        if call.operation in ("select", "selectExpr"):
+            is_listed = len(call.args) == 1 and type(call.args[0]) in (list, tuple)
+            user_call.columns = tuple(call.args[0] if is_listed else call.args)
+        elif call.args and isinstance(call.args[0], FunctionType | partial) and (run := active_run()):
+            feedback.note_function(run, call.operation, getattr(call.args[0], "func", call.args[0]))
         if is_dataframe(made):
             is_eager = call.operation == "transpose" and catalogs.is_remote(made)  # It gets a stand-in.
             frame = calls.attach(
@@ -63,6 +70,9 @@ def transform(call: Invocation) -> Generator[None, None, None]:
                 frame.after_running()
         elif hops.is_rdd(made):
             hops.leave_as_rdd(made, parents[0])
+            if run := active_run():
+                changes = partial(hops.taken, parents[0], user_call)
+                Recording(user_call, run, call.owner.sparkSession, changes).succeeded(wait=False)
         elif "group" in type(made).__name__.lower():
             made.__dict__[_GROUPING] = f"{call.operation}.", user_call.args
 
@@ -93,12 +103,14 @@ def create(call: Invocation) -> Generator[None, None, None]:
         calls.attach(call.result, call.user_call(()))  # The plan's leaf tells which RDDs it came from.
     elif active_run():
         calls.attach(call.result, call.user_call(()), link=frames.in_memory)
+    if frame := frame_of(call.result):
+        feedback.follow_data(frame, data)
 
 
 def running_arguments(sql: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps `spark.sql`, which has Spark analyze each frame that it is given."""
 
-    @functools.wraps(sql)
+    @wraps(sql)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs and calls.is_awake():
             with worker.guarded("track a call to sql"):

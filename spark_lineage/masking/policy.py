@@ -44,6 +44,11 @@ class Provenance(Enum):
     SECRET = auto()  # it is there, under a name such as `password` or `SALT`
     PARAMETER = auto()  # it arrived at run time
     DATA = auto()  # it may be a value of rows that the job took to the driver
+    COMPUTED = auto()  # it is none of those values, but may have been worked out from them
+
+    @property
+    def is_from_data(self) -> bool:
+        return self in (Provenance.DATA, Provenance.COMPUTED)
 
 
 class Literal(NamedTuple):
@@ -67,6 +72,7 @@ class Literal(NamedTuple):
 
 NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 PLAIN_TYPES = frozenset({"number", "boolean", "null", "interval"})
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d([-/]?)[01]\d\2[0-3]\d|[\da-f]{8}(-[\da-f]{4}){3}-")
 _PREFIXES = {"date": "DATE ", "timestamp": "TIMESTAMP ", "binary": "X"}
 
 
@@ -78,6 +84,11 @@ def is_shown(literal: Literal, keep: Keep, provenance: Callable[[], Provenance])
         return provenance() in (Provenance.TYPED, Provenance.PARAMETER)
     is_wanted = literal.use is Use.STRUCTURE or (keep is Keep.CODE and literal.use is not Use.KEY)
     return is_wanted and provenance() is Provenance.TYPED
+
+
+def is_date(literal: Literal) -> bool:
+    """Whether it holds a date or a UUID, and so is expected to differ from one run to the next."""
+    return bool(_DATE.search(literal.text))
 
 
 def has_long_number(text: str) -> bool:

@@ -56,7 +56,7 @@ def masked(text: str, literal_sql: Callable[[Literal, str], str], name: Callable
 def tokens(text: str) -> Iterator[tuple[sql_text.Token, Literal | None]]:
     """As `sql_text.tokens`, each with the literal that it is. A number is one token."""
     end, previous = 0, ""
-    for token in sql_text.tokens(text):
+    for token in sql_text.all_tokens(text):
         if token.start < end:
             continue
         is_interval, previous = previous == "interval", token.text.lower()

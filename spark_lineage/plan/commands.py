@@ -86,8 +86,8 @@ def modify(
         if clause.condition:
             evaluation.restrict_by(scope, [clause.condition], Subtype.FILTER, word)
         for path, expression in clause.assignments:
-            name, text = _spelling(path[0], target), evaluation.text(expression, scope)
-            assignments.append((path, evaluation.made(evaluation.value(expression, scope), name, text)))
+            name, value = _spelling(path[0], target), evaluation.value(expression, scope)
+            assignments.append((path, evaluation.column(value, name, expression, scope)))
     return assigned(target, scope, assignments)
 
 

@@ -1,13 +1,15 @@
 """One bottom-up pass over a plan: the state that the rules for operators share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from spark_lineage.constants import as_literal
+from spark_lineage.masking.policy import Literal
 from spark_lineage.model import Subtype
-from spark_lineage.plan import expressions, formulas, layout
+from spark_lineage.plan import expressions, formulas, layout, named
 from spark_lineage.plan.tree import Expression, Node
-from spark_lineage.plan.values import Formula, Relation, Text, UserCall, Value, merge
+from spark_lineage.plan.values import Driver, Formula, Relation, Text, UserCall, Value, merge
 from spark_lineage.walk import bottom_up
 
 # Columns that Spark makes up on the way. Their formulas stand in for them.
@@ -16,6 +18,7 @@ _SPARKS_OWN = re.compile(
     r"|_(grouping|aggregate)expression|havingCondition|aggOrder",
     re.DOTALL,
 )
+_PIVOTS = re.compile("pivot|crosstab")
 
 
 @dataclass
@@ -29,7 +32,27 @@ class Steps:
     plans: dict[Node, Relation] = field(default_factory=dict)
 
     def value(self, expression: Expression, scope: Relation) -> Value:
-        return expressions.evaluate(expression, scope, self.plans)
+        outside = self._outside(self.call.driver, expression, scope) if self.call.driver else None
+        value, referred = expressions.evaluate(expression, scope, self.plans, outside)
+        spelled = named.spelled_by(self.call)
+        named.note(self.call, (one for part, one in referred if part.name.lower() in spelled), scope)
+        return value
+
+    def _outside(
+        self, driver: Driver, root: Expression, scope: Relation
+    ) -> Callable[[Expression], Value | None]:
+        call = self.call
+        # The literals that Spark has added are not printed.
+        written = {piece.text for piece in self.text(root, scope) if isinstance(piece, Literal)}
+
+        def brought(part: Expression) -> Value | None:
+            if part.literal and part.literal.text in written and part.literal.type != "null":
+                return driver.literal(part.literal, call, scope)
+            if part.kind == "VariableReference":
+                return driver.variable(part.name, call, scope)
+            return driver.function(part.function, call, scope) if part.kind == "UDF" else None
+
+        return brought
 
     def text(self, expression: Expression, scope: Relation) -> Text:
         return formulas.formula(expression, scope, self.plans).text
@@ -55,9 +78,27 @@ class Steps:
             if alias.kind == "Alias":
                 self.call = alias.call or self.call
                 value = self.value(alias, scope)
+                value = (
+                    self._with_names(value, alias, scope)
+                    if _PIVOTS.search(self.call.operation)
+                    else value
+                )
                 value = scope.tagged(value, alias.tags) if alias.tags else value
                 new[alias.id] = self.column(value, alias.name, alias, scope)
         scope.values |= new
+
+    def _with_names(self, value: Value, alias: Expression, scope: Relation) -> Value:
+        """Unless the job has typed a pivot's values, they go from the data into the names of columns."""
+        call = self.call
+        listed = [as_literal(item) for given in call.args if isinstance(given, list) for item in given]
+        if listed and not (
+            call.driver and any(call.driver.literal(one, call, scope).inputs for one in listed)
+        ):
+            return value
+        parts = bottom_up([alias], lambda part: part.children)
+        tests = (part.children[0] for part in parts if part.kind in ("PivotFirst", "If"))
+        keys = merge(self.value(test, scope) for test in tests).used(Subtype.CONDITIONAL).inputs
+        return replace(value, inputs=(value.inputs - keys) | {key._replace(naming=True) for key in keys})
 
     def column(self, value: Value, name: str, expression: Expression, scope: Relation) -> Value:
         """`value` as the column `name`. Views, unions and MERGE spell out `a AS a`, which is no step."""

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PurePath
 
 from spark_lineage.model import (
@@ -20,7 +21,9 @@ from spark_lineage.model import (
     Source,
     Step,
 )
+from spark_lineage.plan import named
 from spark_lineage.plan.masked import Job, Masked
+from spark_lineage.plan.sql_places import SqlPlaces
 from spark_lineage.plan.values import Formula, Read, Relation, UserCall, Value, merge, with_tags
 from spark_lineage.walk import bottom_up
 
@@ -44,13 +47,17 @@ def calls_behind(*calls: UserCall) -> list[UserCall]:
     return bottom_up(calls, lambda call: call.parents)
 
 
-def event(change: Change, call: UserCall, job: Job) -> Event:
-    """Its run, job and engine are for the caller to fill in."""
+def calls_of(change: Change, call: UserCall) -> list[UserCall]:
+    """With those of reads that are not among its ancestors, such as the reads of collected rows."""
+    reads = (read.call for read in change.relation.reads.values() if read.call is not call)
+    return calls_behind(*reads, call)
+
+
+def event(change: Change, calls: list[UserCall], job: Job) -> Event:
+    """Its stamp, but for the id and the time, is for the caller to fill in."""
     relation = change.relation
     values = [*(value for _, value in change.columns), *relation.rows]
     formulas = bottom_up((f for value in values for f in value.formulas), lambda f: f.parents)
-    # A folded history's reads are still behind the write, though no longer its calls' parents.
-    calls = calls_behind(*(read.call for read in relation.reads.values()), call)
     call_at = {call: at for at, call in enumerate(calls)}
     sources, source_at = _sources(relation.reads, call_at)
     masked = Masked(job, formulas, calls, change.target, [source.dataset for source in sources])
@@ -60,15 +67,16 @@ def event(change: Change, call: UserCall, job: Job) -> Event:
         return dataset._replace(columns=names.columns(dataset.columns))
 
     def inputs(value: Value) -> tuple[Input, ...]:
-        # An input counts as masked only if every way from it is: the unmasked one is put in last.
-        found = {}
-        for link in sorted(value.inputs, key=lambda link: not link.masking):
+        found: dict[object, Input] = {}
+        for link in value.inputs:
             if link.source >= 0:
-                source, column, path, subtype, masking, into, shape = link
+                link = link._replace(source=source_at[link.source])
                 if names.is_changed():
-                    column, path, into = names[column], names.path(path), names.path(into)
-                link = Input(source_at[source], column, path, subtype, masking, into, shape)
-                found[link.source, column, path, subtype, into, shape] = link
+                    link = link._replace(
+                        column=names[link.column], path=names.path(link.path), into=names.path(link.into)
+                    )
+                key = link.source, link.column, link.path, link.subtype, link.into, link.shape
+                found[key] = _either(found[key], link) if key in found else link
         return tuple(sorted(found.values()))
 
     def derivation(name: str, value: Value) -> Derivation:
@@ -82,24 +90,34 @@ def event(change: Change, call: UserCall, job: Job) -> Event:
     steps: dict[Step, int] = {}  # A query may repeat a subquery, and so its steps.
     step_at: dict[Formula, int] = {}
     made: dict[UserCall, list[Formula]] = {}
+    places = _places(formulas, job)
     for formula in formulas:
         parents = tuple(dict.fromkeys(step_at[parent] for parent in formula.parents))
-        step = Step(
-            call_at.get(formula.call, len(calls) - 1),
-            names[formula.column],
-            masked.formula(formula),
-            parents,
+        made_by, place = call_at.get(formula.call, len(calls) - 1), places[formula]
+        step = place._replace(
+            call=made_by, column=names[formula.column], expression=masked.formula(formula)
         )
+        step = step._replace(parents=parents, constants=masked.constants(formula, step.file, step.line))
+        site = formula.call.site
+        if site and (step.file, step.line) == (site.place.file, site.place.line):
+            step = step._replace(file="", line=0)
         step_at[formula] = steps.setdefault(step, len(steps))
         made.setdefault(formula.call, []).append(formula)
 
     def described(call: UserCall) -> Call:
         parents = tuple(call_at[parent] for parent in call.parents)
         arguments = masked.arguments(call, made.get(call, []))
-        return Call(call.operation, arguments, call.site.place if call.site else None, parents)
+        place, callers = (call.site.place, call.site.reached_from) if call.site else (None, ())
+        return Call(call.operation, arguments, place, parents, callers, masked.statement(call))
 
     tags = {name: value.tags for name, value in change.columns if value.tags}
     tagged = (with_tags(c, tags[c.name]) if c.name in tags else c for c in change.target.columns)
+    used = (
+        (relation.reads.get(link.source), link) for v in (*values, *relation.keys) for link in v.inputs
+    )
+    unused = named.unused(
+        calls, {(read.dataset.name, link) for read, link in used if read and not link.possible}
+    )
     sites = {c.site.place: c.site for c in calls if c.site}
     return Event(
         id=uuid.uuid4().hex,
@@ -118,7 +136,33 @@ def event(change: Change, call: UserCall, job: Job) -> Event:
         field=names.path(change.path),
         value=change.value,
         keys=inputs(merge(relation.keys)),
+        named=tuple(one._replace(column=names[one.column], path=names.path(one.path)) for one in unused),
     )
+
+
+def _either(one: Input, other: Input) -> Input:
+    """Two ways from one column count as masked, or as only possible, if both are."""
+    return one._replace(
+        masking=one.masking and other.masking,
+        unmasking=one.unmasking or other.unmasking,
+        possible=one.possible and other.possible,
+        naming=one.naming or other.naming,
+    )
+
+
+def _places(formulas: list[Formula], job: Job) -> dict[Formula, Step]:
+    """For each formula, a step that says only where it is written."""
+    found, statements = {}, cache(lambda call: SqlPlaces(call.sql))
+    for formula in sorted(formulas, key=lambda formula: formula.serial):
+        call, step = formula.call, Step(0, "", "")
+        if call.site:
+            step = step._replace(file=call.site.place.file, line=call.site.line_of(formula.column))
+        if call.sql and (place := statements(call).of(formula)):
+            file, line = job.sql_line(call, place.offset) or (step.file, step.line)
+            sql_line = 1 + call.sql.count("\n", 0, place.offset)
+            step = step._replace(file=file, line=line, sql_line=sql_line, part=place.part)
+        found[formula] = step
+    return found
 
 
 def in_memory(call: UserCall, columns: tuple[Column, ...], label: str | None = None) -> Dataset:

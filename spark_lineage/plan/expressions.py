@@ -1,9 +1,10 @@
 """What each kind of expression does with its operands. A kind without a rule transforms them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from spark_lineage.model import Origin, Shape, Subtype
+from spark_lineage.model import Input, Origin, Shape, Subtype
+from spark_lineage.plan.layout import unwrapped
 from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Expression, Node
 from spark_lineage.plan.values import Relation, Value, merge, unknown, variable
@@ -12,8 +13,8 @@ from spark_lineage.walk import bottom_up
 _RULES: Rules[Callable[[Expression, list[Value]], Value]] = Rules()
 _rule = _RULES.add
 
-MASKING = {
-    *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Mask"),
+_MASKING = {
+    *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Hmac"),
     *("Count", "CountIf", "RegrCount", "HyperLogLogPlusPlus"),
 }
 SUBQUERIES = {"ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"}
@@ -33,18 +34,32 @@ _KEEPS_FIELDS = {
 _ONLY_SHELL = {"Size", "ArraySize", "IsNull", "IsNotNull"}
 
 
-def evaluate(root: Expression, scope: Relation, plans: dict[Node, Relation]) -> Value:
-    """The value of `root` over the columns of `scope`, which takes on its subqueries' rows."""
+def evaluate(
+    root: Expression,
+    scope: Relation,
+    plans: dict[Node, Relation],
+    outside: Callable[[Expression], Value | None] | None = None,
+) -> tuple[Value, Iterable[tuple[Expression, Value]]]:
+    """The value of `root` over the columns of `scope`, which takes on its subqueries' rows.
+
+    With it comes each column or field that it refers to. `outside` gives what a literal, a variable or a
+    UDF brings in from the driver.
+    """
     values: dict[Expression, Value] = {}
+    referred: dict[Expression, Value] = {}
     for part in bottom_up([root], lambda part: part.children):
         if part.kind == "AttributeReference":
-            values[part] = scope[part.id]
+            values[part] = referred[part] = scope[part.id]
         elif part.plan:
             values[part] = _subquery(part, part.plan, scope, plans[part.plan].bound(scope.values))
         else:
             operands = [values[child] for child in part.children]
             values[part] = _RULES.get(part.kind, _function)(part, operands)
-    return values[root]
+            if part.kind in ("GetStructField", "GetArrayStructFields"):
+                referred[part] = values[part]
+            elif outside and (brought := outside(part)):
+                values[part] = merge([values[part], brought]) if operands else brought
+    return values[root], referred.items()
 
 
 def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) -> Value:
@@ -65,7 +80,7 @@ def _function(part: Expression, operands: list[Value]) -> Value:
     kept = range(len(operands))[_KEEPS_FIELDS.get(part.kind, slice(0))]
     other = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
     return merge(
-        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in MASKING)
+        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in _MASKING)
         for at, operand in enumerate(operands)
     )
 
@@ -90,6 +105,27 @@ def _variable(part: Expression, operands: list[Value]) -> Value:
 @_rule("Unreadable")
 def _unreadable(part: Expression, operands: list[Value]) -> Value:
     return unknown(part.name)
+
+
+@_rule("VariableReference")
+def _sql_variable(part: Expression, operands: list[Value]) -> Value:
+    return unknown("a SQL variable that was set while it was not tracked")
+
+
+@_rule("Mask")
+def _mask(part: Expression, operands: list[Value]) -> Value:
+    """NULL in place of the mark for capitals, small letters or digits leaves those as they are."""
+    marks = (unwrapped(child).literal for child in part.children[1:4])
+    hides_all = all(mark and mark.type != "null" for mark in marks)
+    return merge(
+        [operands[0].used(Subtype.TRANSFORMATION, masking=hides_all), _function(part, operands[1:])]
+    )
+
+
+@_rule("AesDecrypt", "TryAesDecrypt")
+def _decrypt(part: Expression, operands: list[Value]) -> Value:
+    undoing = Input(0, "", (), Subtype.TRANSFORMATION, shape=Shape.MIXED, unmasking=True)
+    return merge([operands[0].through(undoing), _function(part, operands[1:])])
 
 
 @_rule("Cast")

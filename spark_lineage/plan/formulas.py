@@ -249,6 +249,8 @@ def _field(part: Expression, scope: Relation) -> Layout:
 
 @_rule("GetArrayItem", "GetMapValue")
 def _item(part: Expression, scope: Relation) -> Layout:
+    if part.children[0].name.startswith("__pivot_"):  # Spark makes an array of a pivot's columns first.
+        return ATOM, [Operand(part.children[0])]
     return ATOM, [Operand(part.children[0], ATOM), "[", *each(part.children[1:]), "]"]
 
 

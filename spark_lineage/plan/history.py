@@ -29,6 +29,7 @@ def folded(relation: Relation, output: list[Attribute], call: UserCall) -> Relat
     """`relation` without the steps of a long loop, which would otherwise grow without end."""
     if call.depth <= MAX_DEPTH:
         return relation
+    call.named |= {key: None for one in bottom_up([call], lambda c: c.parents) for key in one.named}
     call.parents, call.depth = (), 1
     reads: dict[object, tuple[int, Read]] = {}
     renumbered = {}

@@ -10,12 +10,13 @@ from spark_lineage import naming, urls
 from spark_lineage.masking import policy, sql
 from spark_lineage.masking.names import fits
 from spark_lineage.masking.policy import Keep, Literal, Provenance, Use
-from spark_lineage.model import MASK, Dataset
+from spark_lineage.model import MASK, Constant, Dataset
 from spark_lineage.plan.column_names import ColumnNames
 from spark_lineage.plan.values import Formula, Name, TypeName, UserCall
 from spark_lineage.walk import bottom_up
 
 MAX_FORMULA = 50_000
+MAX_STATEMENT = 200_000
 MAX_ARGUMENT = 500
 SQL_OPERATIONS = {"sql", "selectExpr", "filter", "where"}
 
@@ -36,6 +37,10 @@ class Job(NamedTuple):
     # The columns that the store has for a dataset, from each writer that masked some of their names.
     written: Callable[[Dataset], Iterable[Sequence[str]]] = lambda dataset: ()
     functions: Container[str] = ()  # Spark's own
+    # The file and line of a place in the statement of a call, if they are known.
+    sql_line: Callable[[UserCall, int], tuple[str, int] | None] = lambda call, offset: None
+    # Where a literal is typed: as near as may be to a file and line, which are those of its formula.
+    constant: Callable[[Literal, UserCall, str, int], Constant | None] = lambda *_: None
 
 
 class ColumnArgument:
@@ -64,7 +69,7 @@ class Masked:
         self.names = ColumnNames(job.keep, self._provenance, job.functions, self._hidden, self._shown)
         self.names.learn(target, read, job.written)
         self._datasets = [target, *read]
-        self.formula = cache(self._formula)
+        self.formula, self.statement = cache(self._formula), cache(self._statement)
 
     def _is_shown(self, literal: Literal, call: UserCall) -> bool:
         if literal.text in self._keys:
@@ -82,7 +87,7 @@ class Masked:
                 )
                 # How many values were collected is data too, and changes from day to day.
                 is_more = in_list and not shown and pieces[-2:] == [text, ", "]
-                if is_more and self._provenance(piece, formula.call) is Provenance.DATA:
+                if is_more and self._provenance(piece, formula.call).is_from_data:
                     pieces.pop()
                     continue
                 pieces.append(text)
@@ -95,6 +100,31 @@ class Masked:
             return text
         # The checksum is of masked text. With it, a diff sees a change in what is cut.
         return f"{text[:MAX_FORMULA]} /* … {zlib.crc32(text.encode(errors='replace')):08x} */"
+
+    def _statement(self, call: UserCall) -> str:
+        text = call.sql and self.sql(call.sql, call)
+        return text if len(text) <= MAX_STATEMENT else f"{text[:MAX_STATEMENT]} /* … */"
+
+    def constants(self, formula: Formula, file: str, line: int) -> tuple[Constant, ...]:
+        """See `Step.constants`. `file` and `line` are where the formula is."""
+        found: list[Constant] = []
+        hidden = set(self._hidden[formula])
+        for literal in (
+            piece for piece in formula.text if isinstance(piece, Literal) and piece.type != "null"
+        ):
+            is_hidden, provenance = literal in hidden, self._provenance(literal, formula.call)
+            text = literal.sql(False) if is_hidden else self.string(literal.sql(True))
+            is_typed = provenance in (Provenance.TYPED, Provenance.SECRET)
+            if is_typed and (typed := self._job.constant(literal, formula.call, file, line)):
+                if is_hidden or (typed.file, typed.line) != (file, line):
+                    found.append(typed._replace(text=text, rank=typed.rank * is_hidden))
+            elif is_hidden or literal.value not in (0, 1):
+                is_data = provenance.is_from_data
+                constant = Constant(
+                    text, "data" if is_data else "date" if policy.is_date(literal) else "parameter"
+                )
+                found += [constant] * (found[-1:] != [constant])
+        return tuple(found)
 
     def arguments(self, call: UserCall, made: list[Formula]) -> tuple[str, ...]:
         """Where a call was given Columns, the formulas that it `made` stand for them."""
@@ -120,7 +150,7 @@ class Masked:
         if not isinstance(value, str):
             return f"<{value.__name__}>" if isinstance(value, type) else str(value)
         if call.operation in SQL_OPERATIONS:
-            return " ".join(self.sql(value, call).split())
+            return " ".join((self.statement(call) or self.sql(value, call)).split())
         if self.is_name(value):
             return urls.public_in(value)
         return repr(self.string(value) if self.shows_string(value) else MASK)

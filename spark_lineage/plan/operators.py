@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from spark_lineage.model import Input, Origin, Shape, Subtype
-from spark_lineage.plan import formulas, joins, layout
+from spark_lineage.plan import formulas, joins, layout, named
 from spark_lineage.plan.evaluation import Steps
 from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Attribute, Expression, Node
@@ -62,7 +62,7 @@ def _columns(node: Node, relation: Relation) -> list[Value]:
     return [relation[column.id] for column in node.output]
 
 
-def _named(columns: Sequence[Attribute], values: Iterable[Value]) -> dict[int, Value]:
+def _by_id(columns: Sequence[Attribute], values: Iterable[Value]) -> dict[int, Value]:
     return {column.id: value for column, value in zip(columns, values, strict=True)}
 
 
@@ -134,14 +134,18 @@ def _constants(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Re
 
 @_rule("Renumber", "CTERelationRef")
 def _by_position(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    renumbered = combine(inputs, _named(node.output, _columns(node.children[0], inputs[0])))
+    renumbered = combine(inputs, _by_id(node.output, _columns(node.children[0], inputs[0])))
     renumbered.qualifier = inputs[0].qualifier
     return renumbered
 
 
 @_rule("Project", "Window")
 def _project(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    scope = _extended(inputs)
+    scope, call = _extended(inputs), evaluation.call
+    if node.kind == "Project" and call.operation in named.LISTS_COLUMNS:
+        spelled = named.spelled_by(call, len(node.output))
+        carried = (c for c in node.output if c.id in scope.values and c.name.lower() in spelled)
+        named.note(call, (scope[column.id] for column in carried), scope)
     evaluation.define(scope, node.expressions)
     return scope
 
@@ -287,14 +291,19 @@ def _stacked(node: Node, inputs: list[Relation]) -> list[Value]:
 
 @_rule("Union", "SequentialStreamingUnion")
 def _union(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    return combine(inputs, _named(node.output, _stacked(node, inputs)))
+    """Its sides must have as many columns as each other, whether those are used or not."""
+    stacked = combine(inputs, _by_id(node.output, _stacked(node, inputs)))
+    if ("allowMissingColumns", True) not in evaluation.call.args and True not in evaluation.call.args:
+        for side, relation in zip(node.children, inputs, strict=True):
+            named.note(evaluation.call, _columns(side, relation), stacked)
+    return stacked
 
 
 @_rule("Intersect", "Except")
 def _compare_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     both, intersect = _stacked(node, inputs), node.kind == "Intersect"
     values = both if intersect else _columns(node.children[0], inputs[0])
-    scope = combine(inputs, _named(node.output, values))
+    scope = combine(inputs, _by_id(node.output, values))
     words = f"{node.kind.upper()} {node.name}".strip()
     evaluation.restrict(scope, merge(both), Subtype.JOIN if intersect else Subtype.FILTER, (words,))
     return scope
@@ -326,7 +335,7 @@ def _loop_variables(node: Node) -> range:
 
 @_rule("UnionLoopRef")
 def _earlier_rows(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    return Relation(_named(node.output, map(variable, _loop_variables(node))))
+    return Relation(_by_id(node.output, map(variable, _loop_variables(node))))
 
 
 @_rule("UnionLoop")
@@ -337,7 +346,7 @@ def _recursion(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Re
         before, known = known, {id: value.bound(known) for id, value in rounds.items()}
         if all((known[id].inputs, known[id].gap) == (before[id].inputs, before[id].gap) for id in known):
             break
-    return combine(inputs, _named(node.output, known.values())).bound(known)
+    return combine(inputs, _by_id(node.output, known.values())).bound(known)
 
 
 def _opaque(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
@@ -347,6 +356,8 @@ def _opaque(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relat
     every = merge(value for child, relation in pairs for value in _columns(child, relation))
     what = node.note or evaluation.call.operation
     note = f"made by code outside the plan: {what}"
+    if driver := evaluation.call.driver:
+        every = merge([every, driver.function(what, evaluation.call, scope)])
     every = every.used(Subtype.TRANSFORMATION).marked(Origin.OPAQUE, note)
     scope.values = {
         column.id: evaluation.made(every, column.name, (f"{what}(…)",)) for column in node.output

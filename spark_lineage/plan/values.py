@@ -28,6 +28,11 @@ class Site(Protocol):
     @property
     def place(self) -> CallSite: ...
 
+    @property
+    def reached_from(self) -> tuple[CallSite, ...]: ...
+
+    def line_of(self, column: str) -> int: ...
+
     def variable(self) -> str | None: ...
 
     def has_alias(self, name: str) -> bool:
@@ -56,6 +61,19 @@ class Masks(Protocol):
 
     def is_sql(self, text: str) -> bool:
         """Whether Spark was given this string as SQL, once any placeholders in it were filled."""
+
+
+class Driver(Protocol):
+    """What a run has on the driver, from where it may come back into a plan."""
+
+    def literal(self, literal: Literal, call: "UserCall", scope: "Relation") -> "Value":
+        """`scope` takes on the reads that the value refers to."""
+
+    def function(self, name: str, call: "UserCall", scope: "Relation") -> "Value":
+        """What a Python function of the job's has captured."""
+
+    def variable(self, name: str, call: "UserCall", scope: "Relation") -> "Value | None":
+        """A SQL variable."""
 
 
 class Name(str):
@@ -91,9 +109,17 @@ class UserCall:
     label: str | None = None
     depth: int = 0
     strings: Collection[str] = ()  # the literals in its plan, for when that cannot be read
+    driver: Driver | None = None  # set once its run has something there
+    columns: Sequence[object] = ()  # what `select` was given, while we may have to ask for their text
+    named: dict[tuple[str, Path], None] = field(default_factory=dict)  # datasets, with a column's path
     # The newest write from it to each target, with its Run.
     writes: dict[str, tuple[Event, Any]] = field(default_factory=dict)
     serial: int = field(default_factory=serial)
+
+    @property
+    def sql(self) -> str:
+        """The statement, if it is a call of `spark.sql`."""
+        return str(self.args[0]) if self.operation == "sql" and self.args else ""
 
 
 @dataclass(eq=False, slots=True)

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from spark_lineage.capture import assembly
 from spark_lineage.masking.notes import Notes
+from tests.sparks import delivered
 
 pytestmark = pytest.mark.both
 
@@ -144,7 +145,7 @@ def test_values_that_the_job_took_from_its_data_are_masked(shop, store):
     for wanted, column in uses.items():
         assert last_formula(orders.select(column.alias("x"))) == wanted
     (event,) = spl.tracking.describe(shop.sql(f"SELECT id FROM o WHERE id = {person.account}"))
-    assert [call.args for call in event.calls] == [("SELECT id FROM o WHERE id = ***",)]
+    assert event.calls[-1].args == ("SELECT id FROM o WHERE id = ***",)
 
 
 def test_values_that_were_taken_before_the_session_are_masked(shop):
@@ -234,8 +235,7 @@ def test_another_librarys_methods_are_not_taken_for_sparks(shop, store):
         "CANARY",
         (cache.filter("CANARY"), cache.sql("CANARY"), shop.table("o").filter("id > 0").collect()),
     )
-    spl.capture.worker.flush()
-    (statement,) = {statement.text for event in store.events() for statement in event.statements}
+    (statement,) = {statement.text for event in delivered(store) for statement in event.statements}
     assert "CANARY" not in statement
     assert 'filter("id > 0")' in statement
 

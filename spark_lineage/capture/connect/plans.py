@@ -65,7 +65,7 @@ class TextReader:
             name = restored(line.text).strip().rpartition(".")[2].strip("`") * (kind == "SubqueryAlias")
             return Node(
                 "SubqueryAlias" if name else "Subquery",
-                children[-1:],
+                children[::-1],
                 output=children[-1].output,
                 name=name,
             )

@@ -69,7 +69,7 @@ class Reading:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.plans = PlanReader(self._recognize, self._leaf, frame.call.operation == "sql")
+        self.plans = PlanReader(self._recognize, self._leaf, frame.call.operation)
         self.matched: dict[Frame, None] = {}
 
     def evaluation(self) -> Evaluation:

@@ -10,7 +10,7 @@ from spark_lineage.capture import jvm
 from spark_lineage.capture.jvm import expressions
 from spark_lineage.capture.jvm.expressions import ExpressionReader
 from spark_lineage.capture.jvm.walker import Depth, Field, Layout, Read, Walker
-from spark_lineage.plan import operators
+from spark_lineage.plan import named, operators
 from spark_lineage.plan.tree import Attribute, Expression, Node, constant
 
 MAX_OPERATORS = 100_000
@@ -47,7 +47,7 @@ _FIELDS = {
     **dict.fromkeys(operators.TRANSPARENT, _CHILD),
     **dict.fromkeys((*operators.CONDITIONS, *operators.STEERING), _CHILD | _KEYS),
     **dict.fromkeys(("LateralJoin", "AsOfJoin", "NearestByJoin"), _KEYS),
-    "Project": _CHILD | {"expressions": _aliases("projectList")},
+    "Project": _CHILD | _OUTPUT | {"expressions": _aliases("projectList")},
     "Window": _CHILD | {"expressions": _aliases("windowExpressions")},
     "Aggregate": _CHILD
     | {
@@ -91,12 +91,14 @@ _walkers = cache(partial(Walker, layout_of=_layout_of))
 
 
 class PlanReader:
-    def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node], is_sql: bool) -> None:
+    def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node], operation: str) -> None:
+        """`operation` is that of the call that made the plan."""
+        is_sql, self.lists_columns = operation == "sql", operation in named.LISTS_COLUMNS
         self._recognize, self._leaf = recognize, leaf
         self.expressions = ExpressionReader(lambda handle: _walkers(handle._gateway), self._with_output)
         self._pending: deque[tuple[Any, Node, int, Place]] = deque()
         self._shared: dict[int, tuple[Any, Node]] = {}
-        self._definitions: dict[int, Callable[[], Node]] = {}
+        self._definitions: dict[int, Node] = {}
         self._count = 0
         self._place = Place.STATEMENT if is_sql else Place.FRAME  # of the operator that is being read
 
@@ -154,7 +156,8 @@ class PlanReader:
         kind, plan, fields = self._operator(given)
         node.kind, node.name = kind, fields.get("name", "")
         node.expressions, node.keys = fields.get("expressions", []), fields.get("keys", [])
-        node.output = node.output or _attributes(fields.get("output", ()))
+        if kind != "Project" or self.lists_columns:  # Most projections are wide, and only add a column.
+            node.output = node.output or _attributes(fields.get("output", ()))
         self._count += 1
         if self._count > MAX_OPERATORS:
             note = f"the plan has more than {MAX_OPERATORS:,} operators"
@@ -172,7 +175,7 @@ class PlanReader:
         elif kind in ("LogicalRelation", "View"):
             _become(node, self._leaf(plan, kind))
         elif kind == "CTERelationRef" and (definition := self._definitions.get(fields["id"])):
-            node.children = [definition()]
+            node.children = [definition]
         elif kind in _SET_OPERATIONS:
             node.children = self._sides(plan)
             node.output = node.output or jvm.output(plan)
@@ -183,11 +186,10 @@ class PlanReader:
             self._fill_by_position(plan, node)
 
     def _fill_unary(self, node: Node, fields: dict[str, Any], near_input: int) -> None:
+        ctes = []
         for definition in map(self._operator, fields.get("definitions", ())):
-            child, output = definition.fields["child"], definition.fields["output"]
-            self._definitions[definition.fields["id"]] = cache(
-                partial(self._with_output, child, output, 1)
-            )
+            ctes.append(self._with_output(definition.fields["child"], definition.fields["output"], 1))
+            self._definitions[definition.fields["id"]] = ctes[-1]
         if node.kind == "Generate":
             made = (
                 Expression("Output", name=name, id=id) for id, name, _ in _attributes(fields["made"])
@@ -197,7 +199,8 @@ class PlanReader:
             node.keys = [constant(repr(fields[bound]), "number") for bound in ("low", "high")]
         is_passed_on = node.kind in operators.TRANSPARENT or node.kind == "SubqueryAlias"
         below = near_input if is_passed_on else max(near_input - 1, 0)
-        node.children = [self.node(fields["child"], below)]
+        # A CTE that nothing uses must still find its columns.
+        node.children = [self.node(fields["child"], below), *ctes]
         if node.kind == "Distinct":
             node.children[0].output = node.children[0].output or node.output
 
