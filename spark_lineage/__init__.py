@@ -10,9 +10,10 @@ from spark_lineage.version import __version__ as __version__
 # The public names of each module. It is loaded when one is first used, so a job pays only for capture,
 # and a question never imports pyspark. The imports below tell type checkers the same.
 _API = {
-    "api.questions": "check_tag get_lineage impact tagged unused_columns why",
+    "api.questions": "blame check_tag get_lineage impact tagged unused_columns uses why",
     "api.reports": "diff save_store_report",
-    "api.upkeep": "drop expire set_masking_policy tag undrop unset_masking_policy untag vacuum",
+    "api.upkeep": "approve drop expire set_masking_policy tag unapprove undrop "
+    "unset_masking_policy untag vacuum",
     "capture.live": "edges_df sync_catalog",
     "capture.patches": "install uninstall",
     "emitting": "build_ol_event emit_openlineage replay_openlineage",
@@ -30,16 +31,20 @@ _HOMES = {name: module for module, names in _API.items() for name in names.split
 
 if TYPE_CHECKING:
     from spark_lineage.api.questions import (
+        blame as blame,
         check_tag as check_tag,
         get_lineage as get_lineage,
         impact as impact,
         tagged as tagged,
         unused_columns as unused_columns,
+        uses as uses,
         why as why,
     )
     from spark_lineage.api.reports import diff as diff, save_store_report as save_store_report
     from spark_lineage.api.upkeep import (
+        approve as approve,
         drop as drop,
+        unapprove as unapprove,
         expire as expire,
         set_masking_policy as set_masking_policy,
         tag as tag,

@@ -89,6 +89,8 @@ class Action(StrEnum):
     UNMASK = "unmask"
     TAG = "tag"  # `value` is the tag
     UNTAG = "untag"
+    APPROVE = "approve"  # `value` is a tag that the column may hold, and `reason` says why
+    UNAPPROVE = "unapprove"
     VACUUM = "vacuum"
     EXPIRE = "expire"
 
@@ -245,7 +247,7 @@ class Newer(NamedTuple):
     missed: tuple[str, ...]  # those of them without which no answer may be an all-clear
 
 
-STAMP = ("id", "time", "run_id", "engine", "code")
+STAMP = ("id", "time", "run_id", "engine", "checkout")
 """The fields of an Event that differ from run to run. They hold no records. The rest is its body."""
 
 
@@ -272,9 +274,10 @@ class Event(NamedTuple):
     needs: tuple[str, ...] | None = None  # the keys and values that a reader must know; None: all values
     newer_stamp: str = "{}"  # the stamp's keys that only a later release knows, as JSON
     newer_body: Newer | None = None
-    # What ran, as far as is known: commit, dirty ("true"), repository (a URL), digest (of the code).
-    code: tuple[tuple[str, str], ...] = ()
+    checkout: tuple[tuple[str, str], ...] = ()  # as far as known: commit, dirty ("true"), repository
     named: tuple[Named, ...] = ()
+    code_digest: str = ""  # of the job's files, without their comments and layout
+    reason: str = ""
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""

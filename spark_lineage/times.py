@@ -1,6 +1,7 @@
 """Times as users give them, and as answers show them."""
 
-from datetime import UTC, date, datetime
+import time
+from datetime import UTC, date, datetime, timedelta
 
 from spark_lineage.errors import ArgumentError
 
@@ -23,3 +24,8 @@ def seconds(moment: Moment) -> float:
 
 def iso(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="microseconds")
+
+
+def time_of(when: Moment | timedelta) -> float:
+    """A time, or an age, in seconds since the epoch."""
+    return time.time() - when.total_seconds() if isinstance(when, timedelta) else seconds(when)

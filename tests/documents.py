@@ -1,6 +1,9 @@
 """Reports of a store of hand-made events."""
 
+import base64
+import gzip
 import json
+import re
 from importlib import resources
 
 import jsonschema
@@ -20,3 +23,10 @@ def checked(report):
     document = json.loads(json.dumps(report.document()))
     jsonschema.validate(document, SCHEMA, jsonschema.Draft202012Validator)
     return document
+
+
+def page_text(file):
+    """An HTML report, followed by its unpacked data."""
+    text = file.read_text()
+    packed = re.findall(r'"(H4sI[\w+/=]+)"', text)
+    return "\n".join([text, *(gzip.decompress(base64.b64decode(data)).decode() for data in packed)])

@@ -1,4 +1,4 @@
-"""The questions. Each returns a list of named tuples.
+"""The questions. Each returns a list of named tuples. Most are an Answer, with `doubts` and `notes`.
 
 `store` is a store, its folder or URL, or a snapshot from `store.index()`; by default it is that of the
 active session or of SPARK_LINEAGE_STORE. `as_of` answers for an earlier time. A name that fits nothing
@@ -6,15 +6,19 @@ raises NotFoundError, and one that fits several datasets AmbiguousError.
 """
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from spark_lineage.api.arguments import StoreLike, index_of
+from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
+from spark_lineage.query.answer import Answer
+from spark_lineage.query.blame import Blame, blame_of
 from spark_lineage.query.impact import Impact, impact_of
 from spark_lineage.query.lineage import MAX_DISTANCE, LineageRow, lineage_of
 from spark_lineage.query.tags import Tagged, leaks, places
-from spark_lineage.query.unused import Unused, unused_in
+from spark_lineage.query.unused import ColumnUse, Readers, Unused, unused_in, uses_of
 from spark_lineage.query.why import Reason, reasons
-from spark_lineage.times import Moment
+from spark_lineage.times import Moment, time_of
 
 
 def get_lineage(
@@ -46,7 +50,7 @@ def get_lineage(
     return lineage_of(index_of(store, as_of), name, domain, direction, distance, row_inputs)
 
 
-def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> list[Reason]:
+def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> Answer[Reason]:
     """The formulas behind a column, the last one first, back through every job to the raw data.
 
     Args:
@@ -61,7 +65,25 @@ def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = No
     return reasons(index_of(store, as_of), name)
 
 
-def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> list[Impact]:
+def blame(
+    name: str, *, checkout: Folder = ".", store: StoreLike | Index = None, as_of: Moment | None = None
+) -> Answer[Blame]:
+    """Each change to a column or to what it is made from, newest first, with its run, commit and line.
+
+    Args:
+        name: `dataset.column`.
+        checkout: A folder of the jobs' repository, from which authors and masked literals are read.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.run_id, row.before, row.after) for row in spl.blame("sales.total")]
+        [('tuesday', 'total = price + qty', 'total = price * qty')]
+    """
+    return blame_of(index_of(store, as_of), name, Checkout(checkout))
+
+
+def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> Answer[Impact]:
     """Every value, condition and key that depends on something, with the job and line that use it.
 
     Args:
@@ -80,12 +102,17 @@ def impact(name: str, *, store: StoreLike | Index = None, as_of: Moment | None =
 
 
 def tagged(
-    tag: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
-) -> list[Tagged]:
+    tag: str | None = None,
+    *,
+    conditions: bool = False,
+    store: StoreLike | Index = None,
+    as_of: Moment | None = None,
+) -> Answer[Tagged]:
     """Each column or struct field that holds tagged values, and whether they are raw or masked there.
 
     Args:
         tag: The tag to follow. By default, all of them.
+        conditions: Also follow filters, joins and CASE tests, which may reveal a value.
         store: A store, its folder or URL, or a snapshot. By default, the active one.
         as_of: Answer for this earlier time.
 
@@ -93,21 +120,23 @@ def tagged(
         >>> [(row.distance, row.column, row.state) for row in spl.tagged("pii")]
         [(0, 'email', 'raw'), (1, 'buyer', 'raw')]
     """
-    return places(index_of(store, as_of), tag)
+    return places(index_of(store, as_of), tag, conditions)
 
 
 def check_tag(
     tag: str = "pii",
     allow: Iterable[str] = (),
     *,
+    conditions: bool = False,
     store: StoreLike | Index = None,
     as_of: Moment | None = None,
-) -> list[Tagged]:
+) -> Answer[Tagged]:
     """Where jobs have put a tag's values, unmasked, outside the allowed datasets. Empty is a pass.
 
     Args:
         tag: A tag that some column has.
-        allow: Names of datasets, or patterns such as `secure.*` and `s3://vault/*`.
+        allow: Names of datasets, or patterns such as `secure.*`, `s3://vault/*` and `memory:*`.
+        conditions: Also follow filters, joins and CASE tests, which may reveal a value.
         store: A store, its folder or URL, or a snapshot. By default, the active one.
         as_of: Answer for this earlier time.
 
@@ -120,19 +149,26 @@ def check_tag(
         >>> spl.check_tag("pii", allow=["shop.*"])
         []
     """
-    return leaks(index_of(store, as_of), tag, allow)
+    return leaks(index_of(store, as_of), tag, allow, conditions)
 
 
 def unused_columns(
-    name: str | None = None, *, store: StoreLike | Index = None, as_of: Moment | None = None
-) -> list[Unused]:
+    name: str | None = None,
+    *,
+    since: Moment | timedelta | None = None,
+    glances: bool = True,
+    store: StoreLike | Index = None,
+    as_of: Moment | None = None,
+) -> Answer[Unused]:
     """The columns and struct fields that no recorded reader of their dataset uses in any way.
 
     A reader counts until it expires, even if its output has been overwritten or dropped, or it read
     an earlier object of the same name: the job may run again.
 
     Args:
-        name: One dataset. By default, all that have a reader.
+        name: One dataset. By default, all that have a reader; `notes` names the others.
+        since: Count only readers that have run since this time, or within this age.
+        glances: Count `show`, and rows that a notebook or a shell took to the driver.
         store: A store, its folder or URL, or a snapshot. By default, the active one.
         as_of: Answer for this earlier time.
 
@@ -143,4 +179,32 @@ def unused_columns(
         >>> [row.column for row in spl.unused_columns("orders")]
         ['fax']
     """
-    return unused_in(index_of(store, as_of), name)
+    return unused_in(index_of(store, as_of), name, _readers(since, glances))
+
+
+def uses(
+    name: str,
+    *,
+    since: Moment | timedelta | None = None,
+    glances: bool = True,
+    store: StoreLike | Index = None,
+    as_of: Moment | None = None,
+) -> Answer[ColumnUse]:
+    """Each use of a dataset's columns, with its job and the last time that it ran.
+
+    Args:
+        name: The dataset.
+        since: List only readers that have run since this time, or within this age.
+        glances: List `show`, and rows that a notebook or a shell took to the driver.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.column, row.why) for row in spl.uses("orders")]
+        [('email', 'IDENTITY'), ('price', 'TRANSFORMATION'), ('qty', 'TRANSFORMATION')]
+    """
+    return uses_of(index_of(store, as_of), name, _readers(since, glances))
+
+
+def _readers(since: Moment | timedelta | None, glances: bool) -> Readers:
+    return Readers(glances=glances) if since is None else Readers(time_of(since), glances)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from spark_lineage.api.arguments import StoreLike, index_of
 from spark_lineage.errors import ArgumentError, NotFoundError
+from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference, Saved, Stored, differences
 from spark_lineage.output.document import Json
 from spark_lineage.output.report import store_report
+from spark_lineage.query.answer import Answer
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore
 
@@ -48,8 +50,13 @@ def save_store_report(
 
 
 def diff(
-    before: Side, after: Side, *, store: StoreLike | Index = None, paths: Mapping[str, str] | None = None
-) -> list[Difference]:
+    before: Side,
+    after: Side,
+    *,
+    store: StoreLike | Index = None,
+    paths: Mapping[str, str] | None = None,
+    checkout: Folder = ".",
+) -> Answer[Difference]:
     """The datasets and columns that were added, removed or defined differently, and what they feed.
 
     Args:
@@ -57,6 +64,7 @@ def diff(
         after: Likewise.
         store: Where run ids are looked up. By default, the active store.
         paths: Maps folders of the first side to those that stand for them in the second.
+        checkout: A folder of the jobs' repository. With it, masked literals are compared and shown.
 
     Raises:
         IncompleteError: Nothing differs, but a part of a store could not be read.
@@ -66,7 +74,7 @@ def diff(
         [('total', ('total = price + qty',), ('total = price * qty',))]
     """
     index = cache(lambda: index_of(store))
-    return differences(_open(before, index), _open(after, index), paths or {})
+    return differences(_open(before, index), _open(after, index), paths or {}, Checkout(checkout))
 
 
 def _open(side: Side, index: Callable[[], Index]) -> Stored | Saved:

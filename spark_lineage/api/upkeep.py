@@ -9,7 +9,7 @@ from spark_lineage.index.records import EVERYTHING
 from spark_lineage.model import Action, Dataset, Domain
 from spark_lineage.query.editor import Editor
 from spark_lineage.query.names import find_column, find_dataset
-from spark_lineage.times import Moment, seconds
+from spark_lineage.times import Moment, time_of
 
 _STORE = Dataset(EVERYTHING, Domain.STAGE)
 
@@ -79,18 +79,62 @@ def untag(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
     editor.mark(Action.UNTAG, content, path, tag.strip())
 
 
+def approve(column: str, tag: str = "pii", *, reason: str, store: StoreLike = None) -> None:
+    """Record that a column is harmless, though it is made from tagged values. The tag ends there.
+
+    The approval lapses if the column's formulas change.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        tag: The tag that reaches it.
+        reason: Why it is harmless. Answers show it.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.approve("sales.buyer", reason="Only test accounts buy here.")
+    """
+    editor = _editor(store)
+    if not reason.strip():
+        raise ArgumentError("an approval needs a reason")
+    if not editor.index.names_tagged(tag := _text("tag", tag).lower()):
+        raise NotFoundError(f"no column has the tag {tag!r}")
+    editor.mark(Action.APPROVE, *find_column(editor.index, column), tag, reason.strip())
+
+
+def unapprove(column: str, tag: str = "pii", *, store: StoreLike = None) -> None:
+    """Take an approval back.
+
+    Args:
+        column: `dataset.column`, then any struct fields.
+        tag: The tag that it was approved for.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.approve("sales.buyer", reason="Only test accounts buy here.")
+        >>> spl.unapprove("sales.buyer")
+    """
+    editor = _editor(store)
+    content, path = find_column(editor.index, column)
+    if (content.keys(path), tag.strip().lower()) not in content.approvals():
+        raise NotFoundError(f"{column} is not approved for {tag!r}")
+    editor.mark(Action.UNAPPROVE, content, path, tag.strip())
+
+
 def drop(name: str, *, store: StoreLike = None) -> None:
     """Hide the edges of a dataset that was deleted by other means, such as a folder of files.
 
     Args:
-        name: The dataset.
+        name: The dataset. For a `memory:` one, it says that the copies of those rows are gone.
         store: A store, or its folder or URL. By default, the active one.
 
     Example:
         >>> spl.drop("shop.sales")
     """
     editor = _editor(store)
-    editor.mark(Action.DROP, find_dataset(editor.index, name))
+    if editor.index.history(name.strip()).reads:
+        editor.record(Action.DROP, Dataset(name.strip(), Domain.MEMORY))
+    else:
+        editor.mark(Action.DROP, find_dataset(editor.index, name))
 
 
 def undrop(name: str, *, store: StoreLike = None) -> None:
@@ -148,9 +192,7 @@ def _editor(store: StoreLike) -> Editor:
 
 
 def _cutoff(before: Moment | timedelta) -> str:
-    now = time.time()
-    cutoff = now - before.total_seconds() if isinstance(before, timedelta) else seconds(before)
-    if not cutoff <= now:
+    if not (cutoff := time_of(before)) <= time.time():
         raise ArgumentError(f"{before} is not in the past")
     return repr(cutoff)
 

@@ -52,8 +52,8 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     job = _job(run)._replace(written=written, sql_line=sql_line, constant=constant)
     made = events.event(change, calls, job)
     _own.add(*_own.missing(made))
-    facts = checkout.facts(files, code.digest) | ({"digest": code.digest} if code.digest else {})
-    return made._replace(run_id=run.id, job=run.job, engine=engine, code=tuple(facts.items()))
+    made = made._replace(checkout=tuple(checkout.facts(files, code.digest).items()))
+    return made._replace(run_id=run.id, job=run.job, engine=engine, code_digest=code.digest)
 
 
 def with_target(before: Event, after: Event, run: Run) -> Event:

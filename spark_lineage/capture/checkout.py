@@ -9,11 +9,10 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
-from spark_lineage import urls
+from spark_lineage import git, urls
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _STANDARD = sysconfig.get_path("stdlib")
-_GIT_PATIENCE = 10  # seconds
 
 
 @lru_cache(maxsize=4096)
@@ -72,9 +71,9 @@ def _changed(file: str | Path) -> int:
 
 @lru_cache(maxsize=64)
 def _asked(repository: Path, *_: object) -> dict[str, str]:
-    status = _git(repository, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
+    status = git.ask(repository, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
     commit = re.search(r"(?m)^# branch\.oid (\w+)", status)
-    remote = _git(repository, "config", "--get-regexp", r"^remote\..*\.url$")
+    remote = git.ask(repository, "config", "--get-regexp", r"^remote\..*\.url$")
     origin = re.search(r"(?m)^remote\.origin\.url (.*)", remote) or re.search(r" (.*)", remote)
     found = {
         "commit": commit[1] if commit else "",
@@ -90,16 +89,3 @@ def _public(remote: str) -> str:
         re.sub(r"^([^/]+@[\w.-]+|[\w-]+(?:\.[\w-]+)+):(?!//)", r"ssh://\1/", remote.strip())
     )
     return str(url) if url and url.host else ""
-
-
-def _git(repository: Path, *arguments: str) -> str:
-    """Nothing where git is missing or refuses."""
-    import subprocess
-
-    command = ["git", "--no-optional-locks", "-C", str(repository), *arguments]
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, timeout=_GIT_PATIENCE
-        )
-        return done.stdout.decode(errors="replace")
-    return ""

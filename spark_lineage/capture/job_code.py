@@ -110,14 +110,13 @@ class RunCode:
     def _modules(self, call: UserCall) -> list[Source]:
         if not isinstance(site := call.site, UserSite):
             return _NOTHING
-        if (key := (site.files, len(sys.modules))) not in self._python:
+        if (key := (site.sources, len(sys.modules))) not in self._python:
             self._python[key] = _reachable([site, *site.callers])
         return self._python[key]
 
     def _files(self, site: UserSite) -> Iterator[Source]:
-        for project in dict.fromkeys(
-            checkout.project_of(file) for file in site.files if os.path.isabs(file)
-        ):
+        files = (one.file for one in site.sources if os.path.isabs(one.file))
+        for project in dict.fromkeys(map(checkout.project_of, files)):
             if project not in self._sql_files:
                 self._sql_files[project] = list(map(source.read, _sql_files(project)))
             yield from self._sql_files[project]

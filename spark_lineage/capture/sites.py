@@ -66,12 +66,13 @@ class UserSite:
         return tuple(site.place for site in itertools.islice(places.values(), 1, MAX_CALLERS + 1))
 
     @cached_property
-    def files(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(site.code.co_filename for site in (self, *self.callers)))
+    def sources(self) -> tuple[Source, ...]:
+        """Its own, and those of its callers."""
+        return tuple(dict.fromkeys(site.source for site in (self, *self.callers)))
 
     @cached_property
     def source(self) -> Source:
-        return source.behind(self.code.co_filename, self.code)
+        return source.behind(self.code)
 
     @cached_property
     def node(self) -> ast.stmt | ast.expr | None:

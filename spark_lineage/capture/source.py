@@ -24,10 +24,14 @@ _STARTED = time.time()
 _SQL = re.compile(r"(?i)\b(select|insert|merge|update|delete|create|with)\s")
 
 
-@lru_cache(maxsize=1024)
-def behind(file: str, code: CodeType) -> "Source":
+def behind(code: CodeType) -> "Source":
     """The source of code that is running. It is empty if a deploy has replaced the file since."""
-    found = read(file)
+    return _behind(code, id(code))  # A module that is loaded again may have equal code in another text.
+
+
+@lru_cache(maxsize=1024)
+def _behind(code: CodeType, identity: int) -> "Source":
+    found = read(file := code.co_filename)
     with suppress(OSError):
         if os.stat(file).st_ctime > _STARTED - 1 and not _compiles_to(found.text, file, code):
             return _source(file, "")

@@ -12,8 +12,10 @@ from spark_lineage.version import __version__
 # Each module is imported only when one of its commands is asked for.
 _COMMANDS = {
     **dict.fromkeys(("list", "search", "runs", "lineage", "edges", "report"), "browse"),
-    **dict.fromkeys(("why", "impact", "tags", "check", "unused", "diff"), "questions"),
-    **dict.fromkeys(("tag", "untag", "mask", "unmask", "drop", "undrop"), "upkeep"),
+    **dict.fromkeys(("why", "blame", "impact", "tags", "check", "uses", "unused", "diff"), "questions"),
+    **dict.fromkeys(
+        ("tag", "untag", "approve", "unapprove", "mask", "unmask", "drop", "undrop"), "upkeep"
+    ),
     **dict.fromkeys(("vacuum", "expire", "compact", "reindex"), "upkeep"),
     "run": "launcher",
     "openlineage": "replay",

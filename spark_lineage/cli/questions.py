@@ -1,8 +1,7 @@
-"""The commands for the five questions."""
+"""The commands for the questions."""
 
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -10,19 +9,40 @@ from typing import Any
 
 import click
 
+from spark_lineage.api import questions
 from spark_lineage.api.reports import diff
-from spark_lineage.cli.options import formats, with_index, with_store
-from spark_lineage.cli.render import place, show, table
+from spark_lineage.cli.options import Callback, formats, time_option, with_index, with_store
+from spark_lineage.cli.render import leave, place, show, table
 from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference
+from spark_lineage.query.answer import Answer
+from spark_lineage.query.blame import Blame
+from spark_lineage.query.changes import UNTOLD
 from spark_lineage.query.impact import Impact, impact_of
 from spark_lineage.query.names import column_name
+from spark_lineage.query.reach import UNKNOWN
 from spark_lineage.query.tags import Tagged, leaks, places
-from spark_lineage.query.unused import Unused, unused_in
+from spark_lineage.query.unused import ColumnUse, Unused
 from spark_lineage.query.why import Reason, reasons
 from spark_lineage.store.file import FileStore
 
 _DOWNSTREAM_SHOWN = 20
+_conditions = click.option(
+    "--conditions", is_flag=True, help="Also follow filters, joins and CASE tests."
+)
+_checkout = click.option(
+    "-C",
+    "--checkout",
+    default=".",
+    type=click.Path(exists=True, file_okay=False),
+    help="A folder of the jobs' repository.",
+)
+
+
+def _with_readers(command: Callback) -> Callback:
+    text = "Count show(), and rows that a notebook took."
+    command = click.option("--glances/--no-glances", default=True, help=text)(command)
+    return time_option("--since", "Only readers since")(command)
 
 
 @click.command("why")
@@ -34,6 +54,17 @@ def why_(index: Index, column: str, format: str) -> None:
     show(reasons(index, column), Reason, format, _reasons)
 
 
+@click.command()
+@click.argument("column")
+@_checkout
+@formats("text")
+@with_index
+def blame(index: Index, column: str, checkout: str, format: str) -> None:
+    """Show the runs, commits and lines that changed a column."""
+    show(found := questions.blame(column, checkout=checkout, store=index), Blame, format, _history)
+    leave(doubt=bool(found or found.doubts) and all(row.what == UNTOLD for row in found))
+
+
 @click.command("impact")
 @click.argument("name")
 @formats("text")
@@ -42,57 +73,88 @@ def impact_(index: Index, name: str, format: str) -> None:
     """Show what breaks if a column, field or dataset changes."""
 
     def text(rows: list[Impact]) -> Iterator[str]:
-        cells = ((r.distance, _name(r), r.why, r.via, r.status, r.job, place(r)) for r in rows)
+        cells = (
+            (
+                r.distance,
+                _name(r),
+                r.why,
+                r.via,
+                r.status,
+                r.job,
+                " from ".join([place(r), *r.callers[:1]]),
+            )
+            for r in rows
+        )
         return table(("distance", "affected", "why", "via", "status", "job", "line"), cells)
 
-    show(impact_of(index, name), Impact, format, text)
+    show(found := impact_of(index, name), Impact, format, text)
+    leave(doubt=bool(found) and not any(row.via for row in found))
 
 
 @click.command()
 @click.argument("tag", required=False)
+@_conditions
 @formats("text")
 @with_index
-def tags(index: Index, tag: str | None, format: str) -> None:
+def tags(index: Index, tag: str | None, conditions: bool, format: str) -> None:
     """Show where tagged values end up, raw or masked."""
-    show(places(index, tag), Tagged, format, _places)
+    show(places(index, tag, conditions), Tagged, format, _places)
 
 
 @click.command()
 @click.argument("tag", default="pii")
 @click.option("-a", "--allow", multiple=True, help="A dataset or a pattern ('secure.*'). Repeatable.")
+@_conditions
 @formats("text")
 @with_index
-def check(index: Index, tag: str, allow: tuple[str, ...], format: str) -> None:
-    """Exit with 1 if TAG (pii) reaches other datasets unmasked."""
-    found = leaks(index, tag, allow)
+def check(index: Index, tag: str, allow: tuple[str, ...], conditions: bool, format: str) -> None:
+    """Exit with 1 if TAG (pii) reaches other datasets unmasked, and with 3 if it may."""
+    found = leaks(index, tag, allow, conditions)
     show(found, Tagged, format, _places if found else lambda _: [f"{tag} stays where it is allowed."])
-    sys.exit(1 if found else 0)
+    leave(finding=any(row.state != UNKNOWN for row in found), doubt=bool(found))
+
+
+@click.command()
+@click.argument("dataset")
+@_with_readers
+@formats("text")
+@with_index
+def uses(index: Index, dataset: str, since: float | None, glances: bool, format: str) -> None:
+    """List each use of a dataset's columns, with its job and last time."""
+    show(questions.uses(dataset, since=since, glances=glances, store=index), ColumnUse, format)
 
 
 @click.command()
 @click.argument("dataset", required=False)
+@_with_readers
 @formats("text")
 @with_index
-def unused(index: Index, dataset: str | None, format: str) -> None:
+def unused(index: Index, dataset: str | None, since: float | None, glances: bool, format: str) -> None:
     """List the columns and fields that no reader uses."""
-    show(unused_in(index, dataset), Unused, format)
+    found = questions.unused_columns(dataset, since=since, glances=glances, store=index)
+    show(found, Unused, format)
+    leave(doubt=bool(found.doubts))
 
 
 @click.command("diff")
 @click.argument("before")
 @click.argument("after")
 @click.option("--path", "moves", nargs=2, multiple=True, metavar="OLD NEW", help="A folder that moved.")
+@_checkout
 @formats("text", "markdown")
 @partial(with_store, required=False)
-def diff_(store: FileStore | None, before: str, after: str, moves: Any, format: str) -> None:
+def diff_(
+    store: FileStore | None, before: str, after: str, moves: Any, checkout: str, format: str
+) -> None:
     """Compare two runs, stores or JSON reports. Exit with 1 if they differ."""
-    changes = diff(before, after, store=store, paths=dict(moves))
+    changes = diff(before, after, store=store, paths=dict(moves), checkout=checkout)
     show(changes, Difference, format, _markdown if format == "markdown" else _changes)
-    sys.exit(1 if changes else 0)
+    leave(finding=any(one.change != UNTOLD for one in changes), doubt=bool(changes or changes.doubts))
 
 
 def _name(row: Any) -> str:
-    return column_name(row.dataset, (row.column, *row.path)) if row.column else f"{row.dataset} (rows)"
+    path = row.column, *getattr(row, "path", ())
+    return column_name(row.dataset, path) if row.column else f"{row.dataset} (rows)"
 
 
 def _reasons(rows: list[Reason]) -> Iterator[str]:
@@ -100,19 +162,28 @@ def _reasons(rows: list[Reason]) -> Iterator[str]:
         rows, key=attrgetter("distance", "dataset", "column", "path", "origin", "inputs", "job")
     ):
         first, *_ = steps = list(group)
-        origin = "" if first.origin == "columns" else f"{first.origin}, "
-        yield f"{_name(first)}  [{origin}job {first.job}]"
+        origin = "" if first.origin in ("columns", "rows") else f"{first.origin}, "
+        name = f"{first.dataset} (rows)" if first.origin == "rows" else _name(first)
+        yield f"{name}  [{origin}job {first.job}]"
         for step in steps:
-            formula = f"{step.step} = {step.expression}  " if step.expression else ""
-            yield f"    {formula}({' at '.join(filter(None, [step.operation, place(step)]))})"
+            formula = " = ".join(filter(None, [step.step, step.expression]))
+            where = " at ".join(filter(None, [step.operation, place(step)]))
+            where = ", ".join(
+                filter(None, [step.part, where, *(f"from {one}" for one in step.callers[:2])])
+            )
+            yield f"    {formula and formula + '  '}({where})"
         yield from (f"    from {name}" for name in first.inputs)
         if first.note:
             yield f"    note: {first.note}"
 
 
 def _places(rows: list[Tagged]) -> Iterator[str]:
-    cells = ((r.tag, _name(r), r.state, r.distance, r.origin, r.status, r.job, place(r)) for r in rows)
-    return table(("tag", "column", "state", "distance", "origin", "status", "job", "line"), cells)
+    cells = (
+        (r.tag, _name(r), r.state, r.distance, r.origin, r.status, r.job, place(r), r.note) for r in rows
+    )
+    return table(
+        ("tag", "column", "state", "distance", "origin", "status", "job", "line", "note"), cells
+    )
 
 
 def _subject(change: Difference) -> str:
@@ -126,18 +197,47 @@ def _downstream(change: Difference) -> list[str]:
     return [*change.downstream[:_DOWNSTREAM_SHOWN], *[f"and {more} more"] * (more > 0)]
 
 
-def _changes(changes: list[Difference]) -> Iterator[str]:
+def _history(rows: Answer[Blame]) -> Iterator[str]:
+    if not rows:
+        yield (
+            "No change was found." if rows.doubts else "It has not changed since it was first recorded."
+        )
+    for _, group in groupby(rows, key=attrgetter("time", "run_id", "commit")):
+        first, *_ = changes = list(group)
+        commit = first.commit and f"{first.commit[:12]}{' and uncommitted changes' * first.dirty}"
+        yield "  ".join(
+            filter(None, [first.time, commit, first.author, f"job {first.job}", f"run {first.run_id}"])
+        )
+        for row in changes:
+            yield f"    {row.what}: {_name(row)}  {place(row)}".rstrip()
+            yield from _sides(row.what, [row.before], [row.after], "      ")
+            yield from [f"      | {row.code}"] * bool(row.code)
+
+
+def _sides(change: str, before: Iterable[str], after: Iterable[str], indent: str) -> Iterator[str]:
+    if change == UNTOLD:
+        yield from (f"{indent}? {item}" for item in after)
+        yield f"{indent}The code changed, and only a checkout with both commits shows whether this did."
+    else:
+        yield from (f"{indent}- {item}" for item in before if item)
+        yield from (f"{indent}+ {item}" for item in after if item)
+
+
+def _changes(changes: Answer[Difference]) -> Iterator[str]:
     if not changes:
-        yield "No lineage changed."
+        yield (
+            "No change was found, but not all could be compared."
+            if changes.doubts
+            else "No lineage changed."
+        )
     for change in changes:
         yield f"{change.change} {change.what}: {_subject(change)}  {place(change)}".rstrip()
-        yield from (f"  - {item}" for item in change.before)
-        yield from (f"  + {item}" for item in change.after)
+        yield from _sides(change.change, change.before, change.after, "  ")
         if change.downstream:
             yield f"  downstream: {', '.join(_downstream(change))}"
 
 
-def _markdown(changes: list[Difference]) -> Iterator[str]:
+def _markdown(changes: Answer[Difference]) -> Iterator[str]:
     def code(*items: str) -> str:
         escape = partial(re.sub, r"[^\w .,:/()=+-]|\b_|_\b", lambda found: f"&#{ord(found[0])};")
         return "<br>".join(f"<code>{escape(item)}</code>" for item in items if item)
@@ -148,3 +248,5 @@ def _markdown(changes: list[Difference]) -> Iterator[str]:
     for c in changes:
         cells = code(_subject(c)), code(*c.before), code(*c.after), code(*_downstream(c)), code(place(c))
         yield f"| {c.change} {c.what} | {' | '.join(cells)} |"
+    for doubt in changes.doubts:
+        yield from ("", code(doubt))

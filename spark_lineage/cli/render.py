@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from spark_lineage import naming
+from spark_lineage.query.answer import Answer
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -32,6 +33,12 @@ def show(
     else:
         for line in text(rows) if text else table(kind._fields, rows):
             say(line)
+    for line in (*rows.doubts, *rows.notes) if isinstance(rows, Answer) else ():
+        click.echo(_printable(line), err=True)
+
+
+def leave(*, finding: bool = False, doubt: bool = False) -> None:
+    sys.exit(1 if finding else 3 if doubt else 0)
 
 
 def say(line: str) -> None:
@@ -43,7 +50,10 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
     if not lines:
         click.echo("Nothing found.", err=True)
         return
-    lines.insert(0, [title.upper().replace("_", " ") for title in titles])
+    has_notes = titles[-1] != "note" or any(line[-1] for line in lines)
+    lines.insert(
+        0, [title.upper().replace("_", " ") * (has_notes or title != "note") for title in titles]
+    )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

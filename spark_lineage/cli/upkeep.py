@@ -30,6 +30,25 @@ def untag(store: FileStore, column: str, tag: str) -> None:
 
 @click.command()
 @click.argument("column")
+@click.argument("tag", default="pii")
+@click.option("-r", "--reason", required=True, help="Why it is harmless.")
+@with_store
+def approve(store: FileStore, column: str, tag: str, reason: str) -> None:
+    """Let a column pass the check of TAG (pii), until its formulas change."""
+    upkeep.approve(column, tag, reason=reason, store=store)
+
+
+@click.command()
+@click.argument("column")
+@click.argument("tag", default="pii")
+@with_store
+def unapprove(store: FileStore, column: str, tag: str) -> None:
+    """Take back a column's approval for TAG (pii)."""
+    upkeep.unapprove(column, tag, store=store)
+
+
+@click.command()
+@click.argument("column")
 @click.argument("policy", default="masked")
 @with_store
 def mask(store: FileStore, column: str, policy: str) -> None:

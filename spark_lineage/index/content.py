@@ -28,6 +28,14 @@ class Object:
     dropped: Entry | None = None
     vacuumed: bool = False
 
+    @property
+    def is_scratch(self) -> bool:
+        """Whether one run made it and dropped it."""
+        drop, writes = self.dropped, self.content.writes
+        if not drop or not drop.run_id or drop.head.action is not Action.DROP or self.content.exists:
+            return False
+        return bool(writes) and writes[0].entry.run_id == drop.run_id
+
 
 class StoredWrite(NamedTuple):
     """One run of a write, at its place in the history of its target."""
@@ -56,12 +64,13 @@ class ColumnChange(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A tag or a masking policy was set or removed."""
+    """A tag, an approval or a masking policy was set or removed."""
 
     time: float
-    action: Action  # MASK, UNMASK, TAG or UNTAG
+    action: Action
     path: Path
     value: str
+    reason: str = ""
 
 
 @dataclass(eq=False)
@@ -160,7 +169,7 @@ class Content:
     def masks(self) -> dict[Path, str]:
         """The policy of each column or field that has one now, by `keys`."""
         policies = {}
-        for time, action, path, value in self.marks:
+        for time, action, path, value, _ in self.marks:
             path, same = self.follow(path, time)
             if same and action in (Action.MASK, Action.UNMASK):
                 policies[self.keys(path)] = value if action is Action.MASK else None
@@ -170,11 +179,19 @@ class Content:
         """Each tagged path with its tag. To be safe, a column that is dropped and added keeps it."""
         marks = [Mark(time, Action.TAG, path, tag) for (path, tag), time in self.declared.items()]
         found = {}
-        for time, action, path, tag in marks + self.marks:
+        for time, action, path, tag, _ in marks + self.marks:
             if action in (Action.TAG, Action.UNTAG):
                 path = self.follow(path, time)[0]
                 found[self.keys(path), tag.lower()] = (path, tag) if action is Action.TAG else None
         return sorted(filter(None, found.values()))
+
+    def approvals(self) -> dict[tuple[Path, str], Mark]:
+        """Those that stand, by the `keys` of their column and their lower-case tag."""
+        found = {}
+        for mark in self.marks:
+            if mark.action in (Action.APPROVE, Action.UNAPPROVE):
+                found[self.keys(self.follow(mark.path, mark.time)[0]), mark.value.lower()] = mark
+        return {key: mark for key, mark in found.items() if mark.action is Action.APPROVE}
 
     def _has(self, columns: tuple[Column, ...]) -> bool:
         return columns == self._schema and len(columns) == len(self.columns)

@@ -56,7 +56,8 @@ class History:
             object.content.objects.append(object)
             if name in self.bindings and (earlier := self.bindings[name][-1][1]).name == name:
                 by_hand = [tag for tag in earlier.content.tags() if tag not in earlier.content.declared]
-                object.content.marks = [Mark(time, Action.TAG, *tag) for tag in by_hand]
+                approvals = earlier.content.approvals().values()
+                object.content.marks = [*approvals, *(Mark(time, Action.TAG, *tag) for tag in by_hand)]
         object.content.names[name] = None
         self.bindings.setdefault(name, []).append((time, object))
         return object
@@ -162,7 +163,7 @@ class History:
         head = entry.head
         assert head.action
         content = self._meet(self.at(head.name), entry).content
-        content.marks.append(Mark(entry.time, head.action, head.field, head.value))
+        content.marks.append(Mark(entry.time, head.action, head.field, head.value, head.reason))
 
 
 def cutoff(entry: Entry) -> float:
@@ -187,4 +188,6 @@ _RULES: dict[Action | None, Callable[[History, Entry], None]] = {
     Action.UNMASK: History._mark,
     Action.TAG: History._mark,
     Action.UNTAG: History._mark,
+    Action.APPROVE: History._mark,
+    Action.UNAPPROVE: History._mark,
 }

@@ -1,12 +1,26 @@
 """What the index derives from a single event. A change to it raises `tables.REVISION`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 from spark_lineage.codec import to_json
 from spark_lineage.index.sqlite import digest_of
-from spark_lineage.model import Action, Column, Domain, Event, Input, Kind, Origin, Path, Shape, Subtype
+from spark_lineage.model import (
+    MASK,
+    Action,
+    Column,
+    Domain,
+    Event,
+    Input,
+    Kind,
+    Origin,
+    Path,
+    Shape,
+    Step,
+    Subtype,
+)
 
 EVERYTHING = ""
 """The target of an event that concerns the whole store."""
@@ -15,6 +29,7 @@ EVERYTHING = ""
 class Use(StrEnum):
     INPUT = "INPUT"  # of a column, or of a condition on rows
     KEY = "KEY"  # It only steers execution: the job needs it, but it is no lineage.
+    NAMED = "NAMED"  # The code names it, and so needs it, but nothing depends on its values.
     ROWS = "ROWS"  # The write reads the source's rows, whatever their columns.
 
 
@@ -30,10 +45,17 @@ class Link(NamedTuple):
     into: Path = ()
     shape: Shape = Shape.MIXED
     use: Use = Use.INPUT
+    unmasking: bool = False
+    possible: bool = False
+    naming: bool = False
 
     @classmethod
     def of(cls, output: str, origin: Origin, i: Input, use: Use = Use.INPUT) -> "Link":
-        return cls(output, origin, i.column, i.path, i.subtype, i.masking, i.into, i.shape, use)
+        how = i.subtype, i.masking, i.into, i.shape, use, i.unmasking, i.possible, i.naming
+        return cls(output, origin, i.column, i.path, *how)
+
+
+OF_ROWS = Link("", Origin.COLUMNS, use=Use.ROWS)
 
 
 class Head(NamedTuple):
@@ -51,6 +73,8 @@ class Head(NamedTuple):
     value: str = ""
     sources: tuple[str, ...] = ()
     operation: str = ""
+    reason: str = ""
+    definition: str = ""  # equal for two writes whose formulas and code are
 
 
 class Entry(NamedTuple):
@@ -81,13 +105,19 @@ def links_of(event: Event) -> dict[str, list[Link]]:
     names = [source.dataset.name for source in event.sources]
     found: dict[str, set[Link]] = {name: set() for name in names}
     for made in event.columns + event.rows:
+        # In `day > collected_value`, we know how `day` is used, though the whole is opaque.
+        is_fed_back = made.origin is Origin.OPAQUE and any(input.possible for input in made.inputs)
         for input in made.inputs:
-            found[names[input.source]].add(Link.of(made.column, made.origin, input))
-        if made.origin in (Origin.OPAQUE, Origin.UNKNOWN):
+            origin = Origin.COLUMNS if is_fed_back and not input.possible else made.origin
+            found[names[input.source]].add(Link.of(made.column, origin, input))
+        if made.origin is Origin.UNKNOWN or (made.origin is Origin.OPAQUE and not made.inputs):
             for links in found.values():
-                links.add(Link(made.column, made.origin if made.inputs else Origin.UNKNOWN))
+                links.add(Link(made.column, Origin.UNKNOWN))
     for input in event.keys:
         found[names[input.source]].add(Link.of("", Origin.COLUMNS, input, Use.KEY))
+    for name, column, path, _ in event.named:
+        link = Link("", Origin.COLUMNS, column, path, shape=Shape.SHELL, use=Use.NAMED)
+        found.setdefault(name, set()).add(link)
     return {name: sorted(found[name]) for name in sorted(found)}
 
 
@@ -104,9 +134,30 @@ def head_of(event: Event, links: dict[str, list[Link]]) -> Head:
         job=event.job,
         field=event.field,
         value=event.value,
-        sources=tuple(links),
+        sources=tuple(sorted({source.dataset.name for source in event.sources})),
         operation=event.call(-1).operation,
+        reason=event.reason,
+        definition=digest_of(to_json([event.code_digest, sorted(map(_definition, event.steps))])),
     )
+
+
+def lasting(step: Step) -> str:
+    """Its formula without the values that are expected to differ from one run to the next."""
+    text = step.expression
+    for constant in step.constants:
+        if constant.source in ("date", "data") and MASK not in constant.text:
+            pattern = rf"(?<![\w.']){re.escape(constant.text)}(?![\w.'])"
+            text = re.sub(pattern, MASK if constant.text[-1] != "'" else f"'{MASK}'", text)
+    return text
+
+
+def _definition(step: Step) -> tuple[str, str, list[int]]:
+    return step.column, lasting(step), [one.rank for one in step.constants if one.source == "code"]
+
+
+def has_unknown_sources(event: Event) -> bool:
+    """Whether it may have read any dataset at all."""
+    return not event.sources and any(d.origin is Origin.UNKNOWN for d in event.columns + event.rows)
 
 
 def tail(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from math import inf, nextafter
 from typing import NamedTuple, Protocol
 
@@ -9,7 +10,7 @@ from spark_lineage import codec
 from spark_lineage.errors import IncompleteError
 from spark_lineage.index.content import Content, Object, StoredWrite
 from spark_lineage.index.history import History, cutoff
-from spark_lineage.index.records import EVERYTHING, Entry, RunSummary
+from spark_lineage.index.records import EVERYTHING, Entry, RunSummary, has_unknown_sources
 from spark_lineage.index.tables import Tables
 from spark_lineage.model import WRITES, Action, Dataset, Domain, Event, Kind, Path
 from spark_lineage.walk import bottom_up
@@ -74,6 +75,14 @@ class Index:
     def names_tagged(self, tag: str | None) -> list[str]:
         """The names on which a lower-case tag, or any, has been set."""
         return self._tables.lookup("tag", tag)
+
+    def gaps(self) -> list[StoredWrite]:
+        """For each dataset that holds rows from sources which we do not know, the last such write."""
+        found: list[StoredWrite] = []
+        for content in self.contents(self._tables.lookup("gap")):
+            unread = (w for w in content.held(through_itself=True) if not w.entry.head.sources)
+            found += islice((w for w in unread if has_unknown_sources(self.event(w.entry))), 1)
+        return found
 
     def names_differing(self, other: "Index") -> set[str] | None:
         """The names that do not have the very same events in both. None if that may be any name."""

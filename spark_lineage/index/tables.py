@@ -23,6 +23,7 @@ from spark_lineage.index.records import (
     RunSummary,
     Use,
     fields,
+    has_unknown_sources,
     head_of,
     links_of,
     tail,
@@ -30,7 +31,7 @@ from spark_lineage.index.records import (
 from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
 from spark_lineage.model import Action, Column, Dataset, Domain, Event, Origin, Shape, Subtype
 
-REVISION = 1
+REVISION = 2
 """Raise it whenever the same events would give other rows. Packs are then derived again."""
 
 _PACKED = f"""{BLOBS}
@@ -120,6 +121,8 @@ class Tables:
             self._relate(name, event.value)
         if action is Action.TAG:
             self._list("tag", event.value.lower(), name)
+        if has_unknown_sources(event):
+            self._list("gap", name, name)
         for word in event.newer_body.missed if event.newer_body else ():
             self._list("missed", word, word)
         return key, [self._add_dataset(source.dataset) for source in event.sources]
@@ -210,7 +213,7 @@ class Tables:
         return sum(count for (count,) in self._db.rows("SELECT count(*) FROM events"))
 
     def lookup(self, kind: str, key: str | None = None) -> list[str]:
-        """The names with an "alias", a "tail" or a "tag", that one or any; or the "missed" words."""
+        """The names with an "alias", a "tail", a "tag" or a "gap", that or any; or "missed" words."""
         sql = (
             f"SELECT name FROM lookups WHERE kind = ?1 AND {'?2 IS NULL' if key is None else 'key = ?2'}"
         )
@@ -312,6 +315,7 @@ def _parse_links(text: str) -> tuple[Link, ...]:
             (*into,),
             _MEMBERS[shape],
             _MEMBERS[use],
+            *flags,
         )
-        for output, origin, column, path, subtype, masking, into, shape, use in json.loads(text)
+        for output, origin, column, path, subtype, masking, into, shape, use, *flags in json.loads(text)
     )

@@ -5,38 +5,35 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from spark_lineage.errors import ArgumentError
+from spark_lineage.git import Checkout
 from spark_lineage.index.records import Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Event
-from spark_lineage.output.definitions import (
-    Definition,
-    Definitions,
-    Rename,
-    downstream_in,
-    from_events,
-    from_report,
-)
+from spark_lineage.model import Event, Origin
+from spark_lineage.output.definitions import downstream_in, from_report
 from spark_lineage.output.document import Json, document
+from spark_lineage.query.answer import Answer, on_masks
+from spark_lineage.query.changes import CHANGED, Comparison
+from spark_lineage.query.definitions import Definition, Definitions, Rename, from_events
 from spark_lineage.query.flow import Flow
-from spark_lineage.query.names import ColumnName, column_name
+from spark_lineage.query.names import ColumnName, column_name, some
 from spark_lineage.query.reach import reach
 
 
 class Difference(NamedTuple):
-    change: str  # added, removed or changed
+    change: str  # added, removed, changed, or "could not tell" of masked literals
     what: str  # dataset, column, type, origin, sources or formulas
     dataset: str
     column: str | None  # None for a whole dataset, or for the conditions on its rows
     before: tuple[str, ...]  # what only the first side has
     after: tuple[str, ...]
     downstream: tuple[str, ...]  # columns, and datasets whose rows are affected
-    file: str | None  # where the second side defines it, else the first
+    file: str | None  # the edited line on the second side; for what was removed, on the first
     line: int | None
 
 
 def differences(
-    old: "Stored | Saved", new: "Stored | Saved", paths: Mapping[str, str]
-) -> list[Difference]:
+    old: "Stored | Saved", new: "Stored | Saved", paths: Mapping[str, str], checkout: Checkout
+) -> Answer[Difference]:
     """See `spl.diff`."""
     stored = [side for side in (old, new) if isinstance(side, Stored)]
     if len(stored) == 1:
@@ -53,48 +50,83 @@ def differences(
         found = (earlier | set(new.downstream(dataset, column))) - {(dataset, column)}
         return tuple(sorted(column_name(d, (c,) if c else ()) for d, c in found))
 
+    def with_downstream(change: Difference, alike: list[str | None]) -> Difference:
+        below = {name for column in alike for name in downstream(change.dataset, column)}
+        below.update(column_name(change.dataset, (column,)) for column in alike if column)
+        itself = column_name(change.dataset, (change.column,) if change.column else ())
+        return change._replace(downstream=tuple(sorted(below - {itself})))
+
+    comparison = Comparison(checkout)
     found = [
-        change._replace(downstream=downstream(dataset, change.column))
-        for dataset in sorted(first.keys() | second.keys())
-        for change in _compare(dataset, first.get(dataset, {}), second.get(dataset, {}))
+        with_downstream(change, alike)
+        for name in sorted(first.keys() | second.keys())
+        for change, alike in _once(_compare(comparison, name, first.get(name, {}), second.get(name, {})))
     ]
     for side in () if found else stored:
         side.snapshot.require_complete("no lineage changed")
-    return found
+    unknown = [
+        column_name(name, (one.column,))
+        for name, each in second.items()
+        for one in each.values()
+        if one.column and Origin.UNKNOWN in one.origin
+    ]
+    doubts = [f"The lineage of {some(unknown, 'and')} is unknown, and was not compared."] * bool(unknown)
+    return Answer(
+        found,
+        [*doubts, *comparison.doubts()],
+        on_masks(t for one in found for t in one.before + one.after),
+    )
 
 
 def _compare(
-    dataset: str, old: dict[str | None, Definition], new: dict[str | None, Definition]
-) -> Iterator[Difference]:
+    comparison: Comparison,
+    dataset: str,
+    old: dict[str | None, Definition],
+    new: dict[str | None, Definition],
+) -> Iterator[list[Difference]]:
+    """The differences of each column."""
+
+    def texts(one: Definition) -> tuple[str, ...]:
+        return *(source.text for source in one.sources), *map(comparison.text, one.formulas)
+
     if not old or not new:
         was, now = (tuple(d.column for d in side.values() if d.column) for side in (old, new))
-        site = (old or new)[None].site
-        yield Difference("removed" if old else "added", "dataset", dataset, None, was, now, (), *site)
+        place = (old or new)[None].place
+        yield [Difference("removed" if old else "added", "dataset", dataset, None, was, now, (), *place)]
         return
     for key in {**new, **old}:
         a, b = old.get(key), new.get(key)
         if a and b:
-            yield from _changed(dataset, a, b)
+            yield [
+                Difference(
+                    one.change, one.what, dataset, b.column, one.before, one.after, (), *one.place
+                )
+                for one in comparison.changes(a, b)
+            ]
         elif a:
-            yield Difference(
-                "removed", "column", dataset, a.column, a.sources + a.formulas, (), (), *a.site
-            )
+            yield [Difference("removed", "column", dataset, a.column, texts(a), (), (), *a.place)]
         elif b:
-            yield Difference(
-                "added", "column", dataset, b.column, (), b.sources + b.formulas, (), *b.site
-            )
+            yield [Difference("added", "column", dataset, b.column, (), texts(b), (), *b.place)]
 
 
-def _changed(dataset: str, old: Definition, new: Definition) -> Iterator[Difference]:
-    for what in ("type", "origin", "sources", "formulas"):
-        if (was := getattr(old, what)) != (now := getattr(new, what)):
-            if set(was) != set(now):  # else only their order differs
-                was, now = _without(was, set(now)), _without(now, set(was))
-            yield Difference("changed", what, dataset, new.column, was, now, (), *new.site)
+def _once(columns: Iterable[list[Difference]]) -> Iterable[tuple[Difference, list[str | None]]]:
+    """An edited formula is told once, under its own column, with all the columns that it is part of."""
 
+    def is_elsewhere(changes: list[Difference]) -> bool:
+        edits = (text for one in changes if one.what == "formulas" for text in one.after + one.before)
+        return any(not text.startswith(f"{changes[0].column} = ") for text in edits)
 
-def _without(items: tuple[str, ...], others: set[str]) -> tuple[str, ...]:
-    return tuple(item for item in items if item not in others)
+    told: dict[Difference, tuple[Difference, list[str | None]]] = {}
+    listed = list(columns)
+    for changes in sorted(listed, key=is_elsewhere):
+        edits = [one._replace(column=None) for one in changes if one.what == "formulas"]
+        follows = any(one.change == CHANGED for one in edits) and all(one in told for one in edits)
+        for one in changes:
+            if one.what == "type" or one.what == "formulas" or not follows:
+                key = one._replace(column=None) if one.what == "formulas" else one
+                told.setdefault(key, (one, []))[1].append(one.column)
+    order = {one: at for at, one in enumerate(one for changes in listed for one in changes)}
+    return sorted(told.values(), key=lambda pair: order[pair[0]])
 
 
 def _moved(name: str, moves: Mapping[str, str]) -> str:

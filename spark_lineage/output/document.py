@@ -79,6 +79,8 @@ class _Steps:
 
     def _describe(self, node: StepRef, role: Role) -> Json:
         step = self._graph.step(node, role)
+        constants = [constant._asdict() for constant in step.constants]
+        code = {"constants": constants, "code_digest": step.code.digest, "commit": step.code.commit}
         return {
             "operation": step.operation,
             "role": step.role.value,
@@ -87,6 +89,7 @@ class _Steps:
             "column": step.column,
             "expression": step.expression,
             **({"dataset": step.dataset, "job": step.job} if step.dataset else {}),
+            **(code if constants else {}),
         }
 
 

@@ -59,8 +59,8 @@ def change_marks(changes: Iterable[Difference], numbering: Numbering) -> list[di
             "kind": "change",
             "label": label(change),
             **dict(zip(("name", "dataset", "column"), place(name), strict=False)),
-            "before": change.before,
-            "after": change.after,
+            "before": [getattr(text, "masked", text) for text in change.before],
+            "after": [getattr(text, "masked", text) for text in change.after],
             "downstream": list(map(place, change.downstream)),
             "site": [change.file, change.line],
         }

@@ -1,12 +1,13 @@
 """The steps of a flow as one graph. A trace's steps are all that lies behind its last ones."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from spark_lineage.model import CallSite
+from spark_lineage.model import CallSite, Constant
 from spark_lineage.output.trace import Role
+from spark_lineage.query.definitions import Code
 from spark_lineage.query.flow import Flow, LinkedWrite
 
 _READ, _FORMULA, _WRITE = range(3)
@@ -24,6 +25,8 @@ class TraceStep:
     expression: str
     job: str
     dataset: str | None = None
+    constants: tuple[Constant, ...] = field(default=(), repr=False)
+    code: Code = field(default=Code(), repr=False, compare=False)
 
 
 class StepRef(NamedTuple):
@@ -74,9 +77,8 @@ class StepGraph:
         if node.kind == _FORMULA:
             step = event.steps[node.at]
             call = event.call(step.call)
-            return TraceStep(
-                call.operation, call.args, call.site, role, step.column, step.expression, event.job
-            )
+            what = call.operation, call.args, event.site(step), role, step.column, step.expression
+            return TraceStep(*what, event.job, None, step.constants, Code.of(event))
         column, is_read = node.column, node.kind == _READ
         dataset = write.sources[node.at] if is_read else write.target
         call = event.call(event.sources[node.at].call if is_read else -1)

@@ -87,7 +87,7 @@ def column_edges(feed: Feed, links: Iterable[Link]) -> Iterator[tuple[str, str |
     """The source column and the target column (None: its rows) of each link, as they are called now."""
     source, target, write = feed.source, feed.target, feed.write
     for link in links:
-        if not link.column or link.use is Use.KEY:
+        if not link.column or link.use is not Use.INPUT:
             continue
         (column, *path), same = source.follow((link.column, *link.path), write.time)
         if write.entry.head.kind is Kind.CREATE_VIEW:  # It names its columns, so it follows no rename.

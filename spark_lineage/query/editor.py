@@ -17,12 +17,16 @@ class Editor:
         self.index, self._append = index, append
         self._last = -inf
 
-    def record(self, action: Action, target: Dataset, field: Path = (), value: str = "") -> None:
+    def record(
+        self, action: Action, target: Dataset, field: Path = (), value: str = "", reason: str = ""
+    ) -> None:
         event = Event(os.urandom(16).hex(), self._next_time(target.name), action, target)
-        self._append(event._replace(field=field, value=value))
+        self._append(event._replace(field=field, value=value, reason=reason))
 
-    def mark(self, action: Action, content: Content, field: Path = (), value: str = "") -> None:
-        self.record(action, Dataset(content.name, content.shown.domain), field, value)
+    def mark(
+        self, action: Action, content: Content, field: Path = (), value: str = "", reason: str = ""
+    ) -> None:
+        self.record(action, Dataset(content.name, content.shown.domain), field, value, reason)
 
     def dropped(self, name: str) -> Dataset:
         """The dropped dataset that a name means, if it can still be restored."""

@@ -117,7 +117,7 @@ def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool
 
 def _only(name: str, found: list[Content]) -> Content | None:
     if len(found) > 1:
-        raise AmbiguousError(f"{name!r} is ambiguous: it may be {_some(sorted(c.name for c in found))}")
+        raise AmbiguousError(f"{name!r} is ambiguous: it may be {some(sorted(c.name for c in found))}")
     return found[0] if found else None
 
 
@@ -146,7 +146,7 @@ def _spelled(content: Content, path: Path, dropped: bool) -> Path:
         return (column.name, *path[1:])
     names = [naming.join(found) for found, _ in fields(content.columns.values())]
     near = _near(naming.join(path), {name: name for name in names}) or names
-    raise NotFoundError(f"{content.name} has no column {naming.join(path)}: it has {_some(near)}")
+    raise NotFoundError(f"{content.name} has no column {naming.join(path)}: it has {some(near)}")
 
 
 def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:
@@ -157,7 +157,7 @@ def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:
     near = [n for dataset in datasets[:2] for n in _near(tail(dataset), {n: tail(n) for n in names})]
     existing = list(dict.fromkeys(c.name for n in near for c in index.contents([n])))
     if existing:
-        return NotFoundError(f"nothing is called {name!r}: did you mean {_some(existing)}?")
+        return NotFoundError(f"nothing is called {name!r}: did you mean {some(existing)}?")
     return NotFoundError(f"nothing is called {name!r}{'' if names else ': the store is empty'}")
 
 
@@ -174,6 +174,6 @@ def _near(word: str, spellings: dict[str, str]) -> list[str]:
     return [name for match in dict.fromkeys(close) for name in lower if lower[name] == match]
 
 
-def _some(names: Iterable[str]) -> str:
+def some(names: Iterable[str], word: str = "or") -> str:
     names = list(names)
-    return ", ".join(names[:10]) + (f" or {len(names) - 10} more" if names[10:] else "")
+    return ", ".join(names[:10]) + (f" {word} {len(names) - 10} more" if names[10:] else "")

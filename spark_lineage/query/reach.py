@@ -6,22 +6,21 @@ if it leads to something current.
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf, nextafter
 from typing import NamedTuple
 
 from spark_lineage.index.content import Content, StoredWrite
-from spark_lineage.index.records import Entry, Link, Use
+from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import CallSite, Input, Kind, Origin, Path
+from spark_lineage.model import Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
 
-RAW, UNKNOWN, MASKED = STATES = "raw", "unknown", "masked"
+RAW, REVEALED, UNKNOWN, MASKED, APPROVED = STATES = "raw", "revealed", "unknown", "masked", "approved"
 """What has become of the values on one way. Each overrides those before it."""
 
 _BEST_FIRST = ("ACTIVE", "EARLIER_OBJECT", "OVERWRITTEN", "DROPPED")
-_ROWS = Link("", Origin.COLUMNS, use=Use.ROWS)
 
 
 class Stay(NamedTuple):
@@ -67,15 +66,17 @@ class Stop(NamedTuple):
         source, link = index.source(self.entry, self.source).content, self.link
         return column_name(source.name, (link.column, *link.path) if link.column else ())
 
-    def site(self, index: Index) -> CallSite | None:
-        """Where the link's formula or condition stands, else the write."""
-        event, link, call = index.event(self.entry), self.link, -1
-        for made in event.columns if link.output else event.rows:
-            reads = ((event.sources[i.source].dataset.name, i.column, i.subtype) for i in made.inputs)
-            uses = link.output or (self.source, link.column, link.subtype) in reads
-            if made.steps and made.column == link.output and uses:
-                call = event.steps[made.steps[-1]].call
-        return event.call(call).site
+
+class Values(NamedTuple):
+    """Asks for a walk of where values are held, rather than of what depends on them."""
+
+    conditions: bool = False  # Also follow what conditions on them reveal.
+    is_approved: Callable[[Stop], bool] = lambda stop: False  # The walk ends at such a stop.
+
+    def follows(self, link: Link) -> bool:
+        if self.conditions:
+            return link.use in (Use.INPUT, Use.ROWS) and link.subtype is not Subtype.SORT
+        return _holds_values(link)
 
 
 @dataclass(eq=False)
@@ -88,12 +89,9 @@ class _Way:
     seen: set[tuple[str, Stay | None]] = field(default_factory=set)
 
 
-def reach(index: Index, content: Content, path: Path, *, values_only: bool = False) -> list[Stop]:
-    """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
-
-    With `values_only`, conditions, keys and rows are not followed.
-    """
-    walk = _Spread(index, values_only)
+def reach(index: Index, content: Content, path: Path, values: Values | None = None) -> list[Stop]:
+    """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first."""
+    walk = _Spread(index, values)
     queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: {path: [Stay(-inf, inf)]}})])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
@@ -108,8 +106,8 @@ def reach(index: Index, content: Content, path: Path, *, values_only: bool = Fal
 
 
 class _Spread:
-    def __init__(self, index: Index, values_only: bool) -> None:
-        self.index, self.values_only = index, values_only
+    def __init__(self, index: Index, values: Values | None) -> None:
+        self.index, self.values = index, values
         self.ways: dict[tuple[object, ...], _Way] = {}
 
     def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
@@ -129,11 +127,16 @@ class _Spread:
     def _links(self, parent: _Way | None, keys: set[str], links: Iterable[Link]) -> list[Link]:
         """The links that may read one of the columns. A reader with none needs no replay."""
         if not keys:
-            return [_ROWS] if parent else [*filter(_is_lineage, links), _ROWS]
-        links = [k for k in links if (not k.column or k.column.lower() in keys) and _is_lineage(k)]
-        return (
-            [k for k in links if k.output and k.subtype.type == "DIRECT"] if self.values_only else links
-        )
+            return [OF_ROWS] if parent else [*links, OF_ROWS]
+        links = [link for link in links if not link.column or link.column.lower() in keys]
+        return list(filter(self.values.follows, links)) if self.values else links
+
+    def _is_over(self, entry: Entry, write: StoredWrite | None) -> bool:
+        """Retention forgets a job that no longer runs, but not the values that it has left behind."""
+        if write:
+            return write.object.vacuumed or (not self.values and self.index.forgotten(entry))
+        is_dropped = self.values and self.index.at(entry.head.name, entry.time).dropped
+        return bool(is_dropped) or self.index.forgotten(entry)
 
     def _run(
         self,
@@ -145,7 +148,7 @@ class _Spread:
         write: StoredWrite | None,
         found: dict[_Way, Stays],
     ) -> None:
-        if self.index.forgotten(entry) or (write and write.object.vacuumed):
+        if self._is_over(entry, write):
             return
         view = entry.head.kind is Kind.CREATE_VIEW
         for source, path, stay, earlier in self._met(stays, name, entry):
@@ -194,8 +197,7 @@ class _Spread:
         distance, state, was_earlier = (
             (before.distance, before.state, before.earlier) if before else (0, RAW, False)
         )
-        here = MASKED if link.masking else UNKNOWN if link.origin == Origin.UNKNOWN else RAW
-        state, earlier = max(state, here, key=STATES.index), earlier or was_earlier
+        state, earlier = _state_after(state, link) if self.values else RAW, earlier or was_earlier
         if into and _loops(parent, entry, link):
             into = ()  # Else a column that is packed into itself would nest for ever.
         key = entry.head.pattern, name, link, into, state, earlier
@@ -219,7 +221,7 @@ class _Spread:
         if write:
             content, after = write.object.content, nextafter(write.time, inf)
             path, same = content.follow(stop.path, after)
-            since, until = write.time, content.replaced(write.time, through_itself=not self.values_only)
+            since, until = write.time, content.replaced(write.time, through_itself=not self.values)
             if not same:
                 until = min(until, content.lost(stop.path, after))
             if past:
@@ -227,17 +229,31 @@ class _Spread:
             current = until == inf and content.exists and not write.object.dropped
             path = (content.spelling(path[0]), *path[1:]) if path else ()
             stop = stop._replace(content=content, path=path, current=current)
-            if stop.link.use is not Use.KEY:
+            if self.values and stop.state != MASKED and self.values.is_approved(stop):
+                stop = stop._replace(state=APPROVED)
+            elif stop.link.use in (Use.INPUT, Use.ROWS):
                 paths = found.setdefault(way, {}).setdefault(content, {})
                 paths.setdefault(path, []).append(Stay(since, until))
         best = way.stops.setdefault((stop.content, stop.path), stop)
-        if (stop.current, entry.order) > (best.current, best.entry.order):
+        if _weight(stop) > _weight(best):
             way.stops[stop.content, stop.path] = stop
 
 
-def _is_lineage(link: Link) -> bool:
-    """False for the link to any column that an opaque step has: its inputs are listed too."""
-    return bool(link.column) or link.origin == Origin.UNKNOWN
+def _weight(stop: Stop) -> tuple[object, ...]:
+    """Of the runs on one way, the heaviest is shown."""
+    return stop.current, stop.state != APPROVED, stop.entry.order
+
+
+def _holds_values(link: Link) -> bool:
+    return bool(link.output) and (link.subtype.type == "DIRECT" or link.naming)
+
+
+def _state_after(state: str, link: Link) -> str:
+    if link.masking:
+        return MASKED
+    is_unsure = link.origin is Origin.UNKNOWN or link.possible
+    here = UNKNOWN if is_unsure else RAW if _holds_values(link) else REVEALED
+    return here if link.unmasking and state == MASKED else max(state, here, key=STATES.index)
 
 
 def _carried(link: Link, read: Path, changed: Path, source: Content) -> Path | None:

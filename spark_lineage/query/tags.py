@@ -6,19 +6,22 @@ from typing import NamedTuple
 
 from spark_lineage import naming
 from spark_lineage.errors import NotFoundError
-from spark_lineage.index.content import Content
+from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Path
+from spark_lineage.model import CallSite, Path
+from spark_lineage.query.answer import Answer
+from spark_lineage.query.approvals import Approvals
 from spark_lineage.query.names import column_name, find_dataset
-from spark_lineage.query.reach import MASKED, RAW, STATES, Stop, reach
+from spark_lineage.query.reach import APPROVED, MASKED, RAW, STATES, UNKNOWN, Stop, Values, reach
+from spark_lineage.query.sites import site_of
 
 
 class Tagged(NamedTuple):
     tag: str
     dataset: str
-    column: str
+    column: str  # "" for its rows
     path: Path  # struct fields below the column
-    state: str  # raw, masked, or unknown where lineage was lost on the way
+    state: str  # raw, revealed (by a condition), unknown (lineage was lost), masked or approved
     distance: int  # 0 where the tag is set
     origin: str  # the column that it is set on
     status: str = "ACTIVE"  # as in `impact`
@@ -26,40 +29,56 @@ class Tagged(NamedTuple):
     job: str | None = None
     file: str | None = None
     line: int | None = None
+    note: str | None = None  # why it is approved, or unknown
 
 
-_Place = tuple[Content, Tagged, bool]
-"""Where tagged values are, and whether it was a job that put them there."""
+_MEMORY = "memory:"
+_Place = tuple[Content | None, Tagged, bool]
+"""Where tagged values are (None: on a driver), and whether it was a job that put them there."""
 
 
-def places(index: Index, tag: str | None) -> list[Tagged]:
+def places(index: Index, tag: str | None, conditions: bool = False) -> Answer[Tagged]:
     """See `spl.tagged`."""
-    return _merged(row for _, row, _ in _spread(index, tag))
+    return Answer(_merged(row for _, row, _ in _spread(index, tag, conditions)), index.problems)
 
 
-def leaks(index: Index, tag: str, allow: Iterable[str]) -> list[Tagged]:
+def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False) -> Answer[Tagged]:
     """See `spl.check_tag`."""
-    found = list(_spread(index, tag))
+    found = list(_spread(index, tag, conditions))
     if not found:  # A misspelt tag must not pass the check.
         index.require_complete(f"no column has the tag {tag!r}")
-        tags = ", ".join(sorted({row.tag for _, row, _ in _spread(index, None)})) or "none"
+        tags = ", ".join(sorted({row.tag for _, row, _ in _spread(index, None, False)})) or "none"
         raise NotFoundError(f"no column has the tag {tag!r}; the tags in use are: {tags}")
+    found += (_gap(index, write, found[0][1].tag) for write in index.gaps())
     allow = [name.strip() for name in ([allow] if isinstance(allow, str) else allow)]
-    patterns = [name for name in allow if "*" in name]
-    allowed = {find_dataset(index, name, dropped=True).name for name in allow if "*" not in name}
-    rows = _merged(
+    patterns = [name for name in allow if "*" in name or name.startswith(_MEMORY)]
+    allowed = {find_dataset(index, name, dropped=True).name for name in allow if name not in patterns}
+    outside = _merged(
         row
         for content, row, written in found
         if written and row.state != MASKED and row.status in ("ACTIVE", "EARLIER_OBJECT")
         if row.dataset not in allowed
-        if not any(_fits(o.name, pattern) for o in content.objects for pattern in patterns)
+        for names in [[o.name for o in content.objects] if content else [row.dataset]]
+        if not any(_fits(name, pattern) for name in names for pattern in patterns)
     )
+    rows = [row for row in outside if row.state != APPROVED]
     if not rows:
         index.require_complete(f"{tag} stays where it is allowed")
-    return rows
+    approved = (row for row in outside if row.state == APPROVED)
+    notes = (f"{column_name(r.dataset, (r.column, *r.path))} is approved: {r.note}" for r in approved)
+    return Answer(rows, index.problems, notes)
+
+
+def _gap(index: Index, write: StoredWrite, tag: str) -> _Place:
+    content, event = write.object.content, index.event(write.entry)
+    note = next((made.note for made in event.columns + event.rows if made.note), None)
+    row = Tagged(tag, content.name, "", (), UNKNOWN, 1, "", job=event.job, note=note)
+    return content, _placed(row, event.call(-1).site), True
 
 
 def _fits(name: str, pattern: str) -> bool:
+    if name.startswith(_MEMORY):
+        return fnmatchcase(name.lower(), pattern.lower())
     if naming.is_path(pattern):
         patterns = [pattern, naming.path_name(pattern, globs=False, partitions=False)]
     else:
@@ -67,28 +86,39 @@ def _fits(name: str, pattern: str) -> bool:
     return any(fnmatchcase(name, each) for each in patterns)
 
 
-def _spread(index: Index, wanted: str | None) -> Iterator[_Place]:
+def _spread(index: Index, wanted: str | None, conditions: bool) -> Iterator[_Place]:
     wanted = wanted and wanted.strip().lower()
     names = index.names_tagged(wanted)
     for content in dict.fromkeys(o.content for n in names for o in index.history(n).objects()):
         if any(o.known and not o.vacuumed for o in content.objects):
             for path, tag in content.tags():
                 if path and wanted in (None, tag.lower()):
-                    yield from _spread_from(index, content, path, tag)
+                    yield from _spread_from(index, content, path, tag, conditions)
 
 
-def _spread_from(index: Index, content: Content, path: Path, tag: str) -> Iterator[_Place]:
+def _spread_from(
+    index: Index, content: Content, path: Path, tag: str, conditions: bool
+) -> Iterator[_Place]:
     start = Tagged(tag.lower(), content.name, path[0], path[1:], RAW, 0, column_name(content.name, path))
     if content.exists and (not content.columns or content.key(path[0]) in content.columns):
         yield content, start, bool(content.writes) and (path, tag) in content.declared
-    for stop in sorted(reach(index, content, path, values_only=True), key=Stop.rank):
-        if stop.content:
-            what = stop.dataset, stop.path[0], stop.path[1:], stop.state, stop.distance
-            row = Tagged(
-                start.tag, *what, start.origin, stop.status, stop.via(index), stop.entry.head.job
-            )
-            site = stop.site(index)
-            yield stop.content, row._replace(file=site.file, line=site.line) if site else row, True
+    approvals = Approvals(index, start.tag)
+    for stop in sorted(reach(index, content, path, Values(conditions, approvals.cover)), key=Stop.rank):
+        head = stop.entry.head
+        if head.operation != "SET VAR":  # It is followed to where the variable is used.
+            what = stop.dataset, stop.path[0] if stop.path else "", stop.path[1:], stop.state
+            row = Tagged(start.tag, *what, stop.distance, start.origin, stop.status, stop.via(index))
+            row = row._replace(job=head.job, note=approvals.note(stop) or _why_unknown(index, stop))
+            yield stop.content, _placed(row, site_of(index, stop)[0]), True
+
+
+def _why_unknown(index: Index, stop: Stop) -> str | None:
+    made = index.event(stop.entry).columns if stop.state == UNKNOWN else ()
+    return next((one.note for one in made if one.column == stop.link.output), None)
+
+
+def _placed(row: Tagged, site: CallSite | None) -> Tagged:
+    return row._replace(file=site.file, line=site.line) if site else row
 
 
 def _merged(rows: Iterable[Tagged]) -> list[Tagged]:

@@ -1,12 +1,19 @@
-"""What is read but never used."""
+"""Who uses each column of a dataset, and which columns nobody uses."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.content import Content
+from spark_lineage.index.records import OF_ROWS, Entry, Link
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Column, Path, Shape
-from spark_lineage.query.names import find_dataset
+from spark_lineage.model import Action, Column, Domain, Path, Shape
+from spark_lineage.query.answer import Answer
+from spark_lineage.query.impact import kind_of_use
+from spark_lineage.query.names import find_dataset, some
+from spark_lineage.times import iso
+
+_INTERACTIVE = ("Cell ", "<stdin>", "<python-input", "<ipython", "<command-")
 
 
 class Unused(NamedTuple):
@@ -14,23 +21,80 @@ class Unused(NamedTuple):
     column: str
     path: Path  # struct fields below the column; () if none of it is used
     type: str
+    note: str | None = None
 
 
-def unused_in(index: Index, name: str | None) -> list[Unused]:
+class ColumnUse(NamedTuple):
+    dataset: str
+    column: str | None  # None: any of them, as the reader's lineage is unknown
+    path: Path
+    why: str  # as in `impact`
+    target: str
+    job: str
+    last_used: str
+    glance: bool  # Someone only looked at it.
+
+
+class Readers(NamedTuple):
+    """Which readers count."""
+
+    since: float = -inf
+    glances: bool = True
+
+
+class _Reading(NamedTuple):
+    link: Link
+    path: Path  # as it was read, or as it is called now
+    entry: Entry  # the last run
+
+
+def uses_of(index: Index, name: str, readers: Readers) -> Answer[ColumnUse]:
+    """See `spl.uses`."""
+    content, rows = find_dataset(index, name), {}
+    for link, path, entry in sorted(_readings(index, content, readers), key=lambda one: one.entry.time):
+        if path and (not link.column or content.key(path[0]) in content.columns):
+            what = content.spelling(path[0]) if link.column else None, path[1:], kind_of_use(link)
+            key = content.name, *what, index.last(entry.head.name).name, entry.head.job
+            rows[key] = ColumnUse(*key, iso(entry.time), _is_glance(index, entry))
+    return Answer(
+        sorted(rows.values(), key=lambda row: row._replace(column=row.column or "")), index.problems
+    )
+
+
+def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused]:
     """See `spl.unused_columns`."""
-    contents = index.contents(index.names_read()) if name is None else [find_dataset(index, name)]
-    rows = [row for content in contents for row in unused_of(index, content)]
-    if rows:
+    found, unread = Answer[Unused](), []
+    for content in index.contents() if name is None else [find_dataset(index, name)]:
+        readings = list(_readings(index, content, readers))
+        if unsure := [entry for link, path, entry in readings if path and not link.column]:
+            reader = f"{unsure[0].head.name} (job {unsure[0].head.job})"
+            found.doubts.append(
+                f"Any column of {content.name} may be used: {reader} has unknown lineage."
+            )
+        elif readings:
+            found += _unused(content, readings)
+        elif name is not None:
+            found += (row._replace(note="the dataset has no reader") for row in _unused(content, []))
+        elif content.shown.domain is not Domain.MEMORY:
+            unread.append(content.name)
+    if found:
         index.require_complete("a column is unused")
-    return rows
+    if gaps := [write.object.content.name for write in index.gaps()]:
+        found.doubts.append(f"Any column may be used: the sources of {some(gaps, 'and')} are unknown.")
+    found.notes += [f"No recorded job reads {some(unread)}."] * bool(unread)
+    return found
 
 
 def unused_of(index: Index, content: Content) -> Iterator[Unused]:
-    uses = _uses(index, content)
-    if uses is None:
-        return
-    whole = {path for path, shell in uses if not shell}
-    touched = {path[:size] for path, _ in uses for size in range(1, len(path) + 1)}
+    """Nothing for a dataset that has no reader, or one that may have used anything."""
+    readings = list(_readings(index, content, Readers()))
+    if readings and all(link.column or not path for link, path, _ in readings):
+        yield from _unused(content, readings)
+
+
+def _unused(content: Content, readings: list[_Reading]) -> Iterator[Unused]:
+    whole = {content.keys(path) for link, path, _ in readings if link.shape is not Shape.SHELL}
+    touched = {content.keys(path[: size + 1]) for _, path, _ in readings for size in range(len(path))}
 
     def unused(columns: Iterable[Column], above: Path) -> Iterator[Unused]:
         for column in columns:
@@ -40,25 +104,28 @@ def unused_of(index: Index, content: Content) -> Iterator[Unused]:
             elif keys not in whole:
                 yield from unused(column.fields, path)
 
-    yield from unused(content.columns.values(), ())
+    return unused(content.columns.values(), ())
 
 
-def _uses(index: Index, content: Content) -> set[tuple[Path, bool]] | None:
-    """Each path that is used, with True if only its length is.
-
-    None if the dataset has no reader, or if some reader may have used anything.
-    """
-    uses: set[tuple[Path, bool]] = set()
-    read = False
+def _readings(index: Index, content: Content, readers: Readers) -> Iterator[_Reading]:
+    """With one for the rows, and so with no path, of each reader."""
     for name, target, pattern in index.readers(content.names):
         runs = [entry for entry, _ in index.history(target).runs(pattern)]
-        if runs and not index.forgotten(runs[-1]):
-            read = True
-            links = index.links(pattern, name)
-            found = {((link.column, *link.path), link.shape is Shape.SHELL) for link in links}
-            uses |= found
-            for run in runs if content.changes else ():
-                uses.update((content.follow(path, run.time)[0], shell) for path, shell in found)
-    if read and all(path[0] for path, _ in uses):
-        return {(content.keys(path), shell) for path, shell in uses}
-    return None
+        if not runs or runs[-1].time < readers.since or index.forgotten(runs[-1]):
+            continue
+        if readers.glances or not _is_glance(index, runs[-1]):
+            yield _Reading(OF_ROWS, (), runs[-1])
+            eras = {content.era(run.time): run.time for run in runs} if content.changes else {}
+            for link in index.links(pattern, name):
+                path = link.column, *link.path
+                paths = {path, *(content.follow(path, time)[0] for time in eras.values())}
+                yield from (_Reading(link, each, runs[-1]) for each in paths)
+
+
+def _is_glance(index: Index, entry: Entry) -> bool:
+    """`show`, or rows that a notebook or a shell took to the driver."""
+    if entry.head.action is not Action.READ:
+        return False
+    call = index.event(entry).call(-1)
+    files = [site.file for site in (call.site, *call.callers) if site]
+    return call.operation == "show" or any(f.startswith(_INTERACTIVE) or ".ipynb" in f for f in files)

@@ -5,9 +5,11 @@ from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Action, Dataset, Derivation, Event, Input, Path, Source
+from spark_lineage.model import Action, CallSite, Dataset, Derivation, Event, Input, Path, Source
+from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.flow import LinkedWrite, Walk
 from spark_lineage.query.names import column_name, find_column
+from spark_lineage.query.sites import callers_of
 from spark_lineage.walk import bottom_up
 
 _MAX_DEPTH = 32  # of struct fields; views that name one another could nest them for ever
@@ -18,7 +20,7 @@ class Reason(NamedTuple):
     dataset: str
     column: str
     path: Path  # struct fields below the column
-    origin: str  # as in a report, or "source" where no recorded job wrote it
+    origin: str  # as in a report; "source" where no recorded job wrote it; "rows" for a condition
     inputs: tuple[str, ...] = ()  # the columns that this write computed it from
     step: str | None = None  # the column that this formula made on the way
     expression: str | None = None  # None if the column was only read or carried
@@ -28,9 +30,11 @@ class Reason(NamedTuple):
     line: int | None = None
     function: str | None = None
     note: str | None = None
+    part: str | None = None  # of its SQL statement: a CTE, a branch of a union
+    callers: tuple[str, ...] = ()  # the lines that led to this one, nearest first
 
 
-def reasons(index: Index, name: str) -> list[Reason]:
+def reasons(index: Index, name: str) -> Answer[Reason]:
     """See `spl.why`."""
     content, (column, *path) = find_column(index, name)
     dataset = Dataset(content.name, content.shown.domain, tuple(content.columns.values()))
@@ -38,12 +42,12 @@ def reasons(index: Index, name: str) -> list[Reason]:
     rows: dict[Reason, Reason] = {}
     for row in _nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))):
         rows.setdefault(row._replace(distance=0), row)
-    return list(rows.values())
+    return Answer(rows.values(), index.problems, on_masks(row.expression for row in rows))
 
 
 def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
     queue = [(0, asker, asked)]
-    seen = set()
+    seen, filtered = set(), set()
     for distance, reader, read in queue:
         row = Reason(distance, reader.sources[read.source].name, read.column, read.path, "source")
         makers = reader.makers(read.source, read.column)
@@ -58,19 +62,28 @@ def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
                     inputs = list(read.through(made.inputs))
                     queue += [(distance + 1, write, link) for link in inputs]
                     yield from _formulas(write, made, inputs, row)
+                for made in write.event.rows if write not in filtered else ():
+                    yield from _formulas(write, made, list(made.inputs), row)
+                filtered.add(write)
 
 
 def _formulas(write: LinkedWrite, made: Derivation, inputs: list[Input], row: Reason) -> list[Reason]:
     event = write.event
     names = dict.fromkeys(column_name(write.sources[i.source].name, (i.column, *i.path)) for i in inputs)
-    row = row._replace(origin=str(made.origin), inputs=tuple(names), note=made.note)
+    row = row._replace(
+        origin=str(made.origin) if made.column else "rows", inputs=tuple(names), note=made.note
+    )
     behind = sorted(bottom_up(made.steps, lambda at: event.steps[at].parents), reverse=True)
-    steps = (event.steps[at] for at in behind)
-    found = [_placed(row._replace(step=s.column, expression=s.expression), event, s.call) for s in steps]
-    return found or [_placed(row, event, -1)]
+    found = [
+        _placed(row, event, step.call, event.site(step))._replace(
+            step=step.column or None, expression=step.expression, part=step.part or None
+        )
+        for step in (event.steps[at] for at in behind)
+    ]
+    return found or [_placed(row, event, -1)] * bool(made.column)
 
 
-def _placed(row: Reason, event: Event, at: int) -> Reason:
+def _placed(row: Reason, event: Event, at: int, site: CallSite | None = None) -> Reason:
     call = event.call(at)
-    site = call.site._asdict() if call.site else {}
-    return row._replace(operation=call.operation, job=event.job, **site)
+    place = found._asdict() if (found := site or call.site) else {}
+    return row._replace(operation=call.operation, job=event.job, callers=callers_of(call), **place)

@@ -1,7 +1,5 @@
 """Canaries, planted wherever a job can put a literal, are in nothing that we record or log."""
 
-import base64
-import gzip
 import json
 import logging
 import random
@@ -16,6 +14,7 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from spark_lineage import sql_text, tracking
 from spark_lineage.masking import policy
+from tests.documents import page_text
 from tests.sparks import VERSION
 
 pytestmark = pytest.mark.both
@@ -77,8 +76,7 @@ def plant(shop, tmp_path, caplog, monkeypatch):
         spl.save_store_report(store, folder / "report.json")
         assert len(canaries.cores) > 5 and sent
         texts = [file.read_text() for file in folder.rglob("*") if file.is_file()]
-        packed = re.findall(r'"(H4sI[\w+/=]+)"', (folder / "report.html").read_text())
-        texts += [gzip.decompress(base64.b64decode(data)).decode() for data in packed]
+        texts.append(page_text(folder / "report.html"))
         logged = [record.getMessage() for record in caplog.records if record.name == "spark_lineage"]
         return canaries.found_in("\n".join([*texts, *logged, json.dumps(sent)]))
 

@@ -119,14 +119,14 @@ def test_the_digest_ignores_comments_and_positions(project):
     lines = JOB.splitlines()
     moved = "\n".join(["# Net revenue", *lines[2:4], "", *lines[:2], lines[4]])
     first, *others = (project(job_py=code) for code in (JOB, moved, JOB.replace("paid", "sent")))
-    assert [dict(one.code)["digest"] == dict(first.code)["digest"] for one in others] == [True, False]
+    assert [one.code_digest == first.code_digest for one in others] == [True, False]
 
 
 def test_the_commit_is_that_of_the_checkout(project, monkeypatch):
     monkeypatch.setenv("SPARK_LINEAGE_COMMIT", "v1.2")
 
     def facts(**files):
-        return {key: value for key, value in project(**files).code if key != "digest"}
+        return dict(project(**files).checkout)
 
     assert checkout.facts([str(Path("job.py").resolve())], "") == {"commit": "v1.2"}
     project(job_py=JOB)

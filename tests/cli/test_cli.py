@@ -34,7 +34,7 @@ def store(tmp_path, monkeypatch):
 def run(*arguments, code=0):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == code, result.output
-    return result.output
+    return result.output if code > 1 or not result.stdout else result.stdout
 
 
 def cells(*arguments, **options):
@@ -94,6 +94,9 @@ def test_the_five_questions(store):
         "c.db.clean.id  [job load]",
         "    id = f(id)  (withColumn at job.py:11)",
         "    from `/raw`.id",
+        "c.db.clean (rows)  [job load]",
+        "    f(paid)  (filter at job.py:13)",
+        "    from `/raw`.paid",
         "`/raw`.id  [source, job load]",
         "    (read at job.py:10)",
     ]

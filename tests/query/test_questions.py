@@ -5,7 +5,7 @@ import random
 import pytest
 
 import spark_lineage as spl
-from spark_lineage.model import Action, Column, Input
+from spark_lineage.model import Action, Column, Input, Named
 from tests.events import append, collect, column, create, dataset, event, rename, short, store_of, write
 
 
@@ -288,6 +288,7 @@ def test_tags_follow_values_and_tell_raw_from_masked(people):
         ("pii", 1, "secure.people.both", "raw"),
         ("pii", 1, "secure.people.hash", "masked"),
         ("pii", 1, "secure.people.who.mail", "raw"),
+        ("pii", 2, "memory:job/collect.who.mail", "raw"),
         ("pii", 2, "s3://out/a.hash", "masked"),
         ("pii", 2, "s3://out/a.mail", "raw"),
         ("pii", 2, "lost.x", "unknown"),
@@ -297,9 +298,9 @@ def test_tags_follow_values_and_tell_raw_from_masked(people):
 @pytest.mark.parametrize(
     ("allow", "found"),
     [
-        (["SECURE.*"], ["s3://out/a.mail", "lost.x"]),
-        (["people", "s3a://out/*"], ["lost.x"]),
-        (["secure.people", "s3://out/a/", "db.*"], []),
+        (["SECURE.*"], ["memory:job/collect.who.mail", "s3://out/a.mail", "lost.x"]),
+        (["people", "s3a://out/*", "memory:*"], ["lost.x"]),
+        (["secure.people", "s3://out/a/", "db.*", "memory:job/collect"], []),
         ("*", []),
     ],
 )
@@ -318,7 +319,7 @@ def test_tags_are_set_and_taken_off_by_name(people):
     spl.untag("`/raw`.who.mail", store=people)
     spl.tag("`/raw`.WHO.Age", "age", store=people)
     assert [name(row).removeprefix("spark_catalog.secure.") for row in spl.tagged(store=people)] == [
-        *("/raw.who.age", "people.age", "people.who.age", "lost.x")
+        *("/raw.who.age", "people.age", "people.who.age", "memory:job/collect.who.age", "lost.x")
     ]
     with pytest.raises(LookupError, match="remove it where it is set"):
         spl.untag("people.age", "age", store=people)
@@ -360,7 +361,8 @@ UNUSED = {
     "only the length of an array": ([reading("db.a.s~shell db.a.s/f")], "x y s.g"),
     "no column": ([reading("")], "x y s"),
     "rows taken to the driver": ([reading("db.a.x"), collect({"y": "db.a.y"})], "s"),
-    "an opaque step": ([reading(("opaque", "db.a.x"))], ""),
+    "an opaque step": ([reading(("opaque", "db.a.x"))], "y s"),
+    "a name that leads nowhere": ([reading("", named=(Named(RAW.name, "s", ("f",)),))], "x y s.g"),
     "an unknown condition": ([reading("db.a.x", rows=("unknown", ""))], ""),
     "a job whose output is gone": ([reading("db.a.x"), reading("db.a.y"), event("drop", "db.b")], "s"),
     "a reader of an earlier table": ([reading("db.a.x"), event("create", RAW), reading("db.a.y")], "s"),
@@ -391,3 +393,32 @@ def test_unused_columns(case):
         f"a.{each}" for each in expected.split()
     ]
     assert spl.unused_columns("a", store=store) == spl.unused_columns(store=store)
+
+
+def test_a_dataset_that_nobody_reads_is_reported_as_such():
+    store = store_of(reading("db.a.x"))
+    assert spl.unused_columns(store=store).notes == ["No recorded job reads spark_catalog.db.b."]
+    assert [row.note for row in spl.unused_columns("b", store=store)] == ["the dataset has no reader"]
+
+
+def test_old_readers_and_glances_can_be_left_out():
+    glance = collect({"y": "db.a.y"}, job="notebook", time=3600)
+    glance = glance._replace(calls=(*glance.calls[:-1], glance.calls[-1]._replace(operation="show")))
+    store = store_of(reading("db.a.x", time=0), write("db.c", {"s": "db.a.s"}, time=7200), glance)
+    assert [
+        (row.column, row.job, row.last_used[11:16], row.glance) for row in spl.uses("a", store=store)
+    ] == [
+        ("s", "job", "02:00", False),
+        ("x", "job", "00:00", False),
+        ("y", "notebook", "01:00", True),
+    ]
+    asked = [{}, {"since": 60}, {"glances": False}]
+    found = [[row.column for row in spl.unused_columns("a", store=store, **each)] for each in asked]
+    assert found == [[], ["x"], ["y"]]
+
+
+def test_a_notebook_shows_an_answer_as_a_table_of_text():
+    rows = spl.why("b.x", store=store_of(write("db.b", {"x": "db.a.x"}, formulas={"x": "x <b> '***'"})))
+    page = rows._repr_html_()
+    assert isinstance(rows, list) and page.count("<tr>") == 3
+    assert "x &lt;b&gt;" in page and "keep_literals" in page

@@ -1,7 +1,7 @@
 """The same events, with every action and value, as a store of each format, loose and packed.
 
-Version 0.1.0 wrote format 1 and gave `answers.json`. No store here is ever made again. A new format's
-comes from `python -m tests.store.golden tests/store/golden/NUMBER`.
+Version 0.1.0 wrote format 1, and `answers.json` holds every row that it gave. No store here is ever made
+again. A new format's comes from `python -m tests.store.golden tests/store/golden/NUMBER`.
 """
 
 import json

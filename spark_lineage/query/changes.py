@@ -1,0 +1,166 @@
+"""How two definitions of a column differ, and on which line. Masked literals are compared too."""
+
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from spark_lineage.git import Checkout
+from spark_lineage.masking import policy
+from spark_lineage.masking.policy import Literal
+from spark_lineage.model import MASK, Constant
+from spark_lineage.query.definitions import Code, Definition, Formula, Place
+from spark_lineage.query.names import some
+
+CHANGED, UNTOLD = "changed", "could not tell"
+
+_MASKED = re.compile(rf"'{re.escape(MASK)}'|{re.escape(MASK)}")
+
+
+class Revealed(str):
+    """A formula with literals from a checkout. Only `masked` may go into a file of ours."""
+
+    masked: str
+
+
+class Change(NamedTuple):
+    change: str  # CHANGED or UNTOLD
+    what: str  # type, origin, sources or formulas
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    place: Place
+
+
+class Comparison:
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._uncompared: dict[Place, None] = {}
+
+    def doubts(self) -> list[str]:
+        places = some((f"{file}:{line}" for file, line in self._uncompared), "and")
+        why = "they arrived at run time, or the run did not record its code"
+        return [f"Masked literals were not compared at {places}: {why}."] * bool(places)
+
+    def changes(self, old: Definition, new: Definition) -> list[Change]:
+        """One for each edited formula, and one each for the type, the origin and the sources."""
+        edits = list(self._edits(old, new))
+        was, now = ({source.text: source for source in side.sources} for side in (old, new))
+        added = [source for text, source in now.items() if text not in was]
+        # If no formula differs, the change is where the new source is read.
+        places = [*(e.place for e in edits if e.change == CHANGED), *(s.place for s in added), new.place]
+        pairs = {"type": (old.type, new.type), "origin": (old.origin, new.origin), "sources": (was, now)}
+        return [
+            Change(CHANGED, what, _without(a, b), _without(b, a), places[0])
+            for what, (a, b) in pairs.items()
+            if set(a) != set(b)
+        ] + edits
+
+    def _edits(self, old: Definition, new: Definition) -> Iterator[Change]:
+        was, now = _by_text(old.formulas), _by_text(new.formulas)
+        removed = {text: formulas[0] for text, formulas in was.items() if text not in now}
+        for text, formulas in now.items():
+            if text in was:
+                yield from self._literal_edit(was[text], formulas)
+                continue
+            alike = [key for key, one in removed.items() if one.column == formulas[0].column]
+            if len(alike) > 1:
+                alike = get_close_matches(text, alike, n=1, cutoff=0)
+            yield self._edit(removed.pop(alike[0]) if alike else None, formulas[0])
+        if removed:
+            yield Change(CHANGED, "formulas", tuple(map(self.text, removed.values())), (), new.place)
+        elif was.keys() == now.keys() and old.chains != new.chains:  # Their order differs.
+            yield Change(CHANGED, "formulas", sum(old.chains, ()), sum(new.chains, ()), new.place)
+
+    def _edit(self, old: Formula | None, new: Formula) -> Change:
+        """Where only a constant differs, the line is that on which it is typed."""
+        place = new.place
+        if old and _shape(old) == _shape(new):
+            had = policy.NUMBER.findall(old.expression) + re.findall(r"'.*?'", old.expression)
+            typed = (c for c in new.constants if c.file and MASK not in c.text and c.text not in had)
+            place = next(((constant.file, constant.line) for constant in typed), place)
+        return Change(CHANGED, "formulas", (self.text(old),) if old else (), (self.text(new),), place)
+
+    def _literal_edit(self, old: list[Formula], new: list[Formula]) -> Iterator[Change]:
+        """For formulas that read alike as long as they are masked."""
+        both = old + new
+        if MASK not in new[0].expression:
+            return
+        if not all(one.code.digest for one in both) or any(map(_has_parameter, both)):
+            self._uncompared[new[0].place] = None
+            if not all(one.code.digest for one in both):
+                return
+        was, now = ({self._identity(one, both): one for one in side} for side in (old, new))
+        if was.keys() == now.keys():
+            return
+        (before, a), (after, b) = (
+            next((pair for pair in side.items() if pair[0] not in other), next(iter(side.items())))
+            for side, other in ((was, now), (now, was))
+        )
+        is_known = not any(isinstance(part, Code) for key in (*was, *now) for part in key)
+        differing = (c for c, x, y in zip(_masked(b), before, after, strict=False) if c.file and x != y)
+        place = next(((constant.file, constant.line) for constant in differing), b.place)
+        yield Change(
+            CHANGED if is_known else UNTOLD, "formulas", (self.text(a),), (self.text(b),), place
+        )
+
+    def _identity(self, formula: Formula, all_compared: list[Formula]) -> tuple[object, ...]:
+        """Equal for two formulas whose masked literals are known to be. A Code in it means unknown."""
+        masked = _masked(formula)
+        if len({one.code.digest for one in all_compared}) == 1:
+            return tuple(constant.rank if constant.source == "code" else "" for constant in masked)
+        # Two digests under one commit show that the commit is not what ran.
+        commits = {one.code.commit: one.code.digest for one in all_compared}
+        is_trusted = all(commits[one.code.commit] == one.code.digest for one in all_compared)
+        found: list[object] = []
+        for constant in masked:
+            typed = self._typed(constant, formula.code) if is_trusted else None
+            unknown = Code(f"{formula.code.digest} {constant.rank}") if constant.source == "code" else ""
+            found.append(typed[0].value if typed else unknown)
+        return tuple(found)
+
+    def _typed(self, constant: Constant, code: Code) -> tuple[Literal, bool] | None:
+        """Its value in the checkout, and whether that is a secret."""
+        if constant.source != "code" or not code.commit:
+            return None
+        typed = self._checkout.constants(code.commit, constant.file).get((constant.line, constant.nth))
+        return (typed.literal, typed.is_secret) if typed else None
+
+    def text(self, formula: Formula) -> str:
+        """With the masked literals that the checkout has, but for keys and salts."""
+        masked = _masked(formula)
+        if policy.takes_keys(formula.expression) or len(_MASKED.findall(formula.text)) != len(masked):
+            return formula.text
+        values = (self._typed(constant, formula.code) for constant in masked)
+
+        def filled(found: re.Match[str]) -> str:
+            literal, is_secret = next(values) or (None, True)
+            if not literal or is_secret or policy.names_a_secret(formula.column):
+                return found[0]
+            return Literal(literal.text).sql(True) if found[0] != MASK else literal.text
+
+        text = Revealed(_MASKED.sub(filled, formula.text))
+        text.masked = formula.text
+        return text if text != formula.text else formula.text
+
+
+def _masked(formula: Formula) -> list[Constant]:
+    return [constant for constant in formula.constants if MASK in constant.text]
+
+
+def _has_parameter(formula: Formula) -> bool:
+    return any(constant.source == "parameter" for constant in _masked(formula))
+
+
+def _by_text(formulas: Sequence[Formula]) -> dict[str, list[Formula]]:
+    found: dict[str, list[Formula]] = {}
+    for formula in formulas:
+        found.setdefault(formula.text, []).append(formula)
+    return found
+
+
+def _shape(formula: Formula) -> str:
+    return re.sub(rf"'.*?'|{policy.NUMBER.pattern}", "", formula.expression)
+
+
+def _without(items: Iterable[str], others: Container[str]) -> tuple[str, ...]:
+    return tuple(item for item in items if item not in others)

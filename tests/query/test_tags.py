@@ -1,0 +1,104 @@
+"""What earns a pass of the check, and what does not."""
+
+import pytest
+from click.testing import CliRunner
+
+import spark_lineage as spl
+from spark_lineage.cli import main
+from spark_lineage.model import Column
+from tests.events import append, collect, dataset, event, short, store_of, write
+
+RAW = dataset("db.a", [Column("x", "string", tags=("pii",)), "y"])
+
+
+def copy(source, target, how=write, link="", formula="f", **flags):
+    made = how(
+        f"db.{target}",
+        {"x": f"db.{source}.x{link}"},
+        formulas={"x": formula},
+        reads=[RAW] * (source == "a"),
+    )
+    (column,) = made.columns
+    return made._replace(columns=(column._replace(inputs=(column.inputs[0]._replace(**flags),)),))
+
+
+def flagged(store, **options):
+    return [
+        f"{short(row.dataset)}.{row.column} {row.state}" for row in spl.check_tag(store=store, **options)
+    ]
+
+
+CHECKS = {
+    "decrypted": ([copy("a", "b", masking=True), copy("b", "c", unmasking=True)], ["c.x raw"]),
+    "the names of a pivot": ([copy("a", "b", link=":CONDITIONAL", naming=True)], ["b.x raw"]),
+    "fed back from the driver": (
+        [copy("a", "b", possible=True), copy("b", "c")],
+        ["b.x unknown", "c.x unknown"],
+    ),
+    "on the driver": ([collect({"x": "db.a.x"}, reads=[RAW])], ["memory:job/collect.x raw"]),
+    "expired, but still there": (
+        [copy("a", "b", append), event("expire", RAW._replace(name=""))],
+        ["b.x raw"],
+    ),
+    "from sources that are unknown": (
+        [copy("a", "b", masking=True), write("db.c", {"x": ("unknown", "")})],
+        ["c. unknown"],
+    ),
+    "only a condition": ([copy("a", "b", link=":CONDITIONAL")], []),
+}
+
+
+@pytest.mark.parametrize("case", CHECKS)
+def test_check(case):
+    events, wanted = CHECKS[case]
+    assert flagged(store_of(*events)) == wanted
+
+
+def test_conditions_are_followed_on_request():
+    filtered = write("db.b", {"y": "db.a.y"}, reads=[RAW], rows="db.a.x")
+    events = filtered, write("db.c", {"y": "db.b.y"}), copy("a", "d", link=":CONDITIONAL")
+    assert flagged(store_of(*events), conditions=True) == ["b. revealed", "d.x revealed", "c. revealed"]
+
+
+def test_copies_on_a_driver_can_be_declared_gone():
+    store = store_of(collect({"x": "db.a.x"}, reads=[RAW]))
+    spl.drop("memory:job/collect", store=store)
+    assert flagged(store) == []
+    store.append(collect({"x": "db.a.x"}, time=3e9))
+    assert flagged(store) == ["memory:job/collect.x raw"]
+
+
+def test_an_approval_ends_the_tag_until_the_formula_changes():
+    store = store_of(copy("a", "b", formula="domain(x)"), copy("b", "c"))
+    spl.approve("b.x", reason="only the domain", store=store)
+    store.append(copy("a", "b", formula="domain(x)")._replace(time=3e9))
+    assert (flagged(store), spl.check_tag(store=store).notes) == (
+        [],
+        ["spark_catalog.db.b.x is approved: only the domain"],
+    )
+    store.append(copy("a", "b", formula="lower(x)")._replace(time=3e9 + 1))
+    assert [(row.state, row.note) for row in spl.check_tag(allow="c", store=store)] == [
+        ("raw", "its formula has changed since it was approved")
+    ]
+    spl.approve("b.x", reason="fine", store=store)
+    spl.unapprove("b.x", store=store)
+    assert flagged(store) == ["b.x raw", "c.x raw"]
+
+
+def test_an_approval_needs_a_reason_and_a_tag_in_use():
+    store = store_of(copy("a", "b"))
+    with pytest.raises(spl.ArgumentError, match="needs a reason"):
+        spl.approve("b.x", reason=" ", store=store)
+    with pytest.raises(spl.NotFoundError, match="no column has the tag 'pi'"):
+        spl.approve("b.x", "pi", reason="fine", store=store)
+    with pytest.raises(spl.NotFoundError, match="is not approved"):
+        spl.unapprove("b.x", store=store)
+
+
+@pytest.mark.parametrize(
+    ("case", "code"), [("decrypted", 1), ("fed back from the driver", 3), ("only a condition", 0)]
+)
+def test_exit_codes(case, code, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
+    store_of(*CHECKS[case][0], store=spl.FileStore(tmp_path / "store"))
+    assert CliRunner().invoke(main, ["check", "-s", str(tmp_path / "store")]).exit_code == code
