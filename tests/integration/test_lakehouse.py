@@ -253,7 +253,12 @@ OVERWRITES = {
             ),
         ),
         ({}, lambda df, t: df.write.save(location(df, t), "delta", "overwrite", replaceWhere="m = 2")),
-        ({}, lambda df, t: df.writeTo(t).using("delta").option("replaceWhere", "m = 2").replace()),
+        (
+            {},
+            lambda df, t: (
+                df.writeTo(t).using("delta").partitionedBy("m").option("replaceWhere", "m = 2").replace()
+            ),
+        ),
         ({}, "INSERT INTO {t} REPLACE WHERE m = 2"),
         (DYNAMIC, lambda df, t: df.write.save(location(df, t), "delta", "overwrite")),
         (DYNAMIC, lambda df, t: df.writeTo(t).overwrite(F.lit(True))),
@@ -348,28 +353,6 @@ def test_going_back_to_a_version_is_a_gap_and_upkeep_is_none(table, store):
     assert edges(writes(store)[0]) == wanted(dict.fromkeys(("id", "a", "b"), "@unknown"))
 
 
-@pytest.mark.classic
-def test_deltas_other_writing_methods(delta, store, tmp_path):
-    spark, tables = delta.spark, type(delta_table(delta.spark))
-    delta_table(spark).restoreToVersion(0)
-    delta_table(spark).clone(str(tmp_path / "copy"), isShallow=True)
-    delta_table(spark).cloneAtVersion(0, "again", isShallow=True, replace=True)
-    tables.createIfNotExists(spark).tableName("again").addColumns(spark.table("t").schema).execute()
-    tables.replace(spark).tableName("again").addColumn("x", "int").execute()
-    spark.sql("DROP TABLE again")
-    assert summary(store) == [
-        "append DML t",
-        "create CTAS copy",
-        "create CTAS again",
-        "create again",
-        "drop again",
-    ]
-    assert [edges(event) for event in writes(store)] == [
-        wanted(dict.fromkeys(("id", "a", "b"), "@unknown")),
-        *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 2,
-    ]
-
-
 def test_every_way_to_address_an_iceberg_table_keeps_its_name(spark, store, tmp_path):
     spark.sql("CREATE OR REPLACE TABLE ice.db.Big (id BIGINT, a DOUBLE) USING iceberg")
     spark.sql("INSERT INTO ice.db.Big SELECT id, amt FROM s")
@@ -395,3 +378,24 @@ if VERSION >= (4, 0):
         merge = table.spark.table("s").mergeInto(table.name, F.expr("t.id = s.id"))
         merge.whenMatched().update({"a": F.col("amt") * 2}).merge()
         assert [edges(event) for event in writes(store)] == [wanted({"a": "s.amt:T"}, ON)]
+
+    @pytest.mark.classic
+    def test_deltas_other_writing_methods(delta, store, tmp_path):
+        spark, tables = delta.spark, type(delta_table(delta.spark))
+        delta_table(spark).restoreToVersion(0)
+        delta_table(spark).clone(str(tmp_path / "copy"), isShallow=True)
+        delta_table(spark).cloneAtVersion(0, "again", isShallow=True, replace=True)
+        tables.createIfNotExists(spark).tableName("again").addColumns(spark.table("t").schema).execute()
+        tables.replace(spark).tableName("again").addColumn("x", "int").execute()
+        spark.sql("DROP TABLE again")
+        assert summary(store) == [
+            "append DML t",
+            "create CTAS copy",
+            "create CTAS again",
+            "create again",
+            "drop again",
+        ]
+        assert [edges(event) for event in writes(store)] == [
+            wanted(dict.fromkeys(("id", "a", "b"), "@unknown")),
+            *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 2,
+        ]
