@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from spark_lineage import databases, naming, urls
+from spark_lineage import databases, job_names, urls
 from spark_lineage.model import Dataset, Domain
 
 _SERVERS = ("kafka.bootstrap.servers", "url", "uri", "connection.uri", "sfurl", "es.nodes", "host")
@@ -79,7 +79,7 @@ def datasets(options: dict[str, str], role: str) -> list[Dataset] | Query:
     elif _SELECT.match(query):
         return Query(f"jdbc:{source}://{server or 'localhost'}/{'.'.join(containers)}", query)
     # Nothing says which object this is, so no other job's read or write may be taken for it.
-    return [Dataset(f"{source}://{server}/unnamed/{naming.script_name()}/{role}", Domain.STAGE)]
+    return [Dataset(f"{source}://{server}/unnamed/{job_names.current()}/{role}", Domain.STAGE)]
 
 
 def short_name(source: str) -> str:

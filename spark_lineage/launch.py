@@ -5,17 +5,20 @@ import builtins
 import logging
 import os
 import sys
+import sysconfig
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module, invalidate_caches
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from spark_lineage.capture import delivery, patches, worker
+from spark_lineage.capture import delivery, patches, sites, worker
+from spark_lineage.errors import NotFoundError
 from spark_lineage.model import Event
-from spark_lineage.run import Run, active_run
+from spark_lineage.run import Run, active_run, open_runs
 from spark_lineage.tracking import session
 
 log = logging.getLogger("spark_lineage")
@@ -54,8 +57,16 @@ def start(
 
 
 def stop() -> None:
+    # Python has noted the exception that ended the job. In a shell, that is just the last mistake.
+    if not hasattr(sys, "ps1"):
+        _note_exit(getattr(sys, "last_value", None))
     while _tracking:
         _tracking.pop().close()
+
+
+def _note_exit(how: BaseException | None) -> None:
+    for run in open_runs:
+        run.exit = run.exit or how
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -117,28 +128,59 @@ def _absolute(path: str) -> str:
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
-def become(script: str, arguments: Sequence[str]) -> ModuleType:
-    """Make this process look like `python script arguments`, and return its empty main module."""
-    path = _absolute(script)
+def become(target: str, arguments: Sequence[str], *, is_module: bool = False) -> Callable[[], object]:
+    """Make this process look like `python target arguments`. Returns what runs the job.
+
+    `target` is a script, a module, or the name of an installed command.
+    """
     main = ModuleType("__main__")
-    vars(main).update(__file__=path, __cached__=None, __builtins__=builtins, __annotations__={})
-    main.__loader__ = SourceFileLoader("__main__", path)
-    sys.modules["__main__"] = main
-    sys.argv[:] = [script, *arguments]
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    if is_module:
+        main.__spec__, folder = ModuleSpec(target, None), os.getcwd()
+        sites.job_packages.add(target.partition(".")[0])
+        job = partial(import_module("runpy")._run_module_as_main, target)  # as `python -m` does
+    elif os.path.isfile(target):
+        main.__file__, folder = (path := _absolute(target)), os.path.dirname(os.path.realpath(target))
+        vars(main).update(__cached__=None, __loader__=SourceFileLoader("__main__", path))
+        job = partial(_run_script, main)
+    else:
+        from importlib.metadata import entry_points
+
+        if not (found := tuple(entry_points(group="console_scripts", name=target))):
+            raise NotFoundError(f"{target!r} does not exist, as a file or as an installed command")
+        folder = sysconfig.get_path("scripts")
+        main.__file__ = os.path.join(folder, target)
+        sites.job_packages.add(found[0].module.partition(".")[0])
+        job = partial(_run_command, found[0])
+    sys.modules["__main__"], sys.argv[:] = main, [target, *arguments]
     if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    return main
+        sys.path[0] = folder
+    return job
 
 
-def execute(main: ModuleType) -> None:
-    """Run the main module and end as Python would. `runpy` would remove it before exit handlers run."""
+def _run_script(main: ModuleType) -> None:
+    """`runpy` would remove the module before exit handlers run."""
+    with open(path := vars(main)["__file__"], "rb") as file:
+        source = file.read()
+    exec(compile(source, path, "exec", dont_inherit=True), vars(main))
+
+
+def _run_command(entry_point: Any) -> None:
+    sys.exit(entry_point.load()())
+
+
+def execute(job: Callable[[], object]) -> None:
+    """Run what `become` gave, and end as Python would."""
     try:
-        with open(path := vars(main)["__file__"], "rb") as file:
-            source = file.read()
-        exec(compile(source, path, "exec", dont_inherit=True), vars(main))
-    except SystemExit:
+        job()
+        _note_exit(SystemExit(0))
+    except SystemExit as leaving:
+        _note_exit(leaving)
         raise
     except BaseException as error:
-        below = error.__traceback__ and error.__traceback__.tb_next
+        _note_exit(error)
+        below = error.__traceback__
+        while below and below.tb_frame.f_globals is globals():
+            below = below.tb_next
         sys.excepthook(type(error), error.with_traceback(below), below)
         sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)

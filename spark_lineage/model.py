@@ -93,9 +93,22 @@ class Action(StrEnum):
     UNAPPROVE = "unapprove"
     VACUUM = "vacuum"
     EXPIRE = "expire"
+    START = "start"  # of a job in a run
+    END = "end"  # `value` is its Outcome, and `reason` the class of its exception
+
+
+class Outcome(StrEnum):
+    """Of a job. That of a run is the last in this list that any of its jobs has."""
+
+    SUCCEEDED = "succeeded"
+    ENDED = "ended"  # with an exit code that we did not see
+    UNFINISHED = "unfinished"  # It is still running, or was killed.
+    FAILED = "failed"
 
 
 WRITES = frozenset({Action.CREATE, Action.OVERWRITE, Action.APPEND})
+RUN_MARKS = frozenset({Action.START, Action.END})
+"""They concern no dataset, so a store keeps them apart from its `events`."""
 
 
 class Kind(StrEnum):
@@ -131,6 +144,10 @@ class Dataset(NamedTuple):
     columns: tuple[Column, ...] = ()
     location: str | None = None  # a table's files, which are the same dataset
     label: str | None = None  # the name given to `track_df`, or a variable's
+
+
+OF_A_RUN = Dataset("run:", Domain.MEMORY)
+"""The target of the RUN_MARKS."""
 
 
 class Source(NamedTuple):

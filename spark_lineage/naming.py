@@ -3,9 +3,7 @@
 import itertools
 import posixpath
 import re
-import sys
 from collections.abc import Iterable
-from pathlib import PurePath
 
 from spark_lineage import databases, urls
 
@@ -81,7 +79,3 @@ def ends_in_glob(path: str) -> bool:
 def jdbc_name(url: str, table: Iterable[str]) -> str:
     """`scheme://host:port/database.schema.table`. Each part of `table` is as in SQL, quoted or not."""
     return databases.at(url).table(list(table))
-
-
-def script_name() -> str:
-    return PurePath(getattr(sys.modules["__main__"], "__file__", "interactive")).stem

@@ -2,16 +2,17 @@
 
 import logging
 import os
-import sys
 import threading
+import time
 import uuid
+from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary, WeakSet, ref
 
+from spark_lineage import job_names
 from spark_lineage.masking.policy import Keep
 from spark_lineage.model import Event
 from spark_lineage.store import spool
@@ -48,6 +49,10 @@ class Run:
     ambient: bool = False  # opened around a whole job, whose own sessions then belong to it
     thread: int = field(default_factory=threading.get_ident)  # that opened it
     streaming: bool = False  # a stream's batches, which may outlive the session that started it
+    is_named: bool = True  # If not, the name of Spark's application may replace `job`.
+    started: float = field(default_factory=time.time)
+    start_mark: "Future[bool] | None" = None  # whether the store has taken it, once it has been offered
+    exit: BaseException | None = None  # how the process ended, if an ambient run saw it
     has_written: bool = False
     unread: set[object] = field(default_factory=set)  # writes and reads whose plans are still to be read
     recorded: set[object] = field(default_factory=set)  # patterns that are stored only once
@@ -129,11 +134,7 @@ def warn_if_unsure(run: Run) -> None:
 @cache
 def process_run() -> Run:
     """The run of whatever is tracked outside a session."""
-    return Run(str(uuid.uuid4()), script_name(), default_store(), default_keep())
-
-
-def script_name() -> str:
-    return Path(getattr(sys.modules["__main__"], "__file__", "interactive")).stem
+    return Run(str(uuid.uuid4()), job_names.current(), default_store(), default_keep(), is_named=False)
 
 
 def default_keep() -> Keep:

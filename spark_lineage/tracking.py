@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from spark_lineage import airflow
+from spark_lineage import airflow, job_names
 from spark_lineage.capture import (
     assembly,
     calls,
@@ -19,6 +19,7 @@ from spark_lineage.capture import (
     hops,
     patches,
     recording,
+    run_marks,
     sites,
     worker,
 )
@@ -35,7 +36,6 @@ from spark_lineage.run import (
     local_run,
     open_runs,
     process_run,
-    script_name,
 )
 from spark_lineage.store.base import LineageStore
 
@@ -107,7 +107,8 @@ def session(
     if not patches.is_installed():
         yield run_id
         return
-    run = Run(run_id, job or task_job or script_name(), _store(store), keep, ambient=_ambient)
+    run = Run(run_id, job or task_job or job_names.current(), _store(store), keep, ambient=_ambient)
+    run.is_named = bool(job) or (outer.is_named if outer else bool(task_job))
     emitters = []
     if openlineage:
         from spark_lineage.output.openlineage import Emitter
@@ -118,14 +119,21 @@ def session(
     before = local_run.get()
     local_run.set(run)
     open_runs.append(run)
+    error = None
     try:
         yield run.id
+    except BaseException as raised:
+        error = raised
+        raise
     finally:
         open_runs.remove(run)
         local_run.set(before)
         try:
             recording.finish(run)
+            with worker.guarded("record the end of a job"):
+                run_marks.end(run, error)
         finally:
+            error = None  # Its traceback holds this frame.
             for emitter in emitters:
                 emitter.close()
 

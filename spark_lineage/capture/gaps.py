@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from spark_lineage import naming
+from spark_lineage import job_names, naming
 from spark_lineage.capture import catalogs, views
 from spark_lineage.model import Action, Dataset, Domain
 from spark_lineage.plan import commands
@@ -14,7 +14,7 @@ from spark_lineage.plan.sql_statements import PossibleWrite
 
 def unknown_target() -> Dataset:
     """Stands for whatever a job wrote without our knowing where."""
-    return Dataset(f"unknown:/{naming.script_name()}", Domain.STAGE)
+    return Dataset(f"unknown:/{job_names.current()}", Domain.STAGE)
 
 
 def of_table(spark: Any, parts: Sequence[str] | None, note: str) -> Change:

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from spark_lineage import urls
-from spark_lineage.capture import assembly, catalogs, delivery, unnamed, worker
+from spark_lineage import job_names, urls
+from spark_lineage.capture import assembly, catalogs, delivery, run_marks, unnamed, worker
 from spark_lineage.model import Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall, merge
-from spark_lineage.run import Run, warn_if_unsure
+from spark_lineage.run import Run, open_runs, warn_if_unsure
 from spark_lineage.store import spool
 
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
@@ -39,6 +39,7 @@ class Recording:
     ) -> None:
         warn_if_unsure(run)
         self.call, self.run = call, run
+        self._is_in_session = run in open_runs
         self._patterns: list[object] = []
         self._spark, self._unnamed = spark, dict[str, Change]()  # by event id
         self._events = worker.submit(partial(self._prepare, changes, time.time()))
@@ -57,6 +58,11 @@ class Recording:
             worker.submit(partial(self._tell_failure, error, time.time()))
 
     def _prepare(self, changes: Callable[[], list[Change]], started: float) -> list[Event]:
+        if not self.run.is_named:
+            self.run.job = job_names.current(dict(engine(self._spark)).get("app", ""))
+            self.run.is_named = True
+        if self._is_in_session:
+            run_marks.start(self.run)
         fresh = [change for change in map(unnamed.settled, changes()) if not self._repeats(change)]
         built = [self._event(change) for change in fresh]
         for event, change in zip(built, fresh, strict=True):

@@ -8,7 +8,7 @@ import click
 from spark_lineage import launch
 from spark_lineage.capture.patches import is_disabled
 from spark_lineage.cli import Mistake
-from spark_lineage.errors import StoreError
+from spark_lineage.errors import NotFoundError, StoreError
 
 FALLBACK_STORE = ".spark_lineage"
 
@@ -20,7 +20,7 @@ class _Launcher(click.Command):
         while args[at:] and args[at].startswith("-"):
             if args[at] == "--keep-literals" and args[at + 1 : at + 2] not in (["code"], ["all"]):
                 args[at] += "=all"
-            at += 1 if "=" in args[at] else 2
+            at += 1 if "=" in args[at] or args[at] == "-m" else 2
         return super().parse_args(ctx, args)
 
 
@@ -35,17 +35,21 @@ class _Launcher(click.Command):
     type=click.Choice(["code", "all"], case_sensitive=False),
     help="Record the literals that are typed in the job's code, or all [SPARK_LINEAGE_KEEP_LITERALS].",
 )
-@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as for `python -m`.")
+@click.argument("script")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def run(script: str, arguments: tuple[str, ...], **options: Any) -> None:
-    """Run a Python script as `python` would, and record its lineage."""
+def run(script: str, arguments: tuple[str, ...], is_module: bool, **options: Any) -> None:
+    """Run a Python script, module or installed command, and record its lineage."""
+    try:
+        job = launch.become(script, arguments, is_module=is_module)
+    except NotFoundError as error:
+        raise Mistake(str(error)) from None
     outlets = (options[name] or launch.setting(name) for name in ("store", "report", "openlineage"))
     if not any(outlets) and not is_disabled():
         options["store"] = os.path.abspath(FALLBACK_STORE)
         click.echo(f"spark-lineage: lineage goes to {options['store']}", err=True)
-    main = launch.become(script, arguments)
     try:
         launch.start(**options)
     except (StoreError, ValueError) as error:
         raise Mistake(str(error)) from None
-    launch.execute(main)
+    launch.execute(job)

@@ -9,6 +9,7 @@ from spark_lineage.codec import to_json
 from spark_lineage.index.sqlite import digest_of
 from spark_lineage.model import (
     MASK,
+    RUN_MARKS,
     Action,
     Column,
     Domain,
@@ -16,6 +17,7 @@ from spark_lineage.model import (
     Input,
     Kind,
     Origin,
+    Outcome,
     Path,
     Shape,
     Step,
@@ -95,9 +97,31 @@ class Entry(NamedTuple):
 class RunSummary(NamedTuple):
     run_id: str
     jobs: tuple[str, ...]
-    started: float  # the time of its first event
-    ended: float
+    started: float
+    ended: float  # or, if it has not, the time of its last event
     events: int
+    commit: str | None = None  # several, parted by spaces, if its jobs differ
+    dirty: bool = False  # It ran with changes that were not committed.
+    outcome: str | None = None  # an Outcome, if its jobs recorded their start or end
+    error: str | None = None  # the class of the exception that a job failed with
+
+
+def summary_of(run_id: str, events: list[tuple[float, Head, dict[str, str]]]) -> RunSummary:
+    """`events` are in time order, each with its checkout. Of a retried job, the last try counts."""
+    marks = {head.job: head for _, head, _ in events if head.action in RUN_MARKS}.values()
+    outcomes = [head.value or Outcome.UNFINISHED for head in marks]
+    return RunSummary(
+        run_id=run_id,
+        jobs=tuple(sorted({head.job for _, head, _ in events})),
+        started=events[0][0],
+        ended=events[-1][0],
+        events=sum(head.action not in RUN_MARKS for _, head, _ in events),
+        commit=" ".join(dict.fromkeys(facts["commit"] for *_, facts in events if "commit" in facts))
+        or None,
+        dirty=any("dirty" in facts for *_, facts in events),
+        outcome=next((str(outcome) for outcome in reversed(Outcome) if outcome in outcomes), None),
+        error=next((head.reason for head in marks if head.reason), None),
+    )
 
 
 def links_of(event: Event) -> dict[str, list[Link]]:

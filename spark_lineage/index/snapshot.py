@@ -154,8 +154,14 @@ class Index:
 
     def run_events(self, run_id: str) -> list[Event]:
         """The writes of a run that carry lineage, in time order."""
-        events = self._tables.events(run_id)
-        return _in_order(e for e in events if e.action in WRITES and e.kind and e.time <= self.as_of)
+        return [event for event in self._of_run(run_id) if event.action in WRITES and event.kind]
+
+    def run_reads(self, run_id: str) -> list[Event]:
+        """What a run took to the driver, in time order."""
+        return [event for event in self._of_run(run_id) if event.action is Action.READ]
+
+    def _of_run(self, run_id: str) -> list[Event]:
+        return _in_order(event for event in self._tables.events(run_id) if event.time <= self.as_of)
 
     def writes(self, names: Iterable[str] | None = None) -> list[Event]:
         """The newest write of every current pattern, into any dataset or into these, in time order."""

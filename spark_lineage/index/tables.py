@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import EnumType
 from functools import cache, lru_cache
+from itertools import groupby
 from math import prod
+from operator import itemgetter
 from typing import Any
 
 from spark_lineage import codec, model
@@ -26,6 +28,7 @@ from spark_lineage.index.records import (
     has_unknown_sources,
     head_of,
     links_of,
+    summary_of,
     tail,
 )
 from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
@@ -106,7 +109,7 @@ class Tables:
         db, action, links = self._db, event.action, links_of(event)
         db.put(text, f"{event.job} {action}")
         name, domain, location, schema = self._add_dataset(
-            event.target, listed=action is not Action.READ
+            event.target, listed=action not in (Action.READ, *model.RUN_MARKS)
         )
         facts = to_json(head := head_of(event, links))
         db.insert(
@@ -210,7 +213,9 @@ class Tables:
         return prod(self._db.run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
 
     def count(self) -> int:
-        return sum(count for (count,) in self._db.rows("SELECT count(*) FROM events"))
+        marks = f"SELECT count(*) {_BY_HEAD} WHERE name = ?"
+        found = self._db.rows(f"SELECT count(*) - ({marks}) FROM events", model.OF_A_RUN.name)
+        return sum(count for (count,) in found)
 
     def lookup(self, kind: str, key: str | None = None) -> list[str]:
         """The names with an "alias", a "tail", a "tag" or a "gap", that or any; or "missed" words."""
@@ -248,23 +253,20 @@ class Tables:
 
     def fingerprints(self, until: float) -> set[tuple[str, str]]:
         """Each target, with a value that is equal in two stores if they have the same events of it."""
-        sql = f"SELECT name, group_concat(id) {_BY_HEAD} WHERE time <= ? GROUP BY name"
-        return set(self._db.rows(sql, until))
+        sql = f"SELECT name, group_concat(id) {_BY_HEAD} WHERE time <= ? AND name != ? GROUP BY name"
+        return set(self._db.rows(sql, until, model.OF_A_RUN.name))
 
     def links(self, pattern: str, source: str) -> tuple[Link, ...]:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
         return _parse_links(self._db.get(*next(self._db.rows(sql, pattern, source))))
 
     def runs(self, until: float) -> Iterator[RunSummary]:
-        sql = f"SELECT run, facts, time {_BY_HEAD} WHERE time <= ?"
-        job_of = cache(lambda facts: codec.reader(Head)(json.loads(facts)).job)
-        found: dict[str, tuple[set[str], list[float]]] = {}
-        for run, facts, time in self._db.rows(sql, until):
-            jobs, times = found.setdefault(run, (set(), []))
-            jobs.add(job_of(facts))
-            times.append(time)
-        for run, (jobs, times) in found.items():
-            yield RunSummary(json.loads(run), tuple(sorted(jobs)), min(times), max(times), len(times))
+        sql = f"SELECT run, time, facts, stamp {_BY_HEAD} WHERE time <= ?"
+        head_in = cache(lambda facts: codec.reader(Head)(json.loads(facts)))
+        checkout_in = cache(lambda stamp: dict(json.loads(self._db.get(stamp)).get("checkout", ())))
+        for run, rows in groupby(sorted(self._db.rows(sql, until)), key=itemgetter(0)):
+            listed = [(time, head_in(facts), checkout_in(stamp)) for _, time, facts, stamp in rows]
+            yield summary_of(json.loads(run), listed)
 
     def event(self, entry: Entry) -> Event:
         stamp = Stamp(entry.id, entry.time, entry.run_id, self._db.get(entry.stamp))

@@ -86,8 +86,10 @@ def frame_report(
 
 
 def store_report(index: Index, run_id: str | None = None, name: str | None = None) -> Report:
-    """One run's writes, or every write that still holds."""
-    writes = None if run_id is None else _without_repeats(index.run_events(run_id))
+    """One run's writes (if it has none, its reads), or every write that still holds."""
+    writes = (
+        None if run_id is None else _without_repeats(index.run_events(run_id) or index.run_reads(run_id))
+    )
     if run_id is not None and not writes:
         raise NotFoundError(f"the store has no write of run {run_id!r}")
     title = name or ("All lineage" if run_id is None else f"Run {run_id}")

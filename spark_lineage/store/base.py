@@ -25,6 +25,9 @@ class LineageStore(ABC):
     The other methods import what they use when they are called: a job pays for `append` alone.
     """
 
+    keeps_runs = False
+    """If true, `append` is also given each job's start and end, which `run_marks` gives back."""
+
     _indexed: "tuple[Tables, set[str]] | None" = None
 
     @abstractmethod
@@ -34,6 +37,10 @@ class LineageStore(ABC):
     @abstractmethod
     def events(self) -> Iterable[Event]:
         """Every event kept, in any order. One that comes twice is harmless."""
+
+    def run_marks(self) -> Iterable[Event]:
+        """The events with the actions START and END."""
+        return ()
 
     def notes(self, read: list[Dataset]) -> Notes:
         """How the writers of these datasets recorded generated column names. A job asks at each write.
@@ -56,7 +63,7 @@ class LineageStore(ABC):
         return index
 
     def runs(self) -> "list[RunSummary]":
-        """Each run's id, jobs, first and last time, and number of events. Oldest first."""
+        """Each run's id, jobs, times, number of events, commit and outcome. Oldest first."""
         return self.index().runs()
 
     def graph(self) -> "LineageGraph":
@@ -86,7 +93,7 @@ class LineageStore(ABC):
     def _tables(self) -> "Tables":
         from spark_lineage.index.tables import Tables
 
-        events = {event.id: event for event in self.events()}
+        events = {event.id: event for event in (*self.events(), *self.run_marks())}
         tables, known = self._indexed or (Tables(), set())
         if not known <= events.keys():
             tables, known = Tables(), set()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from spark_lineage import codec
 from spark_lineage.errors import ArgumentError
 from spark_lineage.masking.notes import Note, Notes
-from spark_lineage.model import Dataset, Event
+from spark_lineage.model import RUN_MARKS, Dataset, Event
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.folder import open_folder
 
@@ -32,6 +32,8 @@ class FileStore(LineageStore):
         FileStore('s3://bucket/lineage')
     """
 
+    keeps_runs = True
+
     def __init__(self, path_or_url: str | os.PathLike[str], **storage_options: Any) -> None:
         url = os.fspath(path_or_url)
         if not url.strip():
@@ -48,7 +50,8 @@ class FileStore(LineageStore):
                 f"names/{os.urandom(16).hex()}.json", json.dumps(note._asdict()).encode()
             )
             self._notes.add(note)
-        self.folder.publish(f"events/{os.urandom(16).hex()}.json", codec.encode(event))
+        folder = "runs" if event.action in RUN_MARKS else "events"
+        self.folder.publish(f"{folder}/{os.urandom(16).hex()}.json", codec.encode(event))
 
     def notes(self, read: list[Dataset]) -> Notes:
         """They are few, and in a folder of their own."""
@@ -63,7 +66,10 @@ class FileStore(LineageStore):
         return self._notes
 
     def events(self) -> Iterator[Event]:
-        return self._tables().events()
+        return (event for event in self._tables().events() if event.action not in RUN_MARKS)
+
+    def run_marks(self) -> Iterator[Event]:
+        return (event for event in self._tables().events() if event.action in RUN_MARKS)
 
     def compact(self, progress: "Progress | None" = None) -> "Compaction":
         """Pack the store's loose files. Safe beside writers, readers and another compaction."""

@@ -1,11 +1,13 @@
 """A store that lives as long as the process."""
 
-from spark_lineage.model import Event
+from spark_lineage.model import RUN_MARKS, Event
 from spark_lineage.store.base import LineageStore
 
 
 class MemoryStore(LineageStore):
     """The default store. Its events are gone when the process ends."""
+
+    keeps_runs = True
 
     def __init__(self) -> None:
         self._events: list[Event] = []
@@ -14,4 +16,7 @@ class MemoryStore(LineageStore):
         self._events.append(event)
 
     def events(self) -> list[Event]:
-        return list(self._events)
+        return [event for event in list(self._events) if event.action not in RUN_MARKS]
+
+    def run_marks(self) -> list[Event]:
+        return [event for event in list(self._events) if event.action in RUN_MARKS]

@@ -47,7 +47,8 @@ class Compaction(NamedTuple):
 
 def listing(folder: Folder) -> set[str]:
     # Events first: one that is packed and deleted meanwhile is then in a pack that we see.
-    events = [name for name in folder.names("events") if name.endswith(".json") and "/." not in name]
+    loose = *folder.names("events"), *folder.names("runs")
+    events = [name for name in loose if name.endswith(".json") and "/." not in name]
     return {*events, *filter(_PACK.fullmatch, folder.names("packs"))}
 
 
@@ -82,7 +83,8 @@ def load(
                 waiting.clear()
                 break
         if not waiting:
-            tables.damaged = sorted(damaged.values())
+            # A job's start or end holds no lineage, so its loss spoils no answer.
+            tables.damaged = sorted(why for name, why in damaged.items() if not name.startswith("runs/"))
             return names
     raise StoreError(f"{folder.name}/{min(waiting)} is listed, but cannot be opened")
 

@@ -289,3 +289,23 @@ def test_importing_loads_no_pyspark_and_a_job_loads_no_heavy_library():
 def test_nothing_is_noted_until_something_is_tracked(shop):
     calls.sleep()
     assert calls.frame_of(shop.table("o").select("id")) is None
+
+
+def test_a_run_has_a_start_an_end_and_an_outcome(shop, tmp_path):
+    store = spl.FileStore(tmp_path / "store")
+
+    def outcomes():
+        return [(run.run_id, run.events, run.outcome, run.error) for run in store.runs()]
+
+    with spl.session("good", store):
+        shop.table("o").write.saveAsTable("one")
+        assert outcomes() == [("good", 1, "unfinished", None)]
+    with pytest.raises(KeyError), spl.session("retried", store):
+        raise KeyError("CANARY")
+    assert outcomes()[1:] == [("retried", 0, "failed", "KeyError")]
+    with spl.session("retried", store):
+        shop.table("o").count()
+    store.compact()
+    assert outcomes() == [("good", 1, "succeeded", None), ("retried", 1, "succeeded", None)]
+    assert len(list(store.events())) == 2 and "CANARY" not in repr(list(store.run_marks()))
+    assert spl.save_store_report(store, tmp_path / "only_reads", "retried")[0].exists()

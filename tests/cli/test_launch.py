@@ -193,3 +193,46 @@ def test_the_command_replays_a_store(tmp_path):
     code, printed, _ = python(tmp_path, *command, "--print")
     assert [json.loads(line) for line in printed.splitlines()] == collector.events
     assert collector.states() == ["START", "COMPLETE"]
+
+
+@pytest.mark.parametrize("ending", ["", "sys.exit(3)", "1 / 0"])
+def test_a_module_runs_as_python_would_run_it(tmp_path, ending):
+    (tmp_path / "shop").mkdir()
+    code = f"import sys\nprint(__name__, __package__, sys.argv, sys.path[0])\n{ending}"
+    (tmp_path / "shop/load.py").write_text(code)
+    tracked = python(tmp_path, *RUN, "-s", "store", "-m", "shop.load", "-m", "--day")
+    assert tracked == python(tmp_path, "-m", "shop.load", "-m", "--day")
+    runs = [(run.jobs, run.outcome, run.error) for run in spl.FileStore(tmp_path / "store").runs()]
+    errors = {"": [], "sys.exit(3)": ["SystemExit"], "1 / 0": ["ZeroDivisionError"]}[ending]
+    assert runs == [(("shop.load",), "failed", error) for error in errors]
+
+
+def test_an_installed_command_runs(tmp_path):
+    assert python(tmp_path, *RUN, "-s", "store", "pytest", "--version")[:2] == (
+        0,
+        f"pytest {pytest.__version__}\n",
+    )
+    code, _, said = python(tmp_path, *RUN, "-s", "store", "no-such-job")
+    assert (code, "or as an installed command" in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("started", "application", "name"),
+    [
+        (["orders/main.py"], "", "orders.main"),
+        (["orders/main.py"], "nightly orders", "nightly orders"),
+        (["orders/main.py"], "main.py", "orders.main"),
+        (["orders/load.py"], "nightly orders", "load"),
+        (["orders"], "pyspark-shell", "orders"),
+        (["-m", "orders"], "", "orders"),
+        (["-m", "orders.main"], "", "orders.main"),
+        (["-c", "import orders.load"], "", "interactive"),
+        (["-c", "import orders.load"], "nightly orders", "nightly orders"),
+    ],
+)
+def test_job_names(tmp_path, started, application, name):
+    (tmp_path / "orders").mkdir()
+    for file in ("main", "load", "__main__"):
+        code = f"from spark_lineage import job_names\nprint(job_names.current({application!r}))"
+        (tmp_path / f"orders/{file}.py").write_text(code)
+    assert python(tmp_path, *started) == (0, f"{name}\n", "")
