@@ -112,7 +112,7 @@ class _Report:
             from spark_lineage.api.reports import save_store_report
 
             # A store that hangs must not keep the process from ending.
-            worker.flush()
+            worker.catch_up()
             lane = delivery.lane(self._run.store)
             read = lane.submit(lambda: delivery.readable(self._run).index())
             if not lane.wait(read):

@@ -19,20 +19,16 @@ from spark_lineage.store import spool
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.memory import MemoryStore
 
-SLOW = 1.0
-"""After this many seconds of waiting, events are spooled, in case the process is killed."""
-
-_lanes: dict[int, worker.Lane] = {}  # by the id() of a store, which need not be hashable
 _unfinished: dict[int, Run] = {}  # by the id() of `unsaved`, which a stream shares with its session
 _lock = threading.RLock()
 
 
 def lane(store: LineageStore) -> worker.Lane:
     with _lock:
-        if id(store) not in _lanes:
-            _lanes[id(store)] = worker.Lane(f"{worker.NAME}-store")
+        if id(store) not in worker.store_lanes:
+            worker.store_lanes[id(store)] = worker.Lane(f"{worker.NAME}-store")
             weakref.finalize(store, _close_lane, id(store)).atexit = False
-        return _lanes[id(store)]
+        return worker.store_lanes[id(store)]
 
 
 def offer(run: Run) -> "Future[None]":
@@ -49,7 +45,10 @@ def wait_for(run: Run, offered: "Future[None]") -> None:
     if run.trouble.is_slow:
         return
     try:
-        if not lane(run.store).is_stuck() and not wait([offered], min(SLOW, worker.PATIENCE)).done:
+        if (
+            not lane(run.store).is_stuck()
+            and not wait([offered], min(worker.SLOW, worker.PATIENCE)).done
+        ):
             _spool(run)
         lane(run.store).wait(offered)
     finally:  # also after Ctrl-C
@@ -97,7 +96,7 @@ def _append(run: Run) -> None:
                 if file := trouble.spooled.pop(run.unsaved.pop(0).id, None):
                     spool.discard(file)
     except Exception as error:
-        trouble.is_slow = time.monotonic() - started > SLOW
+        trouble.is_slow = time.monotonic() - started > worker.SLOW
         _note(run, spool.reason(error))
         if worker.is_strict():
             raise
@@ -146,13 +145,13 @@ def _warn(run: Run) -> None:
 
 
 def _close_lane(key: int) -> None:
-    if closed := _lanes.pop(key, None):
+    if closed := worker.store_lanes.pop(key, None):
         closed.close()
 
 
 def _at_exit() -> None:
     """For what is tracked outside a session, and for a session that is still open."""
-    worker.flush()
+    worker.catch_up()
     for run in list(_unfinished.values()):
         finish(run)
 
@@ -160,7 +159,6 @@ def _at_exit() -> None:
 def _forget_threads() -> None:
     global _lock
     _lock = threading.RLock()
-    _lanes.clear()
     _unfinished.clear()  # They are the parent's to deliver.
 
 

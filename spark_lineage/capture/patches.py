@@ -200,7 +200,7 @@ def _forgetting(stop: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(stop)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
         with worker.guarded("finish its work on a SparkContext"):
-            worker.flush()
+            worker.catch_up()
             views.clear()
         return stop(self, *args, **kwargs)
 

@@ -126,7 +126,7 @@ class Recording:
 def finish(run: Run) -> None:
     """Wait for what a session has recorded, and say what is left undone."""
     try:
-        worker.flush()
+        worker.catch_up()
     finally:
         if run.unread:
             message = (

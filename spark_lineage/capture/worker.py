@@ -17,11 +17,14 @@ T = TypeVar("T")
 NAME = "spark-lineage"
 PATIENCE = 60.0
 """How many seconds a job waits for its lineage. After one such wait it goes on without waiting."""
+SLOW = 1.0
+"""A store that takes longer is slow: its events are spooled, in case the process is killed."""
 
 log = logging.getLogger("spark_lineage")
 inside: ContextVar[bool] = ContextVar("spark_lineage.inside", default=False)
 """Set while our own code, or a PySpark method that we already track, is running."""
 
+store_lanes: "dict[int, Lane]" = {}  # by the id() of a store, which need not be hashable
 _warned: set[str] = set()
 _chores: list[Callable[[], None]] = []
 
@@ -135,9 +138,17 @@ def every_second(chore: Callable[[], None]) -> None:
     submit(lambda: _chores.append(chore))
 
 
-def flush() -> None:
+def catch_up() -> None:
+    """Wait until every plan so far has been read."""
     if _reader.thread:
         finish(submit(lambda: None))
+
+
+def flush() -> None:
+    """Catch up, and give the stores a moment to take the events."""
+    catch_up()
+    lanes = [lane for lane in list(store_lanes.values()) if lane.thread and not lane.is_stuck()]
+    wait([lane.submit(lambda: None) for lane in lanes], SLOW)
 
 
 def _do_chores() -> None:
@@ -157,6 +168,7 @@ def _forget_thread() -> None:
     global _reader
     _reader = Lane(NAME, _do_chores)
     _chores.clear()
+    store_lanes.clear()
 
 
 _reader = Lane(NAME, _do_chores)

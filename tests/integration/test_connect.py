@@ -16,7 +16,7 @@ from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.session import SparkSession
 
 import spark_lineage as spl
-from spark_lineage.capture.connect import server, twins
+from spark_lineage.capture.connect import eager, server, twins
 from tests import sparks
 from tests.cases import wanted
 from tests.integration import venvs
@@ -321,6 +321,37 @@ def test_a_name_that_only_the_table_shows_keeps_no_literal_and_no_data(remote, s
     assert secret in str(remote.table("t").columns).lower()
     assert len(event.columns) == len(remote.table("t").columns)
     assert secret not in repr(event).lower()
+
+
+@pytest.mark.parametrize(
+    ("text", "is_safe"),
+    [
+        (
+            "SELECT extract(year FROM mine(d)), a IS DISTINCT FROM mine(b) FROM t, LATERAL explode(x)",
+            True,
+        ),
+        ("SELECT * FROM t JOIN u USING (mine) LATERAL VIEW explode(x) v AS a, b WHERE mine(a)", True),
+        ("SELECT * FROM (VALUES (1), (2)) JOIN (SELECT mine(1)) JOIN IDENTIFIER('t') (a)", False),
+        ("SELECT * FROM (VALUES (1), (2)) JOIN (SELECT mine(1)) JOIN IDENTIFIER('t') a", True),
+        ("SELECT * FROM plain(1), in_sql(1) -- FROM pieces(1)", True),
+        ("SELECT * FROM t, `Pieces` /* */ (1)", False),
+        ("SELECT * FROM (t JOIN pieces(1))", False),
+        ("SELECT * FROM plain(TABLE(SELECT * FROM pieces(1)))", False),
+        ("SELECT * FROM over_view", False),
+        ("SELECT * FROM t TIMESTAMP AS OF (SELECT max(d) FROM u)", False),
+    ],
+)
+def test_sql_is_analyzed_only_if_that_runs_nothing(remote, text, is_safe):
+    pyspark.cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    remote.udtf.register("pieces", F.udtf(Pieces))
+    remote.udtf.register(
+        "plain", F.udtf(type("Plain", (), {"eval": Pieces.eval}), returnType="x string")
+    )
+    remote.sql("CREATE TEMPORARY FUNCTION in_sql(n INT) RETURNS TABLE (x INT) RETURN SELECT n")
+    if "over_view" in text:
+        remote.sql("CREATE OR REPLACE TEMP VIEW `Inner_View` AS SELECT * FROM pieces(1)")
+        remote.sql("/* AS */ CREATE TEMPORARY VIEW over_view AS TABLE inner_view")
+    assert (eager.in_sql(remote, text) is None) == is_safe
 
 
 def test_a_server_that_keeps_no_source_is_not_asked_to_infer_again(remote, sales, tmp_path):

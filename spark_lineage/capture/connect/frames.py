@@ -64,7 +64,7 @@ class RemoteFrame(Frame):
         self.before_running()
         copy = self.detached()
         if any(frame._origin.names_tables for frame in self._remote_ancestry()):
-            worker.flush()  # It may read the very view that it is about to replace.
+            worker.catch_up()  # It may read the very view that it is about to replace.
         return copy
 
     def before_running(self) -> None:
@@ -73,7 +73,7 @@ class RemoteFrame(Frame):
         reads.prefetch(self.spark, [source for frame in ancestry for source in frame._origin.sources])
 
     def after_running(self) -> None:
-        worker.flush()  # The job may be about to switch its database, or replace a view.
+        worker.catch_up()  # The job may be about to switch its database, or replace a view.
 
     def before_question(self) -> None:
         """The user asks about columns. What the job has not run yet is asked as `df.schema` would."""
