@@ -294,7 +294,8 @@ def test_ctrl_c_fork_and_a_report_after_stop(tmp_path):
 
         class Interrupting(spl.MemoryStore):
             def append(self, event):
-                os.kill(os.getpid(), signal.SIGINT)
+                if event.kind:
+                    os.kill(os.getpid(), signal.SIGINT)
                 super().append(event)
 
         folder = pathlib.Path({str(tmp_path)!r})
@@ -306,7 +307,7 @@ def test_ctrl_c_fork_and_a_report_after_stop(tmp_path):
                 spark.range(1).write.json(str(folder / "a"))
             sys.exit("Ctrl-C was swallowed")
         except KeyboardInterrupt:
-            assert len(store.events()) == 1
+            assert len([event for event in store.events() if event.kind]) == 1
 
         df = spl.track_df(spark.range(1), "n").selectExpr("id + 1 x")
         if (child := os.fork()) == 0:
@@ -322,4 +323,4 @@ def test_ctrl_c_fork_and_a_report_after_stop(tmp_path):
     ran = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, timeout=120
     )
-    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (7, "n.id report.html"), ran.stderr
+    assert (ran.returncode, ran.stdout.splitlines()[-1:]) == (7, ["n.id report.html"]), ran.stderr
