@@ -144,7 +144,9 @@ def _plain(vendor: Vendor, rest: str) -> str:
     if vendor.scheme == "redshift":
         return re.sub(r"^([\w-]+):([a-z]+(?:-[a-z]+)+-\d)(?=/[^@]*(?:[?;]|\Z))", r"\1.\2", rest)
     if vendor.scheme == "snowflake":
-        return re.sub(r"(?i)^https?://", "", rest)
+        # An account's name may have `_` where its host has `-`.
+        rest = re.sub(r"(?i)^https?://", "", rest)
+        return re.sub(r"^[\w.-]+(?=(?::\d+)?(?:[/?]|\Z))", lambda host: host[0].replace("_", "-"), rest)
     if vendor.scheme == "mysql" and (hosts := _MYSQL_HOSTS.match(rest)):
         return _described(re.split(r"\)\s*,", hosts[0])[0]) + rest[hosts.end() :]
     return rest

@@ -71,6 +71,8 @@ db2://db:50000/shop.s.t
 snowflake://acme.example/SHOP.PUBLIC.T
     snowflake://acme.example/?db=shop&password=CANARY  t
     snowflake://acme.example:443?db=other&schema=other  shop.public."T"
+snowflake://acme-live.example/SHOP.CRM.T
+    snowflake://Acme_Live.example/?db=shop&schema=crm  t
 teradata://db/shop.t
     teradata://db/USER=me,PASSWORD='CANARY,DATABASE=CANARY',DATABASE=Shop  t
     teradata://db/DBS_PORT=1025,DATABASE=other  "shop".T
