@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import checkout, job_code, provenance
+from spark_lineage.capture import checkout, data_names, job_code, provenance
 from spark_lineage.masking.names import all_names
 from spark_lineage.masking.notes import Notes
 from spark_lineage.masking.policy import Literal, is_date
@@ -49,7 +49,9 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
         source = "date" if is_date(literal) and not is_in_formula else "code"
         return Constant("", source, found, typed.line, typed.nth, code.rank(literal))
 
-    job = _job(run)._replace(written=written, sql_line=sql_line, constant=constant)
+    job = _job(run)._replace(
+        written=written, sql_line=sql_line, constant=constant, data_name=data_names.of
+    )
     made = events.event(change, calls, job)
     _own.add(*_own.missing(made))
     made = made._replace(checkout=tuple(checkout.facts(files, code.digest).items()))

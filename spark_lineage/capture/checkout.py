@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
-from spark_lineage import git, urls
+from spark_lineage import git, job_names, urls
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _STANDARD = sysconfig.get_path("stdlib")
@@ -32,12 +32,24 @@ def project_of(file: str) -> Path:
     return repository_of(file) or (packages[-1] if packages else Path(file).parent)
 
 
-@lru_cache(maxsize=4096)
 def shown(file: str) -> str:
     """A file's name as it is recorded: the same on every machine that runs the job."""
+    if cell := _cell(file):
+        return f"{notebook}.ipynb {cell}" if (notebook := job_names.notebook()) else cell
+    return _relative(file)
+
+
+def is_cell(file: str) -> bool:
+    return bool(_cell(file))
+
+
+def _cell(file: str) -> str:
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    if shell and (cell := shell.compile.format_code_name(file)):
-        return " ".join(cell)
+    return " ".join((shell and shell.compile.format_code_name(file)) or ())
+
+
+@lru_cache(maxsize=4096)
+def _relative(file: str) -> str:
     with suppress(OSError):  # The job may have deleted its working directory.
         file = os.path.abspath(file) if os.path.exists(file) else file
         if repository := repository_of(file):

@@ -150,9 +150,9 @@ def _reachable(chain: list[UserSite]) -> list[Source]:
 
     running = {one.file: one for one in packages}
     starts = list(packages)
-    if any(checkout.shown(file).startswith("Cell ") for file in running):  # Any cell may use any other.
+    if any(map(checkout.is_cell, running)):  # Any cell may use any other.
         cells = [file for file, entry in list(linecache.cache.items()) if entry[1:2] == (None,)]
-        starts += [source.read(file) for file in cells if checkout.shown(file).startswith("Cell ")]
+        starts += [source.read(file) for file in cells if checkout.is_cell(file)]
         packages = dict.fromkeys(starts, "") | packages
     return list(dict.fromkeys([*starts, *bottom_up(starts, imported)]))
 

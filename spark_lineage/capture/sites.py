@@ -5,8 +5,10 @@ import itertools
 import os
 import sys
 from functools import cached_property
+from pathlib import PurePath
 from types import CodeType, FrameType
 
+from spark_lineage import job_names
 from spark_lineage.capture import checkout, quoting, source
 from spark_lineage.capture.source import Source
 from spark_lineage.constants import Typed, plain_name, value_of
@@ -92,7 +94,7 @@ class UserSite:
         return [typed for typed in self.source.constants.get(literal.value, ()) if typed.line in lines]
 
     @cached_property
-    def _call(self) -> ast.Call | None:
+    def call(self) -> ast.Call | None:
         """The call in its statement that was running."""
         _, *end = next(itertools.islice(self.code.co_positions(), self.instruction // 2, None))
         return next((c for c in self._calls if [c.end_lineno, c.end_col_offset] == end[::2]), None)
@@ -103,15 +105,18 @@ class UserSite:
 
     def variable(self) -> str | None:
         """The name that the call's result was assigned to."""
-        statement = self.node
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is self._call:
-            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            return plain_name(target)
-        return None
+        return source.assigned(self.node, self.call)
+
+    @property
+    def script(self) -> str:
+        """The name of its file or notebook."""
+        if checkout.is_cell(self.code.co_filename):
+            return job_names.notebook() or job_names.current()
+        return PurePath(self.place.file).stem
 
     def argument(self, known_as: str | None) -> str | None:
         """The variable passed first to the call. A helper's parameter says less than `known_as`."""
-        name = plain_name(self._call.args[0]) if self._call and self._call.args else None
+        name = plain_name(self.call.args[0]) if self.call and self.call.args else None
         is_parameter = name in self.code.co_varnames[: self.code.co_argcount]
         return (known_as or name) if is_parameter else (name or known_as)
 
@@ -122,7 +127,7 @@ class UserSite:
     @cached_property
     def _named_arguments(self) -> dict[str, int]:
         found: dict[str, int] = {}
-        for given in self._call.args if self._call else ():
+        for given in self.call.args if self.call else ():
             for part in getattr(given, "elts", None) or getattr(given, "keys", None) or [given]:
                 is_alias = (
                     isinstance(part, ast.Call) and getattr(part.func, "attr", "") in _NAMES_COLUMNS

@@ -136,6 +136,14 @@ def calls_in(statement: ast.AST) -> list[ast.Call]:
     return [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
 
 
+def assigned(statement: ast.AST | None, call: ast.Call | None) -> str | None:
+    """The variable that a statement gives the result of a call."""
+    if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is call:
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        return constants.plain_name(target)
+    return None
+
+
 def by_value(listed: list[Typed]) -> Constants:
     found: Constants = {}
     for typed in listed:

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import PurePath
 
 from spark_lineage.model import (
     Action,
@@ -59,7 +58,7 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
     values = [*(value for _, value in change.columns), *relation.rows]
     formulas = bottom_up((f for value in values for f in value.formulas), lambda f: f.parents)
     call_at = {call: at for at, call in enumerate(calls)}
-    sources, source_at = _sources(relation.reads, call_at)
+    sources, source_at = _sources(relation.reads, call_at, job)
     masked = Masked(job, formulas, calls, change.target, [source.dataset for source in sources])
     names, inputs_left = masked.names, MAX_INPUTS
 
@@ -168,12 +167,12 @@ def _places(formulas: list[Formula], job: Job) -> dict[Formula, Step]:
 def in_memory(call: UserCall, columns: tuple[Column, ...], label: str | None = None) -> Dataset:
     """Data on the driver. Its name leaves the line out, so that moving code changes no identity."""
     label = label or call.label or (call.site and call.site.variable()) or call.operation
-    script = PurePath(call.site.place.file).stem if call.site else "unknown"
+    script = call.site.script if call.site else "unknown"
     return Dataset(f"memory:{script}/{label}", Domain.MEMORY, columns, label=label)
 
 
 def _sources(
-    reads: dict[int, Read], call_at: dict[UserCall, int]
+    reads: dict[int, Read], call_at: dict[UserCall, int], job: Job
 ) -> tuple[tuple[Source, ...], dict[int, int]]:
     """One source for all the reads of a dataset under one label, and where each read went."""
     sources: dict[tuple[str, str | None], Source] = {}
@@ -185,10 +184,12 @@ def _sources(
         dataset, call = read.dataset, read.call
         if dataset.domain is Domain.MEMORY:
             named, copy = in_memory(call, dataset.columns), 1
+            if own := job.data_name(call, [column.name for column in dataset.columns]):
+                named = named._replace(name=f"memory:{own}")
             dataset = named
             while (dataset.name, dataset.label) in sources:  # Two lists are two sources.
                 copy += 1
-                dataset = in_memory(call, named.columns, f"{named.label}#{copy}")
+                dataset = named._replace(name=f"{named.name}#{copy}", label=f"{named.label}#{copy}")
         elif len(read_by[call]) == 1 and not call.parents:
             dataset = dataset._replace(label=call.label)
         names[key] = dataset.name, dataset.label

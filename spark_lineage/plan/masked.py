@@ -41,6 +41,8 @@ class Job(NamedTuple):
     sql_line: Callable[[UserCall, int], tuple[str, int] | None] = lambda call, offset: None
     # Where a literal is typed: as near as may be to a file and line, which are those of its formula.
     constant: Callable[[Literal, UserCall, str, int], Constant | None] = lambda *_: None
+    # The name of data that a call makes on the driver, given its columns.
+    data_name: Callable[[UserCall, Sequence[str]], str | None] = lambda call, columns: None
 
 
 class ColumnArgument:
