@@ -34,6 +34,11 @@ def spark(request, tmp_path_factory):
         yield session
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_spool(tmp_path_factory):
+    os.environ["SPARK_LINEAGE_SPOOL"] = str(tmp_path_factory.mktemp("spool"))
+
+
 @pytest.fixture(autouse=True)
 def _as_in_a_new_process(monkeypatch):
     """No test sees what another collected, or recorded outside a session."""

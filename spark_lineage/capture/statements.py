@@ -99,7 +99,8 @@ def _dropping_a_schema(statement: SqlCall) -> Changes | None:
         return None
     schema = head.rest.name()[0]
     exists = spark.catalog.databaseExists(name := naming.join(schema))
-    tables = [t.name for t in spark.catalog.listTables(name) if not t.isTemporary] if exists else []
+    listed = spark.sql(f"SHOW TABLES IN {name}").collect() if exists else []  # `listTables` runs jobs.
+    tables = [row.tableName for row in listed if not row.isTemporary]
     return [Change(Action.DROP, catalogs.by_name(spark, [*schema, table])) for table in tables].copy
 
 
