@@ -4,6 +4,7 @@
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _ADDRESS = re.compile(rf"{SERVERS}(?=[/?;#]|\s*\Z)")
 _CHAIN = re.compile(rf"::(?=(?:\w+::)*{_SCHEME}://)")
 _IN_TEXT = re.compile(rf"(?is)\bjdbc:.*|(?<![\w+.-]){_SCHEME}://(?:[^\s/]*:(?!\d+\b)[^\n]*@)?\S*")
 _CREDENTIAL = r"(?i:[\w.-]*(?:passw|pwd|secret|token|credential|user|uid|key\b|sig\b)[\w.-]*)"
+_HADOOP_PATH = re.compile(rf"(?s)(?:({_SCHEME}):(?://([^/]*))?+)?(/.*)")
+_HDFS_PORT = ":8020"
 
 # On these, what stands before the @ is a container or bucket.
 _HAS_CONTAINER = {"abfs", "abfss", "wasb", "wasbs", "oci"}
@@ -60,6 +63,25 @@ def parse(text: str) -> Url | None:
     login = rest[: found.start()]
     container = login[:-1] if scheme in _HAS_CONTAINER and re.fullmatch(r"[\w$.-]+@", login) else ""
     return Url(scheme, found["host"], found["port"] or "", _path(scheme, rest[found.end() :]), container)
+
+
+def on_file_system(path: str, default: Callable[[], str]) -> str:
+    """An absolute path or a URL, with the host that Hadoop takes from its `default` file system.
+
+    >>> [on_file_system(path, lambda: "hdfs://nn:8020") for path in ("/x", "hdfs:///x", "hdfs://NN/x")]
+    ['hdfs://nn:8020/x', 'hdfs://nn:8020/x', 'hdfs://nn:8020/x']
+    """
+    typed = _HADOOP_PATH.fullmatch(path)
+    scheme, server = ((typed[part] or "").lower() if typed else "" for part in (1, 2))
+    if not typed or scheme == "file" or (server and scheme != "hdfs"):
+        return path
+    own = parse(default()) or Url("file")
+    is_own_server = server.removesuffix(_HDFS_PORT) in (
+        "",
+        own.authority.lower().removesuffix(_HDFS_PORT),
+    )
+    is_own = own.scheme != "file" and scheme in ("", own.scheme) and is_own_server
+    return f"{own._replace(path='')}{typed[3]}" if is_own else path
 
 
 def public(text: str) -> str:

@@ -92,3 +92,23 @@ def test_no_form_of_a_url_holds_its_secret(url, secret):
     assert (
         "canary" not in " ".join([*shown, urls.public_in(url.format(secret.replace(" ", "")))]).lower()
     )
+
+
+@pytest.mark.parametrize(
+    ("default", "typed", "meant"),
+    [
+        ("hdfs://nn:8020/", "hdfs://nn/x", "hdfs://nn:8020/x"),
+        ("hdfs://nn", "HDFS://nn:8020/x", "hdfs://nn/x"),
+        ("hdfs://nn:9000", "hdfs:/x", "hdfs://nn:9000/x"),
+        ("abfss://lake@account", "/x", "abfss://lake@account/x"),
+        ("hdfs://nn:9000", "hdfs://nn/x", None),
+        ("hdfs://nn", "hdfs://other/x", None),
+        ("hdfs://nn", "hdfs://nn", None),
+        ("hdfs://nn", "file:///x", None),
+        ("hdfs://nn", "dbfs:/x", None),
+        ("file:///", "/x", None),
+        ("", "/x", None),
+    ],
+)
+def test_a_path_takes_the_host_of_the_default_file_system(default, typed, meant):
+    assert urls.on_file_system(typed, lambda: default) == (meant or typed)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
-from spark_lineage import naming
+from spark_lineage import naming, urls
 from spark_lineage.capture import calls, checkout, driver, hops, provenance, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
@@ -139,7 +139,9 @@ def read_as_rdd(call: Invocation) -> Generator[None, None, None]:
         return
     frame = Frame(call.user_call((paths,)), None)
     frame.columns = (Column("value", "string"),)
-    names = dict.fromkeys(naming.files_name(naming.path_name(path)) for path in paths.split(","))
+    default = functools.cache(lambda: call.owner._jsc.hadoopConfiguration().get("fs.defaultFS"))
+    whole = (urls.on_file_system(path, default) for path in paths.split(","))
+    names = dict.fromkeys(naming.files_name(naming.path_name(path)) for path in whole)
     reads = [
         Node("Read", output=frame.output, dataset=Dataset(n, Domain.STAGE, frame.columns)) for n in names
     ]

@@ -20,8 +20,8 @@ class Lookup(ABC):
     def settings(self, keys: Sequence[str]) -> Sequence[str | None]: ...
 
     @abstractmethod
-    def files(self, path: str) -> Dataset:
-        """The dataset that a write to `path` belongs to."""
+    def qualified(self, path: str) -> str:
+        """The path, completed by the default file system and the working directory."""
 
     @abstractmethod
     def exists(self, path: str) -> bool: ...
@@ -52,6 +52,10 @@ class Lookup(ABC):
         except Exception:
             return None
 
+    def files(self, path: str) -> Dataset:
+        """The dataset that a write to `path` belongs to."""
+        return Dataset(naming.path_name(self.qualified(path), globs=False), Domain.STAGE)
+
     def storage(self, parts: Sequence[str]) -> Storage:
         """Of no known format, if the table cannot be looked up."""
         try:
@@ -75,7 +79,7 @@ class Lookup(ABC):
     def by_name(self, parts: Sequence[str], domain: Domain = Domain.TABLE) -> Dataset:
         """A table that need not be there: it may be gone, or still to come."""
         if naming.is_path(parts[-1]):
-            return Dataset(naming.path_name(parts[-1]), Domain.STAGE)
+            return Dataset(naming.path_name(self.qualified(parts[-1])), Domain.STAGE)
         catalog, *rest = self.full_name(self.without_version(parts))
         if url := self._jdbc_catalog(catalog):
             keys = {key for level in databases.vendor_of(url).levels for key in level.split()}

@@ -5,12 +5,16 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
-from spark_lineage import naming
+from spark_lineage import naming, urls
 from spark_lineage.capture import sources
 from spark_lineage.capture.lookup import Lookup
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
+
+default_file_systems: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
+"""By client, until its job sets another."""
 
 
 class _Description(NamedTuple):
@@ -31,8 +35,21 @@ class RemoteLookup(Lookup):
     def settings(self, keys: Sequence[str]) -> Sequence[str | None]:
         return tuple(self._spark.client.get_config_with_defaults(*((key, None) for key in keys)))
 
-    def files(self, path: str) -> Dataset:
-        return Dataset(naming.path_name(absolute(path), globs=False), Domain.STAGE)
+    def qualified(self, path: str) -> str:
+        """A relative path is relative to the server's working directory, which a client cannot know."""
+        if not re.match(r"/|[A-Za-z][\w+.-]*:/", path):
+            return posixpath.join("server:/", path)
+        return urls.on_file_system(path, self._default_file_system)
+
+    def _default_file_system(self) -> str:
+        """Only SET shows Hadoop's own settings. A server that refuses it is not asked again."""
+        if (found := default_file_systems.get(client := self._spark.client)) is None:
+            try:
+                found = str(self._rows("SET fs.defaultFS")[0][1])
+            except Exception:
+                found = ""
+            default_file_systems[client] = found
+        return found
 
     def exists(self, path: str) -> bool:
         from pyspark.errors import AnalysisException
@@ -69,7 +86,7 @@ class RemoteLookup(Lookup):
         domain = Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
         dataset = self.by_name(parts, domain)._replace(columns=columns)
         if dataset.domain is Domain.TABLE and facts.get("Location"):
-            return dataset._replace(location=sources.location(facts["Location"]))
+            return dataset._replace(location=sources.location(self.qualified(facts["Location"])))
         return dataset
 
     def _storage(self, parts: Sequence[str]) -> tuple[str, bool, str]:
@@ -98,8 +115,3 @@ class RemoteLookup(Lookup):
 
         data = self._spark.sql(command)._plan.plan(self._spark.client).local_relation.data
         return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))
-
-
-def absolute(path: str) -> str:
-    """A relative path is relative to the server's working directory, which a client cannot know."""
-    return path if re.match(r"/|[A-Za-z][\w+.-]*:/", path) else posixpath.join("server:/", path)

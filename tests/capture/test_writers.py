@@ -41,6 +41,34 @@ def test_a_relative_path_is_made_absolute(shop, store, tmp_path):
     assert writes(store)[0].target.name == str(tmp_path / "p")
 
 
+def test_a_path_without_a_host_is_on_the_default_file_system(shop, store, tmp_path):
+    host = f"node{abs(hash(tmp_path))}"  # Hadoop keeps the mount table of a host that it has met.
+    mount = f"fs.viewfs.mounttable.{host}.link./data"
+    doubled(shop).write.parquet(f"{tmp_path}/local")
+    shop.conf.set("fs.defaultFS", f"viewfs://{host}")
+    shop.conf.set(mount, tmp_path.as_uri())
+    spellings = ("/data/p", "viewfs:///data/p", "viewfs:/data/p", f"viewfs://{host}/data/p")
+    try:
+        for path in spellings:
+            doubled(shop).write.parquet(path, "append")
+            shop.read.parquet(path).write.json(f"file:{tmp_path}/out", "append")
+            shop.sql(f"INSERT INTO r SELECT * FROM parquet.`{path}`")
+        shop.sql("CREATE TABLE t USING parquet LOCATION 'viewfs:///data/p'")
+        shop.sql("DROP TABLE t")
+    finally:
+        shop.conf.unset("fs.defaultFS")
+        shop.conf.unset(mount)
+    table, p = "spark_catalog.shop.", spellings[-1]
+    found = {(source.dataset.name, e.target.name) for e in writes(store) for source in e.sources}
+    assert found == {
+        (f"{table}o", f"{tmp_path}/local"),
+        (f"{table}o", p),
+        (p, f"{tmp_path}/out"),
+        (p, f"{table}r"),
+    }
+    assert changes(store)[-2].target.location == p
+
+
 def test_save_as_table_names_the_table_and_its_location(shop, store, tmp_path):
     doubled(shop).write.option("path", str(tmp_path / "out")).saveAsTable("`Out`")
     (event,) = writes(store)

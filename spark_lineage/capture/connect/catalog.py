@@ -4,7 +4,7 @@ from typing import Any
 
 from spark_lineage import connectors, naming
 from spark_lineage.capture import sources
-from spark_lineage.capture.remote_lookup import RemoteLookup, absolute
+from spark_lineage.capture.remote_lookup import RemoteLookup
 from spark_lineage.model import Dataset
 
 
@@ -17,5 +17,5 @@ class RemoteCatalog(RemoteLookup):
         if not connectors.is_files(source.format, paths[0]):
             return connectors.datasets(options | {"path": paths[0]}, "read")
         return sources.files(
-            naming.files_name(naming.path_name(absolute(path), partitions=False)) for path in paths
+            naming.files_name(naming.path_name(self.qualified(path), partitions=False)) for path in paths
         )

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from spark_lineage import sql_text
-from spark_lineage.capture import calls, worker
+from spark_lineage.capture import calls, remote_lookup, worker
 from spark_lineage.capture.connect import sessions, twins
 from spark_lineage.capture.connect.requests import Unreadable, is_query
 from spark_lineage.capture.patching import patch
@@ -117,6 +117,8 @@ def _changed(client: Any, text: str = "") -> None:
     session.changes += 1
     if re.search(r"(?i)planCache|^\s*reset\b", text):
         session.keeps_reads = None
+    if re.search(r"(?i)fs\.defaultFS|^\s*reset\b", text):
+        remote_lookup.default_file_systems.pop(client, None)
 
 
 def _sql_of(command: Any) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
 
-from spark_lineage import connectors, naming
+from spark_lineage import connectors, naming, urls
 from spark_lineage.capture import jvm, sources
 from spark_lineage.model import Dataset, Domain
 from spark_lineage.plan.tree import Node
@@ -64,10 +65,11 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         if options["basePath"] or naming.ends_in_glob(options["path"] or ""):
             typed = options["basePath"] or options["path"]
             return sources.files([naming.path_name(qualified(relation.sparkSession(), typed))])
-        return sources.files(map(naming.files_name, roots))
+        default = cache(lambda: default_file_system(relation.sparkSession()))
+        return sources.files(naming.files_name(urls.on_file_system(root, default)) for root in roots)
     if kind == "DeltaCDFRelation":
         log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
-        return sources.files([naming.files_name(log.dataPath().toString())])
+        return sources.files([naming.files_name(_whole(log, log.dataPath().toString()))])
     return connectors.datasets(reader or {"format": kind.removesuffix("Relation")}, "read")
 
 
@@ -141,7 +143,8 @@ def catalog_table(table: Any) -> Dataset:
     if table.tableType().name() == "VIEW":
         return Dataset(name, Domain.VIEW)
     uri = jvm.optional(table.storage().locationUri())
-    return Dataset(name, Domain.TABLE, location=uri and sources.location(unquote(uri.toString())))
+    location = uri and sources.location(_whole(uri, unquote(uri.toString())))
+    return Dataset(name, Domain.TABLE, location=location)
 
 
 def with_columns(table: Any) -> Dataset:
@@ -150,8 +153,9 @@ def with_columns(table: Any) -> Dataset:
 
 
 def delta_table(in_catalog: Any, path: Any) -> Dataset:
-    table = jvm.optional(in_catalog)
-    return catalog_table(table) if table else Dataset(naming.files_name(path.toString()), Domain.STAGE)
+    if table := jvm.optional(in_catalog):
+        return catalog_table(table)
+    return Dataset(naming.files_name(_whole(path, path.toString())), Domain.STAGE)
 
 
 def v2_table(parts: list[str], table: Any) -> Dataset:
@@ -161,6 +165,7 @@ def v2_table(parts: list[str], table: Any) -> Dataset:
     if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
         return found[0]
     path = table.properties().get("location")
+    path = path and _whole(table, path)
     if kind in ("SparkTable", "SparkChangelogTable"):
         if kind == "SparkTable" and _is_iceberg_metadata(table.table()):
             # `t.snapshots` has the location of `t`, but not its rows.
@@ -170,7 +175,8 @@ def v2_table(parts: list[str], table: Any) -> Dataset:
         is_own_name = kind == "SparkTable" and table.table().name().endswith(parts[-1])
         parts = parts[:-1] if sources.ICEBERG_VERSION.match(parts[-1]) and not is_own_name else parts
     if any(map(naming.is_path, parts)):
-        return Dataset(naming.path_name(parts[-1] if naming.is_path(parts[-1]) else path), Domain.STAGE)
+        typed = _whole(table, parts[-1]) if naming.is_path(parts[-1]) else path
+        return Dataset(naming.path_name(typed), Domain.STAGE)
     return Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
 
 
@@ -192,10 +198,20 @@ _LEAVES = {
 
 def qualified(session: Any, path: str) -> str:
     """`path` on the default file system and working directory. Storage is not asked."""
-    if re.match(r"[A-Za-z][\w+.-]*:/", path):
-        return path
+    if re.match(r"/|[A-Za-z][\w+.-]*:/", path):
+        return urls.on_file_system(path, partial(default_file_system, session))
     hadoop_path, file_system = on_file_system(session, path)
     return str(file_system.makeQualified(hadoop_path).toString())
+
+
+def default_file_system(session: Any) -> str:
+    key = "fs.defaultFS"
+    return str(session.conf().get(key, None) or session.sharedState().hadoopConf().get(key))
+
+
+def _whole(near: Any, path: str) -> str:
+    """`qualified`, for a path that a table or relation holds."""
+    return urls.on_file_system(path, lambda: default_file_system(jvm.call(near, _SESSIONS, "active")))
 
 
 def on_file_system(session: Any, path: str) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from spark_lineage import naming
 from spark_lineage.capture import jvm
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.lookup import Lookup
-from spark_lineage.model import Dataset, Domain
+from spark_lineage.model import Dataset
 
 _IDENTIFIER = "org.apache.spark.sql.connector.catalog.Identifier"
 
@@ -23,10 +23,8 @@ class JvmLookup(Lookup):
         conf = self._session.conf()
         return [conf.get(key, None) for key in keys]
 
-    def files(self, path: str) -> Dataset:
-        return Dataset(
-            naming.path_name(datasets.qualified(self._session, path), globs=False), Domain.STAGE
-        )
+    def qualified(self, path: str) -> str:
+        return datasets.qualified(self._session, path)
 
     def exists(self, path: str) -> bool:
         hadoop_path, file_system = datasets.on_file_system(self._session, path)
