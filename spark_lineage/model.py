@@ -295,6 +295,7 @@ class Event(NamedTuple):
     named: tuple[Named, ...] = ()
     code_digest: str = ""  # of the job's files, without their comments and layout
     reason: str = ""
+    tool: str = ""  # that reported it, such as "dbt"; "" if we tracked it
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""

@@ -42,6 +42,7 @@ def tree(root: ColumnName, upstream: bool, rows: list[LineageRow]) -> Iterator[s
     while stack:
         node, row, indent, branch = stack.pop()
         notes = [row.process["job"] or row.process["lineage_kind"]]
+        notes += [row.process["tool"]] if "tool" in row.process else []
         if upstream and row.source_column_name and not row.target_column_name:
             notes.append("shapes the rows")
         if row.target_status == "MASKED":

@@ -12,7 +12,7 @@ import click
 from spark_lineage.api import questions
 from spark_lineage.api.reports import diff
 from spark_lineage.cli.options import Callback, formats, time_option, with_index, with_store
-from spark_lineage.cli.render import leave, place, show, table
+from spark_lineage.cli.render import job_of, leave, place, show, table
 from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference
 from spark_lineage.query.answer import Answer
@@ -80,7 +80,7 @@ def impact_(index: Index, name: str, format: str) -> None:
                 r.why,
                 r.via,
                 r.status,
-                r.job,
+                job_of(r),
                 " from ".join([place(r), *r.callers[:1]]),
             )
             for r in rows
@@ -164,7 +164,7 @@ def _reasons(rows: list[Reason]) -> Iterator[str]:
         first, *_ = steps = list(group)
         origin = "" if first.origin in ("columns", "rows") else f"{first.origin}, "
         name = f"{first.dataset} (rows)" if first.origin == "rows" else _name(first)
-        yield f"{name}  [{origin}job {first.job}]"
+        yield f"{name}  [{origin}job {job_of(first)}]"
         for step in steps:
             formula = " = ".join(filter(None, [step.step, step.expression]))
             where = " at ".join(filter(None, [step.operation, place(step)]))
@@ -179,7 +179,8 @@ def _reasons(rows: list[Reason]) -> Iterator[str]:
 
 def _places(rows: list[Tagged]) -> Iterator[str]:
     cells = (
-        (r.tag, _name(r), r.state, r.distance, r.origin, r.status, r.job, place(r), r.note) for r in rows
+        (r.tag, _name(r), r.state, r.distance, r.origin, r.status, job_of(r), place(r), r.note)
+        for r in rows
     )
     return table(
         ("tag", "column", "state", "distance", "origin", "status", "job", "line", "note"), cells
@@ -206,7 +207,9 @@ def _history(rows: Answer[Blame]) -> Iterator[str]:
         first, *_ = changes = list(group)
         commit = first.commit and f"{first.commit[:12]}{' and uncommitted changes' * first.dirty}"
         yield "  ".join(
-            filter(None, [first.time, commit, first.author, f"job {first.job}", f"run {first.run_id}"])
+            filter(
+                None, [first.time, commit, first.author, f"job {job_of(first)}", f"run {first.run_id}"]
+            )
         )
         for row in changes:
             yield f"    {row.what}: {_name(row)}  {place(row)}".rstrip()

@@ -50,12 +50,15 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
     if not lines:
         click.echo("Nothing found.", err=True)
         return
-    has_notes = titles[-1] != "note" or any(line[-1] for line in lines)
-    lines.insert(
-        0, [title.upper().replace("_", " ") * (has_notes or title != "note") for title in titles]
-    )
+    lines.insert(0, [title.upper().replace("_", " ") for title in titles])
+    columns = (c for c in zip(*lines, strict=True) if any(c[1:]) or c[0] not in ("NOTE", "TOOL"))
+    lines = list(map(list, zip(*columns, strict=True)))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def job_of(row: Any) -> str:
+    return f"{row.job} ({row.tool})" if row.tool else row.job or ""
 
 
 def place(row: Any) -> str:

@@ -77,6 +77,7 @@ class Head(NamedTuple):
     operation: str = ""
     reason: str = ""
     definition: str = ""  # equal for two writes whose formulas and code are
+    tool: str = ""
 
 
 class Entry(NamedTuple):
@@ -161,6 +162,7 @@ def head_of(event: Event, links: dict[str, list[Link]]) -> Head:
         sources=tuple(sorted({source.dataset.name for source in event.sources})),
         operation=event.call(-1).operation,
         reason=event.reason,
+        tool=event.tool,
         definition=digest_of(to_json([event.code_digest, sorted(map(_definition, event.steps))])),
     )
 

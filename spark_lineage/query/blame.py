@@ -33,6 +33,7 @@ class Blame(NamedTuple):
     line: int | None
     code: str | None = None  # that line, from the checkout
     dirty: bool = False  # The run had changes that were not committed.
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 @dataclass(eq=False)
@@ -173,4 +174,5 @@ def _row(
         *place,
         code,
         "dirty" in facts,
+        event.tool or None,
     )

@@ -30,6 +30,7 @@ class Edge(NamedTuple):
     job: str
     run_id: str
     event_time: str
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 class Feed(NamedTuple):
@@ -45,13 +46,19 @@ def edges(index: Index) -> Iterator[Edge]:
     for target in index.contents():
         newest: dict[Edge, Edge] = {}
         for edge in (edge for feed in feeds(index, target) for edge in _edges_of(index, feed)):
-            newest.setdefault(edge._replace(kind="", job="", run_id="", event_time=""), edge)
+            newest.setdefault(edge._replace(kind="", job="", run_id="", event_time="", tool=""), edge)
         yield from newest.values()
 
 
 def _edges_of(index: Index, feed: Feed) -> Iterator[Edge]:
     source, target, entry = feed.source.shown, feed.target.shown, feed.write.entry
-    process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
+    process = (
+        str(entry.head.kind),
+        entry.head.job,
+        entry.run_id,
+        iso(entry.time),
+        entry.head.tool or None,
+    )
     for column, output, link in column_edges(feed, index.links(feed.write.pattern, feed.name)):
         start = str(source.domain), source.name, column, naming.join(link.path)
         end = str(target.domain), target.name, output, naming.join(link.into)

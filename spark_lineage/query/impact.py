@@ -25,6 +25,7 @@ class Impact(NamedTuple):
     line: int | None = None
     function: str | None = None
     callers: tuple[str, ...] = ()  # the lines that led to this one, nearest first
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 def impact_of(index: Index, name: str) -> Answer[Impact]:
@@ -42,7 +43,9 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     found = [*rows.values(), *(_gap(index, w) for w in index.gaps() if w.object.content is not content)]
     if not found:
         index.require_complete(f"nothing depends on {name}")
-    found.sort(key=lambda r: r._replace(column=r.column or "", file="", line=r.line or 0, function=""))
+    found.sort(
+        key=lambda r: r._replace(column=r.column or "", file="", line=r.line or 0, function="", tool="")
+    )
     return Answer(found, index.problems)
 
 
@@ -66,7 +69,7 @@ def _row(index: Index, stop: Stop) -> Impact:
         stop.distance, *what, kind_of_use(stop.link), stop.via(index), stop.status, stop.entry.head.job
     )
     site, callers = site_of(index, stop)
-    return _placed(row._replace(callers=callers), site)
+    return _placed(row._replace(callers=callers, tool=stop.entry.head.tool or None), site)
 
 
 def _placed(row: Impact, site: CallSite | None) -> Impact:

@@ -106,7 +106,7 @@ def _process(entry: Entry) -> dict[str, str]:
         "event_time": iso(entry.time),
         "job": entry.head.job,
         "run_id": entry.run_id,
-    }
+    } | ({"tool": entry.head.tool} if entry.head.tool else {})
 
 
 def _object_hops(index: Index, upstream: bool, end: Endpoint) -> Iterator[Hop]:

@@ -17,6 +17,7 @@ class DatasetRow(NamedTuple):
     job: str | None  # the last one to write it
     written: str | None
     location: str | None
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 class ColumnRow(NamedTuple):
@@ -39,7 +40,8 @@ def datasets(index: Index) -> Iterator[DatasetRow]:
         shown, last = content.shown, content.writes[-1].entry if content.writes else None
         job, time = (last.head.job, iso(last.time)) if last else (None, None)
         width = len(content.columns)
-        yield DatasetRow(shown.name, str(shown.domain), width, job, time, shown.location or None)
+        tool = last.head.tool or None if last else None
+        yield DatasetRow(shown.name, str(shown.domain), width, job, time, shown.location or None, tool)
 
 
 def columns(index: Index, dataset: str) -> Iterator[ColumnRow]:

@@ -30,6 +30,7 @@ class Tagged(NamedTuple):
     file: str | None = None
     line: int | None = None
     note: str | None = None  # why it is approved, or unknown
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 _MEMORY = "memory:"
@@ -108,7 +109,8 @@ def _spread_from(
         if head.operation != "SET VAR":  # It is followed to where the variable is used.
             what = stop.dataset, stop.path[0] if stop.path else "", stop.path[1:], stop.state
             row = Tagged(start.tag, *what, stop.distance, start.origin, stop.status, stop.via(index))
-            row = row._replace(job=head.job, note=approvals.note(stop) or _why_unknown(index, stop))
+            row = row._replace(job=head.job, tool=head.tool or None)
+            row = row._replace(note=approvals.note(stop) or _why_unknown(index, stop))
             yield stop.content, _placed(row, site_of(index, stop)[0]), True
 
 

@@ -33,6 +33,7 @@ class ColumnUse(NamedTuple):
     job: str
     last_used: str
     glance: bool  # Someone only looked at it.
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 class Readers(NamedTuple):
@@ -55,9 +56,12 @@ def uses_of(index: Index, name: str, readers: Readers) -> Answer[ColumnUse]:
         if path and (not link.column or content.key(path[0]) in content.columns):
             what = content.spelling(path[0]) if link.column else None, path[1:], kind_of_use(link)
             key = content.name, *what, index.last(entry.head.name).name, entry.head.job
-            rows[key] = ColumnUse(*key, iso(entry.time), _is_glance(index, entry))
+            rows[key] = ColumnUse(
+                *key, iso(entry.time), _is_glance(index, entry), entry.head.tool or None
+            )
     return Answer(
-        sorted(rows.values(), key=lambda row: row._replace(column=row.column or "")), index.problems
+        sorted(rows.values(), key=lambda row: row._replace(column=row.column or "", tool="")),
+        index.problems,
     )
 
 

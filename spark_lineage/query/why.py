@@ -32,6 +32,7 @@ class Reason(NamedTuple):
     note: str | None = None
     part: str | None = None  # of its SQL statement: a CTE, a branch of a union
     callers: tuple[str, ...] = ()  # the lines that led to this one, nearest first
+    tool: str | None = None  # that reported the job, if we did not track it
 
 
 def reasons(index: Index, name: str) -> Answer[Reason]:
@@ -86,4 +87,5 @@ def _formulas(write: LinkedWrite, made: Derivation, inputs: list[Input], row: Re
 def _placed(row: Reason, event: Event, at: int, site: CallSite | None = None) -> Reason:
     call = event.call(at)
     place = found._asdict() if (found := site or call.site) else {}
-    return row._replace(operation=call.operation, job=event.job, callers=callers_of(call), **place)
+    row = row._replace(job=event.job, tool=event.tool or None)
+    return row._replace(operation=call.operation, callers=callers_of(call), **place)

@@ -29,7 +29,7 @@ def test_edges_are_flat_rows():
     )
     source, process = (
         (Domain.TABLE, "spark_catalog.db.a"),
-        ("DML", "job", "r", "1970-01-01T00:00:00.000000+00:00"),
+        ("DML", "job", "r", "1970-01-01T00:00:00.000000+00:00", None),
     )
     assert set(store_of(made).edges()) == {
         (*source, "t", "u.v", "STAGE", "/p", "s", "w", "DIRECT", "AGGREGATION", True, *process),
