@@ -52,17 +52,12 @@ def edges(index: Index) -> Iterator[Edge]:
 
 def _edges_of(index: Index, feed: Feed) -> Iterator[Edge]:
     source, target, entry = feed.source.shown, feed.target.shown, feed.write.entry
-    process = (
-        str(entry.head.kind),
-        entry.head.job,
-        entry.run_id,
-        iso(entry.time),
-        entry.head.tool or None,
-    )
+    process = str(entry.head.kind), entry.head.job, entry.run_id, iso(entry.time)
     for column, output, link in column_edges(feed, index.links(feed.write.pattern, feed.name)):
         start = str(source.domain), source.name, column, naming.join(link.path)
         end = str(target.domain), target.name, output, naming.join(link.into)
-        yield Edge(*start, *end, link.subtype.type, str(link.subtype), link.masking, *process)
+        how = link.subtype.type, str(link.subtype), link.masking
+        yield Edge(*start, *end, *how, *process, entry.head.tool or None)
 
 
 def feeds(index: Index, target: Content, names: Iterable[str] | None = None) -> Iterator[Feed]:
