@@ -82,6 +82,7 @@ class Action(StrEnum):
     DROP = "drop"
     UNDROP = "undrop"
     RENAME = "rename"  # `value` is the new name; `target.location`, if set, the new location
+    RELOCATE = "relocate"  # SET LOCATION: from now on the table holds the files at `target.location`
     ADD_COLUMN = "add_column"  # `field` names it
     DROP_COLUMN = "drop_column"
     RENAME_COLUMN = "rename_column"  # `value` is the new name of the last part of `field`
@@ -93,6 +94,8 @@ class Action(StrEnum):
     UNAPPROVE = "unapprove"
     VACUUM = "vacuum"
     EXPIRE = "expire"
+    ALIAS = "alias"  # the name or prefix `field[0]` means the same as `value`
+    UNALIAS = "unalias"
     START = "start"  # of a job in a run
     END = "end"  # `value` is its Outcome, and `reason` the class of its exception
 
@@ -138,12 +141,40 @@ class Column(NamedTuple):
     tags: tuple[str, ...] = ()  # from Spark's column metadata
 
 
+class Files(NamedTuple):
+    """How one read or write saw a dataset's files. Of each fact, the default means "not known"."""
+
+    format: str = ""  # a short name: parquet, csv, text, binaryfile
+    separator: str = ""  # of CSV
+    by_header: bool = False  # A CSV reader took its names from the header, and not from a schema.
+    partitions: tuple[int, ...] = ()  # the written columns that are in folder names, and in no file
+    globs: tuple[str, ...] = ()  # all that was read, relative to the dataset's name; ** is any depth
+
+
+class Version(NamedTuple):
+    """The state of a table that a read asked for, or the branch that a write went to.
+
+    What moves rows between states is an ordinary write that copies each column from such a source:
+
+    - RESTORE and a rollback overwrite the table from its own earlier version.
+    - Making a branch or tag overwrites that branch from the table. Dropping it truncates it.
+    - Publishing overwrites the table from the branch, and a cherry-pick appends from a version.
+    - A write that is staged for an audit goes to a branch that is named after its id.
+    """
+
+    id: str = ""  # a Delta version or an Iceberg snapshot, as in `Event.version`
+    time: float = 0  # or TIMESTAMP AS OF, in seconds since the epoch
+    branch: str = ""  # or tag; "" for the main one
+
+
 class Dataset(NamedTuple):
     name: str  # its identity, from `naming`
     domain: Domain
     columns: tuple[Column, ...] = ()
     location: str | None = None  # a table's files, which are the same dataset
     label: str | None = None  # the name given to `track_df`, or a variable's
+    files: Files | None = None
+    version: Version | None = None  # None: the newest of the main branch
 
 
 OF_A_RUN = Dataset("run:", Domain.MEMORY)
@@ -264,7 +295,7 @@ class Newer(NamedTuple):
     missed: tuple[str, ...]  # those of them without which no answer may be an all-clear
 
 
-STAMP = ("id", "time", "run_id", "engine", "checkout")
+STAMP = ("id", "time", "run_id", "engine", "checkout", "version", "committed")
 """The fields of an Event that differ from run to run. They hold no records. The rest is its body."""
 
 
@@ -296,6 +327,8 @@ class Event(NamedTuple):
     code_digest: str = ""  # of the job's files, without their comments and layout
     reason: str = ""
     tool: str = ""  # that reported it, such as "dbt"; "" if we tracked it
+    version: str = ""  # of its target, that it made
+    committed: float = 0  # the time that the table's own log gives that version
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""

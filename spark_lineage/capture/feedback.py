@@ -8,12 +8,12 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
-from spark_lineage import naming, urls
-from spark_lineage.capture import calls, checkout, driver, hops, provenance, worker
+from spark_lineage import urls
+from spark_lineage.capture import calls, checkout, driver, hops, provenance, sources, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
-from spark_lineage.model import Column, Dataset, Domain, Subtype
+from spark_lineage.model import Column, Files, Subtype
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Node
@@ -140,11 +140,9 @@ def read_as_rdd(call: Invocation) -> Generator[None, None, None]:
     frame = Frame(call.user_call((paths,)), None)
     frame.columns = (Column("value", "string"),)
     default = functools.cache(lambda: call.owner._jsc.hadoopConfiguration().get("fs.defaultFS"))
-    whole = (urls.on_file_system(path, default) for path in paths.split(","))
-    names = dict.fromkeys(naming.files_name(naming.path_name(path)) for path in whole)
-    reads = [
-        Node("Read", output=frame.output, dataset=Dataset(n, Domain.STAGE, frame.columns)) for n in names
-    ]
+    whole = (urls.on_file_system(path, default) for path in re.split(r",(?![^{]*})", paths))
+    found = sources.matched(whole, Files("text"))
+    reads = [Node("Read", output=frame.output, dataset=d._replace(columns=frame.columns)) for d in found]
     frame.relation = Evaluation(frame.call).run(Node("Union", reads, output=frame.output))
     frame.call.named.clear()
     hops.leave_as_rdd(call.result, frame)

@@ -111,7 +111,7 @@ def wraps_for(owner: str, name: str, returns: str) -> list[Wrap]:
     noting = functools.partial(writers.noting_settings, name=name)
     if owner.endswith("Reader"):
         makes_frame = bool(re.search(r"DataFrame\b", returns))
-        notes = name in _SETTERS or name == "load"
+        notes = name in _SETTERS or name in ("load", "schema")
         return [noting] * notes + [_hooked(operation, transformations.read)] * makes_frame
     if owner in ("DataFrameWriter", "DataFrameWriterV2", "DataStreamWriter"):
         if name == "foreachBatch":

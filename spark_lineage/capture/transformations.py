@@ -7,7 +7,7 @@ from functools import partial, wraps
 from types import FunctionType
 from typing import Any
 
-from spark_lineage.capture import calls, catalogs, feedback, frames, hops, sites, views, worker
+from spark_lineage.capture import calls, catalogs, feedback, frames, hops, sites, sources, views, worker
 from spark_lineage.capture.calls import Invocation, frame_of, is_dataframe
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -88,6 +88,10 @@ def read(call: Invocation) -> Generator[None, None, None]:
         args = [first] if isinstance(first, str | list) and not call.operation.endswith("jdbc") else []
         frame = calls.attach(call.result, call.user_call(tuple(args)), parents)
         frame.reader = call.result.__dict__.get(calls.SETTINGS, {})
+        if call.operation in ("read.csv", "read.load"):
+            settings = call.owner.__dict__.get(calls.SETTINGS)
+            if not (settings and settings.has_schema) and call.named().get("schema") is None:
+                frame.reader = frame.reader | {sources.INFERRED: ""}
 
 
 def create(call: Invocation) -> Generator[None, None, None]:

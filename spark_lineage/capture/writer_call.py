@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from spark_lineage import connectors, naming, urls
-from spark_lineage.capture import catalogs, gaps, hops
+from spark_lineage.capture import catalogs, gaps, hops, sources
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.lookup import Lookup
 from spark_lineage.model import Action, Dataset, Domain, Event
@@ -35,14 +35,18 @@ class Settings:
 
     format: str = ""
     mode: str = ""  # the save mode, or a stream's output mode
-    is_partitioned: bool = False
+    partitions: tuple[str, ...] = ()  # in lower case
+    has_schema: bool = False
     options: dict[str, str] = field(default_factory=dict)  # with lower-case keys
 
     def set(self, method: str, value: Any) -> None:
         if method == "foreach":
             self.format = method
-        elif method == "partitionBy":
-            self.is_partitioned = self.is_partitioned if value is None else bool(value)
+        elif method == "schema":
+            self.has_schema = True
+        elif value is not None and method == "partitionBy":
+            names = value if isinstance(value, list | tuple) else [value]
+            self.partitions = tuple(str(name).lower() for name in names)
         elif value is not None and method == "format":
             self.format = str(value).lower()
         elif value is not None and method in ("mode", "outputMode"):
@@ -90,6 +94,7 @@ class WriterCall:
             "path": arguments.get("path"),
             "url": arguments.get("url"),
             "dbtable": arguments.get("table"),
+            "sep": arguments.get("sep"),
         }
         settings.add_options({key: value for key, value in given.items() if value is not None})
         if (overwrite := arguments.get("overwrite")) is not None:
@@ -177,7 +182,7 @@ class WriterCall:
         if self._table and self.method != "saveAsTable":
             return lookup.storage(self._table)
         format = connectors.short_name(self.settings.format or self._default_format())
-        given = Storage(format, self.settings.is_partitioned)
+        given = Storage(format, bool(self.settings.partitions))
         # These targets keep their partitions and properties, so a writer need not mention them.
         if format in ("iceberg", "bigquery"):
             return Storage(format, True, {"write.wap.enabled": "true"})
@@ -201,6 +206,11 @@ class WriterCall:
         except Exception as fault:  # It is ours only if the write succeeds.
             (target, effect), self._fault = _to_unknown_target(), fault
         target = target._replace(columns=target.columns or frame.columns)
+        if not self._table and connectors.is_files(self.settings.format, self._path):
+            names = enumerate(column.name.lower() for column in target.columns)
+            partitions = tuple(at for at, name in names if name in self.settings.partitions)
+            how = sources.format_of(self.settings.format, self.settings.options)
+            target = target._replace(files=how._replace(partitions=partitions, globs=()))
         return [commands.write(effect, target, relation, frame.output, frame.columns, target.columns)]
 
     def settled(self, event: Event) -> Event:

@@ -33,7 +33,7 @@ def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., An
             named = settings.for_connector() | ({"path": path} if isinstance(path, str) else {})
             result.__dict__[SETTINGS] = connectors.naming_options(named)
         elif values:
-            settings.set(name, values[0])
+            settings.set(name, values if name == "partitionBy" and values[1:] else values[0])
         return result
 
     return wrapper

@@ -171,12 +171,18 @@ def in_memory(call: UserCall, columns: tuple[Column, ...], label: str | None = N
     return Dataset(f"memory:{script}/{label}", Domain.MEMORY, columns, label=label)
 
 
+def _identity(read: Dataset) -> object:
+    """CSV is read by position, so two schemas of it cannot be merged."""
+    order = read.columns if read.files and read.files.format == "csv" else ()
+    return read.name, read.label, read.files, read.version, order
+
+
 def _sources(
     reads: dict[int, Read], call_at: dict[UserCall, int], job: Job
 ) -> tuple[tuple[Source, ...], dict[int, int]]:
-    """One source for all the reads of a dataset under one label, and where each read went."""
-    sources: dict[tuple[str, str | None], Source] = {}
-    names: dict[int, tuple[str, str | None]] = {}
+    """One source for all the reads of a dataset that are alike, and where each read went."""
+    sources: dict[object, Source] = {}
+    names: dict[int, object] = {}
     read_by: dict[UserCall, set[str]] = {}
     for read in reads.values():
         read_by.setdefault(read.call, set()).add(read.dataset.name)
@@ -187,12 +193,12 @@ def _sources(
             if own := job.data_name(call, [column.name for column in dataset.columns]):
                 named = named._replace(name=f"memory:{own}")
             dataset = named
-            while (dataset.name, dataset.label) in sources:  # Two lists are two sources.
+            while _identity(dataset) in sources:  # Two lists are two sources.
                 copy += 1
                 dataset = named._replace(name=f"{named.name}#{copy}", label=f"{named.label}#{copy}")
         elif len(read_by[call]) == 1 and not call.parents:
             dataset = dataset._replace(label=call.label)
-        names[key] = dataset.name, dataset.label
+        names[key] = _identity(dataset)
         first = sources.setdefault(names[key], Source(dataset, call_at[call]))
         if first.dataset.columns != dataset.columns:
             columns = {column.name: column for column in (*first.dataset.columns, *dataset.columns)}

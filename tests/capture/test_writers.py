@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 import spark_lineage as spl
 from spark_lineage.capture import catalogs
+from spark_lineage.model import Files
 from tests.cases import wanted
 from tests.reports import changes, edges, short, summary, targets, writes
 from tests.sparks import VERSION
@@ -213,6 +214,28 @@ def test_every_spelling_of_a_read_is_one_dataset(shop, store, tmp_path):
     ] * 9
 
 
+def test_a_read_and_a_write_of_files_record_their_format(shop, store, tmp_path):
+    path, read = str(tmp_path / "p"), lambda: shop.read
+    shop.table("o").write.partitionBy("status", "AMT").csv(path, sep=";", header=True)
+    shop.sql(f"CREATE TABLE t (a STRING) USING csv LOCATION '{path}'")
+    reads = [
+        (read().csv(path, sep=";", header=True), Files("csv", ";", True)),
+        (read().format("csv").options(header=True, delimiter=";").load(path), Files("csv", ";", True)),
+        (read().schema("a string").csv(path, header=True), Files("csv", ",")),
+        (read().csv(path, "a string", header=True), Files("csv", ",")),
+        (read().text(f"{path}/status=paid/*"), Files("text", globs=("status=*/*",))),
+        (read().text(path, recursiveFileLookup=True), Files("text", globs=("**",))),
+        (read().format("binaryFile").load(path), Files("binaryfile")),
+        (shop.table("t"), Files("csv")),
+        (shop.table("o"), None),
+    ]
+    for df, _ in reads:
+        df.select(df.columns[0]).write.mode("overwrite").saveAsTable("copy")
+    first, *copies = writes(store)
+    assert first.target.files == Files("csv", ";", partitions=(1, 3))
+    assert [event.sources[0].dataset.files for event in copies] == [files for _, files in reads]
+
+
 def test_files_in_one_folder_stay_apart(spark, store, tmp_path):
     for name in ("people", "prices"):
         (tmp_path / f"{name}.csv").write_text("a\n1\n")
@@ -229,6 +252,7 @@ def test_a_read_of_many_files_is_a_read_of_their_folder(spark, store, tmp_path):
         path.write_text('{"a": 1}')
     spark.read.schema("a int").json(list(map(str, paths))).limit(1).write.json(str(tmp_path / "out"))
     assert edges(writes(store)[0]) == wanted({"a": "in.a"})
+    assert set(writes(store)[0].sources[0].dataset.files.globs) == {path.name for path in paths}
 
 
 def test_paths_with_odd_characters(shop, store, tmp_path):

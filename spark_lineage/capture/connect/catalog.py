@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spark_lineage import connectors, naming
+from spark_lineage import connectors
 from spark_lineage.capture import sources
 from spark_lineage.capture.remote_lookup import RemoteLookup
 from spark_lineage.model import Dataset
@@ -16,6 +16,5 @@ class RemoteCatalog(RemoteLookup):
         paths = [options["basepath"]] if "basepath" in options else paths
         if not connectors.is_files(source.format, paths[0]):
             return connectors.datasets(options | {"path": paths[0]}, "read")
-        return sources.files(
-            naming.files_name(naming.path_name(self.qualified(path), partitions=False)) for path in paths
-        )
+        options |= {} if source.schema else {sources.INFERRED: ""}
+        return sources.matched(map(self.qualified, paths), sources.format_of(source.format, options))

@@ -147,7 +147,10 @@ class Explained:
             raise Unreadable("a column's name cannot be told from the text around it")
         if missing or not columns:
             columns = tuple(Column(column.name) for column in output)
-        return sources.read(leaf.found, output, columns)
+        found = leaf.found
+        if line.kind == "Relation" and isinstance(found, list):
+            found = [sources.in_format(each, line.text.rpartition("] ")[2].lower()) for each in found]
+        return sources.read(found, output, columns)
 
     def _stood_in(self, marker: Line, stand_in: StandIn) -> Node:
         if marker.in_subquery and stand_in.known is None:  # A name may mean its column, or one outside.

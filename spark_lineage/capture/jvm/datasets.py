@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from spark_lineage import connectors, naming, urls
 from spark_lineage.capture import jvm, sources
-from spark_lineage.model import Dataset, Domain
+from spark_lineage.model import Dataset, Domain, Files
 from spark_lineage.plan.tree import Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
@@ -58,15 +58,21 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
     if kind == "JDBCRelation":
         return _jdbc(relation.jdbcOptions())
     if table := jvm.optional(plan.catalogTable()):
-        return [catalog_table(table)]
+        format = relation.toString() if kind == "HadoopFsRelation" else ""
+        return [sources.in_format(catalog_table(table), format)]
     if kind == "HadoopFsRelation":
-        options = {key: jvm.optional(relation.options().get(key)) for key in ("basePath", "path")}
+        given = relation.options()
+        keys = (key for key in jvm.texts(given.keys()) if key.lower() in sources.FILE_OPTIONS)
+        options = {key.lower(): given.apply(key) or "" for key in keys}
+        how = sources.format_of(relation.toString(), reader | options)
+        if options.get("basepath") or naming.ends_in_glob(options.get("path", "")):
+            typed = options.get("basepath") or options["path"]
+            return sources.matched([qualified(relation.sparkSession(), typed)], how)
         roots = jvm.texts(relation.location().rootPaths())
-        if options["basePath"] or naming.ends_in_glob(options["path"] or ""):
-            typed = options["basePath"] or options["path"]
-            return sources.files([naming.path_name(qualified(relation.sparkSession(), typed))])
+        if len(roots) > sources.MAX_PATHS and options.get("path"):  # one glob, which says it shorter
+            return sources.matched([qualified(relation.sparkSession(), options["path"])], how)
         default = cache(lambda: default_file_system(relation.sparkSession()))
-        return sources.files(naming.files_name(urls.on_file_system(root, default)) for root in roots)
+        return sources.files((naming.files_name(urls.on_file_system(r, default)) for r in roots), how)
     if kind == "DeltaCDFRelation":
         log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
         return sources.files([naming.files_name(_whole(log, log.dataPath().toString()))])
@@ -85,7 +91,7 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
         return [v2_table(parts, table)]
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
-        return sources.files(map(naming.path_name, paths))
+        return sources.matched(paths, Files(kind.removesuffix("Table").lower()))
     streaming = plan.productPrefix() == "StreamingRelationV2"
     options = plan.extraOptions() if streaming else plan.options()
     source = plan.sourceName() if streaming else reader.get("format", kind.removesuffix("Table"))
@@ -127,7 +133,7 @@ def _connector(plan: Any, source: str, options: dict[str, str]) -> list[Dataset]
     given = {key: value for key, value in options.items() if value}
     if connectors.is_files(source, given.get("path")):
         session = jvm.call(plan, _SESSIONS, "active")
-        return sources.files([naming.path_name(qualified(session, given["path"]))])
+        return sources.matched([qualified(session, given["path"])], Files(connectors.short_name(source)))
     return connectors.datasets({"format": source, **given}, "read")
 
 
