@@ -45,7 +45,7 @@ class RemoteLookup(Lookup):
         """Only SET shows Hadoop's own settings. A server that refuses it is not asked again."""
         if (found := default_file_systems.get(client := self._spark.client)) is None:
             try:
-                found = str(self._rows("SET fs.defaultFS")[0][1])
+                found = str(rows(self._spark, "SET fs.defaultFS")[0][1])
             except Exception:
                 found = ""
             default_file_systems[client] = found
@@ -101,17 +101,18 @@ class RemoteLookup(Lookup):
 
     def _described(self, parts: Sequence[str]) -> _Description:
         if (key := tuple(parts)) not in self._descriptions:
-            rows = self._rows(f"DESCRIBE TABLE EXTENDED {naming.join(parts)}")
-            listed = list(takewhile(lambda row: row[0] and not row[0].startswith("# "), rows))
+            answer = rows(self._spark, f"DESCRIBE TABLE EXTENDED {naming.join(parts)}")
+            listed = list(takewhile(lambda row: row[0] and not row[0].startswith("# "), answer))
             columns = tuple(
                 Column(name, type_text, fields_of(type_text)) for name, type_text, _ in listed
             )
-            self._descriptions[key] = _Description(columns, {n: v for n, v, _ in rows[len(listed) :]})
+            self._descriptions[key] = _Description(columns, {n: v for n, v, _ in answer[len(listed) :]})
         return self._descriptions[key]
 
-    def _rows(self, command: str) -> list[tuple[Any, ...]]:
-        """The answer to a command holds its rows. `collect` would send them back to the server first."""
-        import pyarrow
 
-        data = self._spark.sql(command)._plan.plan(self._spark.client).local_relation.data
-        return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))
+def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:
+    """The answer to a command holds its rows. `collect` would send them back to the server first."""
+    import pyarrow
+
+    data = spark.sql(command)._plan.plan(spark.client).local_relation.data
+    return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))

@@ -8,13 +8,14 @@ from spark_lineage.capture.remote_lookup import RemoteLookup
 from spark_lineage.model import Dataset
 
 
-class RemoteCatalog(RemoteLookup):
-    def read(self, source: Any) -> list[Dataset] | connectors.Query:
-        options = {key.lower(): value for key, value in source.options.items()}
-        options["format"] = source.format
-        paths = source.paths or [options.get("path", "")]
-        paths = [options["basepath"]] if "basepath" in options else paths
-        if not connectors.is_files(source.format, paths[0]):
-            return connectors.datasets(options | {"path": paths[0]}, "read")
-        options |= {} if source.schema else {sources.INFERRED: ""}
-        return sources.matched(map(self.qualified, paths), sources.format_of(source.format, options))
+def datasets_of(spark: Any, source: Any) -> list[Dataset] | connectors.Query:
+    options = {key.lower(): value for key, value in source.options.items()}
+    options["format"] = source.format
+    paths = source.paths or [options.get("path", "")]
+    paths = [options["basepath"]] if "basepath" in options else paths
+    if not connectors.is_files(source.format, paths[0]):
+        return connectors.datasets(options | {"path": paths[0]}, "read")
+    options |= {} if source.schema else {sources.INFERRED: ""}
+    return sources.matched(
+        map(RemoteLookup(spark).qualified, paths), sources.format_of(source.format, options)
+    )

@@ -11,8 +11,9 @@ from typing import Any
 
 from spark_lineage import naming, sql_text
 from spark_lineage.capture import sql_tables
-from spark_lineage.capture.connect import server, sessions
-from spark_lineage.capture.connect.requests import is_query
+from spark_lineage.capture.connect import sessions
+from spark_lineage.capture.remote_lookup import rows
+from spark_lineage.plan.sql_statements import is_query
 
 SAFE = {
     *("project", "filter", "join", "set_op", "sort", "limit", "offset", "tail", "sample", "deduplicate"),
@@ -203,5 +204,5 @@ def _is_plain(spark: Any, name: str, rest: list[sql_text.Token]) -> bool:
         return [token.text for token in rest[after : after + 1]] != ["("]
     if _TABLE_FUNCTIONS.fullmatch(name):
         return True
-    facts = [row[0] for row in server.rows(spark, f"DESCRIBE FUNCTION {name}")]
+    facts = [row[0] for row in rows(spark, f"DESCRIBE FUNCTION {name}")]
     return facts[1].startswith(("Type:", "Class: org.apache.spark.sql.catalyst."))

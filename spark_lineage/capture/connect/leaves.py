@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from spark_lineage import connectors, naming, sql_text
 from spark_lineage.capture import catalogs, sources
 from spark_lineage.capture.connect import server
-from spark_lineage.capture.connect.catalog import RemoteCatalog
+from spark_lineage.capture.connect.catalog import datasets_of
 from spark_lineage.capture.connect.text import Line
 from spark_lineage.model import Column, Dataset, Domain
 
@@ -65,7 +65,7 @@ def identify(spark: Any, kind: str, table: list[str], relation: Any, is_linked: 
             return Leaf([Dataset("", Domain.MEMORY)])
         return Leaf(gap="computed while it was not tracked")
     if sent == "read" and relation.read.HasField("data_source") and len(table) < 2:
-        return Leaf(RemoteCatalog(spark).read(relation.read.data_source))
+        return Leaf(datasets_of(spark, relation.read.data_source))
     if sent == "read":
         table = table or naming.split(relation.read.named_table.unparsed_identifier)
     if table:

@@ -13,6 +13,7 @@ from typing import Any
 from spark_lineage import sql_text
 from spark_lineage.capture import schemas
 from spark_lineage.capture.connect.runs import Runs
+from spark_lineage.plan.sql_statements import is_query
 
 MARKER = 2_000_000_000
 """`coalesce(MARKER + n)` changes no column, no qualifier and no row, and shows in the text."""
@@ -28,7 +29,6 @@ _RESTORE = {_SHIFT + code: code for code in range(128)}
 _READ_STRINGS = re.compile(
     r"(?i)from_\w+|(try_)?(to_(number|char|varchar)|variant_get)|identifier|options"
 )
-_QUERY = re.compile(r"(?i)\s*(\(|(select|with|from|values|table)\b)")
 
 
 class Unreadable(Exception):
@@ -185,13 +185,6 @@ def without_rows(relation: Any) -> Any:
     plan = proto.Plan()
     plan.root.limit.input.CopyFrom(relation)
     return plan
-
-
-def is_query(text: str) -> bool:
-    bare = sql_text.bare(text)
-    words = {token.text.lower() for token in sql_text.tokens(bare)}
-    writes = "insert" in words and bool(words & {"into", "overwrite"})
-    return bool(_QUERY.match(bare)) and not writes and not {"merge", "into"} <= words
 
 
 def is_local_data(relation: Any) -> bool:

@@ -34,13 +34,5 @@ def columns(struct: Any) -> tuple[Column, ...]:
     return schemas.parse_type(struct.jsonValue())[1]
 
 
-def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:
-    """The answer to a command holds its rows. `collect` would send them back to the server first."""
-    import pyarrow
-
-    data = spark.sql(command)._plan.plan(spark.client).local_relation.data
-    return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))
-
-
 def explain(client: Any, plan: Any) -> str:
     return str(client.explain_string(plan, "extended"))

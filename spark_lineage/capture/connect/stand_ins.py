@@ -15,7 +15,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from spark_lineage import naming
 from spark_lineage.capture import sources, unnamed
 from spark_lineage.capture.connect import eager, server
-from spark_lineage.capture.connect.catalog import RemoteCatalog
+from spark_lineage.capture.connect.catalog import datasets_of
 from spark_lineage.capture.connect.requests import Unreadable, relation_of
 from spark_lineage.capture.unnamed import PLACEHOLDER, Rest
 from spark_lineage.model import Column
@@ -76,7 +76,7 @@ class StandIn:
         return server.columns(StructType(self.fields()))
 
     def node(self, output: list[Attribute]) -> Node:
-        found = RemoteCatalog(self.spark).read(self.relation.read.data_source)
+        found = datasets_of(self.spark, self.relation.read.data_source)
         return sources.read(found, output, self.columns())
 
     def any_node(self) -> Node:

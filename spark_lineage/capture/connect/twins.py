@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from spark_lineage import naming
 from spark_lineage.capture import worker
 from spark_lineage.capture.connect import server, sessions
+from spark_lineage.capture.remote_lookup import rows
 
 MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 _SETTINGS = {MAX_FIELDS: str(2**31 - 1), "spark.sql.defaultCatalog": naming.DEFAULT_CATALOG}
@@ -85,7 +86,7 @@ def _fresh(spark: Any, names_tables: bool) -> Twin:
     except Exception:  # before Spark 4.1
         settings = spark.conf.getAll
         views, functions = (
-            server.rows(spark, f"SHOW {what} IN {naming.DEFAULT_CATALOG}.default")
+            rows(spark, f"SHOW {what} IN {naming.DEFAULT_CATALOG}.default")
             for what in ("VIEWS", "USER FUNCTIONS")
         )
         twin.lacks = {word for _, name, is_temporary in views if is_temporary for word in _words(name)}
@@ -118,7 +119,7 @@ def _follow(spark: Any, twin: Twin) -> None:
     from pyspark.sql.connect.plan import SQL
 
     if twin.namespace is None:
-        ((catalog, schema),) = server.rows(spark, "SHOW CURRENT NAMESPACE")
+        ((catalog, schema),) = rows(spark, "SHOW CURRENT NAMESPACE")
         namespace = [catalog, *(naming.split(schema) if schema else ())]
         if catalog != naming.DEFAULT_CATALOG or not twin.is_clone:
             twin.client.execute_command(SQL(f"USE {naming.join(namespace)}").command(twin.client))

@@ -9,8 +9,9 @@ from typing import Any
 from spark_lineage import sql_text
 from spark_lineage.capture import calls, remote_lookup, worker
 from spark_lineage.capture.connect import sessions, twins
-from spark_lineage.capture.connect.requests import Unreadable, is_query
+from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.patching import patch
+from spark_lineage.plan.sql_statements import is_query
 
 _DEFINES = re.compile(
     r"(?is)\s*(?:create|alter|cache|drop)\s\s*(?:(?:or|replace|global|temp\w*|lazy)\s+)*"
