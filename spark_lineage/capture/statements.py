@@ -111,7 +111,7 @@ def _of_plan(command: Command) -> list[Change]:
         if isinstance(change, Change):
             changes.append(change)
         elif change.new_name:
-            views.rename(change.name, change.new_name)
+            views.rename(command.spark, change.name, change.new_name, change.is_global)
         else:
             views.define(command.spark, change.name, change.frame, change.is_global)
     return changes

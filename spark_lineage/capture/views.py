@@ -32,9 +32,9 @@ def define(spark: Any, name: str, frame: Frame | None, is_global: bool = False) 
             _views[name] = defined
 
 
-def rename(old: str, new: str) -> None:
-    if old.lower() in _views:
-        _views[new.lower()] = _views.pop(old.lower())
+def rename(spark: Any, old: str, new: str, is_global: bool) -> None:
+    define(spark, new, find(spark, old, is_global), is_global)
+    define(spark, old, None, is_global)
 
 
 def find(spark: Any, name: str, is_global: bool) -> Frame | None:

@@ -13,7 +13,7 @@ from spark_lineage.walk import bottom_up
 _RULES: Rules[Callable[[Expression, list[Value]], Value]] = Rules()
 _rule = _RULES.add
 
-_MASKING = {
+MASKING = {
     *("Md5", "Sha1", "Sha2", "Crc32", "Murmur3Hash", "XxHash64", "HiveHash", "AesEncrypt", "Hmac"),
     *("Count", "CountIf", "RegrCount", "HyperLogLogPlusPlus"),
 }
@@ -80,7 +80,7 @@ def _function(part: Expression, operands: list[Value]) -> Value:
     kept = range(len(operands))[_KEEPS_FIELDS.get(part.kind, slice(0))]
     other = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
     return merge(
-        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in _MASKING)
+        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in MASKING)
         for at, operand in enumerate(operands)
     )
 

@@ -5,6 +5,8 @@ import sqlglot
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
+from tests.cases import wanted
+from tests.reports import edges
 from tests.sparks import VERSION
 
 pytestmark = pytest.mark.both
@@ -144,6 +146,27 @@ def test_a_sql_function_is_followed_into_its_body(shop, store):
         "y": {("spark_catalog.shop.o.amt", False), ("spark_catalog.shop.r.amt", False)},
     }
     assert lineage["x"].steps[-1].expression == "sha2(concat(a, '***'), 256)"
+
+
+@pytest.mark.skipif(VERSION < (4, 0), reason="SQL functions came with Spark 4")
+def test_sql_functions_nest_and_may_be_named_like_sparks(shop, store):
+    for function in (
+        "FUNCTION md5(a STRING) RETURNS STRING RETURN a -- no hash",
+        "FUNCTION top() RETURN (SELECT max(amt) FROM r WHERE string(id) != 'secret(x), ]') + 1",
+        "TEMPORARY FUNCTION hidden(a STRING, b INT DEFAULT 1) RETURNS STRING RETURN sha1(hidden.a)",
+        "TEMPORARY FUNCTION two(`a b` STRING, n INT) RETURNS STRING RETURN hidden(`a b`) || n",
+    ):
+        shop.sql(f"CREATE {function}")
+    df = shop.sql(
+        "SELECT shop.md5(status) a, md5(status) b, two(n => qty, `a b` => hidden(status)) c,"
+        " (SELECT min(id) FROM r) - top() d FROM o WHERE hidden(id, qty) > ''"
+    )
+    (event,) = spl.tracking.describe(df)
+    for name in ("two", "hidden"):
+        shop.sql(f"DROP TEMPORARY FUNCTION {name}")
+    columns = {"a": "o.status:T", "b": "o.status:T!", "c": "o.status:T! o.qty:T", "d": "r.id:A r.amt:A"}
+    assert edges(event) == wanted(columns, "o.id:FILTER! r.id:FILTER")
+    assert "secret" not in repr(event)
 
 
 def test_values_are_constants_beside_a_view(shop, store):

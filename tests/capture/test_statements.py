@@ -287,3 +287,25 @@ if VERSION >= (4, 1):
         assert "BEGIN ... END" in event.columns[0].note
         assert spl.lineage(result)["amt"].origin == "unknown"
         assert shop.table("r").count() == 2
+
+
+@pytest.mark.parametrize(("kind", "schema"), [("TEMP", ""), ("GLOBAL TEMP", "global_temp.")])
+def test_a_renamed_temporary_view_is_not_the_next_one_of_its_old_name(shop, store, kind, schema):
+    run(
+        shop,
+        f"""CREATE {kind} VIEW a AS SELECT amt FROM o; ALTER VIEW {schema}a RENAME TO {schema}b;
+        ALTER VIEW {schema}b RENAME TO {schema}c; CREATE {kind} VIEW a AS SELECT amt FROM r;
+        CREATE TABLE t USING parquet AS SELECT amt FROM {schema}c a;
+        CREATE TABLE u USING parquet AS TABLE {schema}a; DROP VIEW {schema}a; DROP VIEW {schema}c""",
+    )
+    assert list(map(edges, writes(store))) == [wanted({"amt": "o.amt"}), wanted({"amt": "r.amt"})]
+
+
+def test_a_sql_view_follows_the_temporary_view_under_it_when_that_is_replaced(shop, store):
+    run(
+        shop,
+        """CREATE TEMP VIEW a AS SELECT id, amt FROM o; CREATE TEMP VIEW b AS SELECT amt * 2 x FROM a;
+        CREATE TEMP VIEW c AS TABLE b; CREATE OR REPLACE TEMP VIEW a AS SELECT amt, 1 one, id FROM r;
+        CREATE TABLE t USING parquet AS TABLE c; DROP VIEW a; DROP VIEW b; DROP VIEW c""",
+    )
+    assert list(map(edges, writes(store))) == [wanted({"x": "r.amt:T"})]

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
-from spark_lineage.capture import frames, sources, views
-from spark_lineage.capture.connect import leaves, plans, server, sessions, twins
+from spark_lineage.capture import frames, sources
+from spark_lineage.capture.connect import leaves, plans, server, sessions, temp_views, twins
 from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data, restored
+from spark_lineage.capture.connect.sql_functions import SqlFunctions
 from spark_lineage.capture.connect.stand_ins import StandIn
-from spark_lineage.capture.connect.text import CUT, Line, header, lines, upwards
+from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.walk import bottom_up
 
-SHOWN_FIELDS = 25
 _AFTER_AGGREGATE = ("filter", "where", "sort", "orderBy")
 
 
@@ -39,23 +39,19 @@ class Explained:
             field.name for one in copy.stand_ins.values() for field in one.fields()
         )
         frame.call.strings = {*frame.call.strings, *map(restored, self.request.literals)}
-        self.reader = TextReader(self.request, self._leaf, self._known)
-
-    def _text(self) -> str:
-        """Long lists are cut short, unless a second session gives the text."""
-        plan, is_wide = self.request.plan, len(self.request.names) > SHOWN_FIELDS
-        text = "" if is_wide else server.explain(self.spark.client, plan)
-        if is_wide or CUT.search(text.partition("== Optimized")[0]):
-            text = twins.explain(self.spark, plan, self.copy.names_tables) or text
-        return text or server.explain(self.spark.client, plan)
+        self.functions = SqlFunctions(spark, self._leaf_in_function)
+        self.reader = TextReader(self.request, self._leaf, self._known, self.functions.call)
+        self.uses: list[temp_views.Use] = []
 
     def tree(self) -> Node:
-        text = self.request.with_harmless_names(self._text())
+        text = twins.whole_text(self.spark, self.request, self.copy.names_tables)
+        text = self.request.with_harmless_names(text)
         try:
             node = self.reader.read(root := lines(text))
         except (LookupError, ValueError, StopIteration):
             # It is no stable format, and names are raw in it.
             raise Unreadable("the text of Spark's plan does not have the form that we know") from None
+        self.frame.call.strings = {*self.frame.call.strings, *map(restored, self.functions.strings)}
         # Asking for the schema has the server analyze the plan once more. Only that shows metadata.
         shown = header(text, [column.name for column in node.output])
         if shown and not self.request.tags and "columns" not in vars(self.frame):
@@ -152,6 +148,10 @@ class Explained:
             found = [sources.in_format(each, line.text.rpartition("] ")[2].lower()) for each in found]
         return sources.read(found, output, columns)
 
+    def _leaf_in_function(self, line: Line) -> Node | None:
+        line.marker = None  # It is one of another request.
+        return self._leaf(line) if line.kind != "Marker" else None
+
     def _stood_in(self, marker: Line, stand_in: StandIn) -> Node:
         if marker.in_subquery and stand_in.known is None:  # A name may mean its column, or one outside.
             raise Unreadable("a subquery reads columns that are not known")
@@ -162,15 +162,22 @@ class Explained:
         output = self.reader.columns(listed, line, [column.name for column in columns])
         return stand_in.node(self._typed(output, columns))
 
-    def _view(self, line: Line, name: list[str], listed: str) -> Node:
-        view = views.find(self.spark, name[-1], len(name) > 1)
+    def _view(self, line: Line, printed: list[str], listed: str) -> Node:
+        name, is_global = printed[-1], len(printed) > 1
+        is_in_function = line.marker is None or any(up.kind == "SQLFunctionNode" for up in upwards(line))
+        names = (
+            {name} if is_in_function else temp_views.names_meant(self.spark, name, self._relation(line))
+        )
+        view = temp_views.current(self.spark, min(names), is_global) if len(names) == 1 else None
         output = self.reader.columns(listed, line, [c.name for c in view.output] if view else None)
         if view is None:
-            note = "a temporary view that was made before tracking began"
+            note = temp_views.AMBIGUOUS if len(names) > 1 else temp_views.UNSEEN
             return Node("Unknown", output=output, note=note)
         user = next(filter(None, map(self._frame, upwards(line))), self.frame).call
         user.parents = list(dict.fromkeys([*user.parents, view.call]))
-        return self._renumbered(view.node(tuple(Column(c.name) for c in output)), output, view.columns)
+        node = self._renumbered(view.node(tuple(Column(c.name) for c in output)), output, view.columns)
+        self.uses.append(temp_views.Use(names.pop(), is_global, node))
+        return node
 
 
 def _is_literal(line: Line) -> bool:

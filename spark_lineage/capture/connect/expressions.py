@@ -6,6 +6,7 @@ The text quotes nothing. So what is not recognized as a column, a call or an ope
 import dataclasses
 import re
 from collections.abc import Callable, Container
+from typing import Any
 
 from spark_lineage.capture.connect import functions
 from spark_lineage.capture.connect.requests import Unreadable, restored
@@ -60,6 +61,7 @@ class Formulas:
     literals: re.Pattern[str] | None  # the strings of the request
     words: Container[str] = ()  # the lower-case words of the request's SQL and casts
     called: Callable[[str, list[Expression]], Expression] = functions.built_in
+    subqueries: list[Any] = dataclasses.field(default_factory=list)  # the plans still to be used
     slots: list[Expression] = dataclasses.field(default_factory=list)
     _printed: list[str] = dataclasses.field(default_factory=list)
 

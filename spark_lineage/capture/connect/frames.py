@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -12,9 +12,11 @@ from spark_lineage.capture.connect import eager, reads, server, sessions, stand_
 from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.explained import Explained
 from spark_lineage.capture.connect.requests import Unreadable
+from spark_lineage.capture.connect.temp_views import Use
 from spark_lineage.capture.frames import Frame
 from spark_lineage.model import Column
 from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.sql_statements import is_query
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.plan.values import Relation, UserCall
 
@@ -31,6 +33,8 @@ class RemoteFrame(Frame):
     spark: Any = None
     shown: Any = None  # its schema, if the job has got that
     has_run: bool = False
+    tree: Node | None = None  # these two as in `temp_views.Query`
+    uses: list[Use] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.follow(self.parents)
@@ -109,6 +113,13 @@ class RemoteFrame(Frame):
             return tracked[relation.common.plan_id]
         return Part(call or self.call, None, spark=self.spark, sent=relation, around=tracked)
 
+    def _explained(self, seen: Frame, copy: Copy) -> Node:
+        explained = Explained(self.spark, seen, copy)
+        root = explained.tree()
+        if self.call.sql and not is_query(self.call.sql):  # It may become a view.
+            self.tree, self.uses = root, explained.uses
+        return root
+
     def _read(self, make_copy: Callable[[], Copy]) -> Relation:
         """Its lineage. This also settles its columns."""
         seen = _Seen(self.call, self.plan, self.parents)
@@ -118,7 +129,7 @@ class RemoteFrame(Frame):
                 seen.columns = self.columns
             elif copy.open():
                 copy.struct()
-            root = self.link(seen) if self.link else Explained(self.spark, seen, copy).tree()
+            root = self.link(seen) if self.link else self._explained(seen, copy)
             copy.check(root)
             relation = seen.evaluated(Evaluation(self.call), root)
         except Exception as error:

@@ -46,8 +46,8 @@ _AGGREGATES = re.compile(
     r"|median|mode|(approx_)?percentile\w*|approx_count_distinct|regr_\w+|bit_(and|or|xor)|product"
     r"|histogram_numeric|pivotfirst"
 )
-_ROW_BY_ROW = {"Rank", "DenseRank", "PercentRank", "RowNumber", "CumeDist", "NTile", "Lag", "Lead"}
-_ROW_BY_ROW |= {"NthValue", "AggregateExpression"}
+ROW_BY_ROW = {"Rank", "DenseRank", "PercentRank", "RowNumber", "CumeDist", "NTile", "Lag", "Lead"}
+ROW_BY_ROW |= {"NthValue", "AggregateExpression"}
 # The text lists a function's flags, seeds and buffer offsets after its arguments. This is how many.
 _FLAGS = {
     **dict.fromkeys(("hash", "xxhash64", "ilike", "first", "first_value", "last", "last_value"), 1),
@@ -122,7 +122,7 @@ def aggregated(function: Expression, *filters: Expression) -> Expression:
 
 
 def over(function: Expression, window: list[Expression]) -> Expression:
-    parts = [function if function.kind in _ROW_BY_ROW else aggregated(function)]
+    parts = [function if function.kind in ROW_BY_ROW else aggregated(function)]
     return Expression("WindowExpression", [*parts, Expression("Keys", window)], fields=function.fields)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from spark_lineage.capture.connect import functions
 from spark_lineage.capture.connect.expressions import SLOT, Formulas
 from spark_lineage.capture.connect.requests import Request, Unreadable, restored
 from spark_lineage.capture.connect.text import CUT, Line, list_end, outside_brackets, split, upwards
@@ -13,13 +14,17 @@ from spark_lineage.plan.tree import Attribute, Expression, Node, constant, refer
 from spark_lineage.walk import bottom_up
 
 _CUT_NOTE = "the server cut its plan short, and spark.sql.debug.maxToStringFields cannot be raised"
+_UNMATCHED = "its subqueries cannot be matched with their plans"
 _ANCHOR = re.compile(r"#(\d+)L?(?:-T\d+ms)?")
 _SUBQUERY = re.compile(r"(scalar-subquery|list|exists|lateral-subquery|table-argument)#\d+ \[[^\]]*\]")
 _SUBQUERY_KINDS = {
     "scalar-subquery": "ScalarSubquery",
+    "list": "ListQuery",
+    "table-argument": "FunctionTableSubqueryArgumentExpression",
     "exists": "Exists",
     "lateral-subquery": "LateralSubquery",
 }
+_SUBQUERY_CALL = re.compile(rf"\b(?:{'|'.join(_SUBQUERY_KINDS.values())})\(\)")
 _KEYED = {*operators.CONDITIONS, *operators.STEERING}
 _hidden_ids = itertools.count(1 << 37)
 
@@ -29,7 +34,10 @@ class TextReader:
     request: Request
     leaf: Callable[[Line], Node | None]  # a dataset or a view; None for any other line
     known: Callable[[Line], Node | None]  # a marked frame whose lineage the plan does not show
+    # A call of a function that is not Spark's own, given the plans of the subqueries from there on.
+    defined: Callable[["TextReader", str, list[Expression], list[Line]], Expression | None]
     types: dict[int, str] = field(default_factory=dict)
+    parameters: set[int] = field(default_factory=set)  # the ids of what may be a SQL function's
     _definitions: dict[str, Node] = field(default_factory=dict)
     _columns: dict[int, Attribute] = field(default_factory=dict)  # all that have been seen
 
@@ -71,12 +79,16 @@ class TextReader:
             )
         # Not its input's alone: a cut list hides columns, and a subquery may use those of its user.
         self._columns |= {column.id: column for child in children for column in child.output}
-        text, formulas = self._recognized(line)
+        subqueries = list(line.subqueries)
+        text, formulas = self._recognized(line, subqueries)
         if kind in ("Project", "Window", "Aggregate"):
             start = list_end(text, 1) + 2 if kind == "Aggregate" and _has_keys(text) else 1
             node.keys = self._formulas(text[2 : start - 3], formulas) if start > 1 else []
             node.output = self._named(text, start + 1, node, formulas)
             node.output = first + node.output if kind == "Window" else node.output
+            if kind == "Project" and line.parent.kind in ("Project", "Filter", "Aggregate"):
+                casts = (one for one in node.expressions if one.children[0].kind.endswith("Cast"))
+                self.parameters.update(one.id for one in casts)
             if kind == "Aggregate":
                 _aggregate_the_rest(node)
         elif kind in _KEYED:
@@ -106,11 +118,24 @@ class TextReader:
             node.name = "ALL" if kind == "Union" or re.match(" (All|true)", text) else ""
         elif kind not in ("Distinct", "OneRowRelation"):
             raise Unreadable(f"the text of Spark's {kind} operator cannot be read")
+        if subqueries and not CUT.search(text):
+            raise Unreadable(_UNMATCHED)
         return node
 
-    def _recognized(self, line: Line) -> tuple[str, Formulas]:
+    def _recognized(self, line: Line, subqueries: list[Line]) -> tuple[str, Formulas]:
         """The text with a slot for each column whose id and name both match, found from its end."""
-        text, formulas = line.text, Formulas(self.types, self._literals, self.request.words)
+
+        def called(name: str, operands: list[Expression]) -> Expression:
+            if name in _SUBQUERY_KINDS.values():
+                if not subqueries:
+                    raise Unreadable(_UNMATCHED)
+                return Expression(name, plan=subqueries.pop(0).node)
+            return self.defined(self, name, operands, subqueries) or functions.built_in(name, operands)
+
+        text, formulas = (
+            line.text,
+            Formulas(self.types, self._literals, self.request.words, called, subqueries),
+        )
         pieces, end = [], len(text)
         for anchor in reversed(list(_ANCHOR.finditer(text))):
             if anchor.start() < end and (found := _reference_at(line, anchor, self._columns)):
@@ -121,25 +146,21 @@ class TextReader:
                 ]
                 end = start
         text = text[:end] + "".join(reversed(pieces))
-        if len(_SUBQUERY.findall(text)) != len(line.subqueries) and not CUT.search(text):
-            raise Unreadable("its subqueries cannot be matched with their plans")
-        plans = iter(line.subqueries)
-
-        def subquery(found: re.Match[str]) -> str:
-            kind = _SUBQUERY_KINDS.get(found[1], "ListQuery")
-            return formulas.slot(Expression(kind, plan=next(plans).node))
-
-        return _SUBQUERY.sub(subquery, text), formulas
+        return _SUBQUERY.sub(lambda found: f"{_SUBQUERY_KINDS[found[1]]}()", text), formulas
 
     def _formula(self, text: str, formulas: Formulas) -> Expression:
-        if CUT.search(text):
-            return _unreadable(_CUT_NOTE)
+        waiting = len(formulas.subqueries)
         try:
+            if CUT.search(text):
+                return _unreadable(_CUT_NOTE)
             if re.search(r"(?<!\))#\d", text):
                 raise Unreadable("it uses a column that its input does not have")
             return formulas.parse(text)
         except Unreadable as cause:
             return _unreadable(f"the text of Spark's plan is ambiguous: {cause}")
+        finally:  # The next formula must not get the subqueries of one that could not be read.
+            used = waiting - len(formulas.subqueries)
+            del formulas.subqueries[: max(len(_SUBQUERY_CALL.findall(text)) - used, 0)]
 
     def _formulas(self, text: str, formulas: Formulas) -> list[Expression]:
         return [self._formula(part, formulas).children[0] for part in split(text)]

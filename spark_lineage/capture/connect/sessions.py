@@ -12,6 +12,10 @@ class Session:
     plain_functions: set[str] = field(default_factory=set)  # table functions with no `analyze`
     definitions: dict[str, str] = field(default_factory=dict)  # the SQL of views and functions, by name
     schemas: dict[int, Any] = field(default_factory=dict)  # by plan id; None where we must not ask
+    # From the name that a temporary view was made under, to all that it has had.
+    renamed_views: dict[str, set[str]] = field(default_factory=dict)
+    temporary_functions: set[str] | None = None  # None until we have asked
+    function_plans: dict[str, str] = field(default_factory=dict)  # by our query for a function's body
     keeps_reads: bool | None = None
     # These count the job's requests that may have changed the session, and those that wrote a table.
     changes: int = 0

@@ -11,7 +11,7 @@ from functools import partial
 
 from spark_lineage import naming
 from spark_lineage.capture import calls, views, worker
-from spark_lineage.capture.connect import merges, syntax
+from spark_lineage.capture.connect import merges, syntax, temp_views
 from spark_lineage.capture.connect.syntax import Alteration, Definition, Insertion, Modification
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.remote_lookup import RemoteLookup
@@ -84,7 +84,7 @@ class RemoteCommand:
     def _query(self, text: str, names: Sequence[str] = ()) -> Frame:
         if not self.statement.is_complete:
             raise Unrecognized
-        df, query = self.statement.dataframe(text), Frame(self.call, None)
+        df, query = self.statement.dataframe(text), temp_views.Query(self.call, None)
         query.take_over(calls.attach(df.toDF(*names) if names else df, self.call, self.parents))
         return query
 
@@ -147,7 +147,8 @@ class RemoteCommand:
     def _altered(self, part: Alteration, asked: Future[Dataset | None]) -> Iterator[Change]:
         lookup, before = RemoteLookup(self._spark), asked.result()
         if before is None and part.action is Action.RENAME:
-            views.rename(part.name[-1], part.new_name[-1])
+            views.rename(self._spark, part.name[-1], part.new_name[-1], _is_global(part.name))
+            temp_views.note_rename(self._spark, part.name[-1], part.new_name[-1])
         elif before is None:
             views.define(self._spark, part.name[-1], None, _is_global(part.name))
         elif part.action is Action.DROP:

@@ -17,8 +17,11 @@ from weakref import WeakKeyDictionary, WeakSet
 from spark_lineage import naming
 from spark_lineage.capture import worker
 from spark_lineage.capture.connect import server, sessions
+from spark_lineage.capture.connect.requests import Request
+from spark_lineage.capture.connect.text import CUT
 from spark_lineage.capture.remote_lookup import rows
 
+SHOWN_FIELDS = 25
 MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 _SETTINGS = {MAX_FIELDS: str(2**31 - 1), "spark.sql.defaultCatalog": naming.DEFAULT_CATALOG}
 
@@ -34,6 +37,15 @@ class Twin:
     is_clone: bool = False
     lacks: set[str] = field(default_factory=set)  # the job's temporary views and functions
     namespace: list[str] | None = None  # the job's current catalog and schema, once they were needed
+
+
+def whole_text(spark: Any, request: Request, names_tables: bool) -> str:
+    """Long lists are cut short in it, unless a second session gives it."""
+    is_wide = len(request.names) > SHOWN_FIELDS
+    text = "" if is_wide else server.explain(spark.client, request.plan)
+    if is_wide or CUT.search(text.partition("== Optimized")[0]):
+        text = explain(spark, request.plan, names_tables) or text
+    return text or server.explain(spark.client, request.plan)
 
 
 def explain(spark: Any, plan: Any, names_tables: bool) -> str | None:

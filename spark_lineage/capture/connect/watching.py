@@ -116,6 +116,9 @@ def _note_catalog(catalog: Any, plan: Any) -> None:
 def _changed(client: Any, text: str = "") -> None:
     session = sessions.of(client)
     session.changes += 1
+    session.function_plans.clear()
+    if not text or re.search(r"(?i)\b(function|immediate)\b", text):
+        session.temporary_functions = None
     if re.search(r"(?i)planCache|^\s*reset\b", text):
         session.keeps_reads = None
     if re.search(r"(?i)fs\.defaultFS|^\s*reset\b", text):

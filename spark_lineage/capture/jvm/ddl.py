@@ -98,7 +98,7 @@ def _rename(command: Command, plan: Any) -> Iterator[Change | ViewChange]:
     else:
         old, typed = parts_of(plan.oldName()), parts_of(plan.newName())
     if len(old) == 1 or old[0] == "global_temp":
-        yield ViewChange(old[-1], new_name=typed[-1])
+        yield ViewChange(old[-1], len(old) > 1, new_name=typed[-1])
         return
     new = [*old[: -len(typed)], *typed]
     was = command.lookup.by_name(old, Domain.VIEW if plan.isView() else Domain.TABLE)
