@@ -62,8 +62,9 @@ def _csp_hash(text: str) -> str:
 
 
 def _asset(name: str) -> str:
-    try:
-        root = resources.files("spark_lineage.templates")
-    except ModuleNotFoundError:  # a checkout on sys.path that was never installed
+    """A checkout has its templates beside the package, whichever checkout is the installed one."""
+    package = resources.files("spark_lineage")
+    root = package / "templates"
+    if not root.is_dir():
         root = Path(__file__).parents[2] / "templates"
     return root.joinpath(name).read_text(encoding="utf-8")
