@@ -10,7 +10,7 @@ from spark_lineage.version import __version__ as __version__
 # The public names of each module. It is loaded when one is first used, so a job pays only for capture,
 # and a question never imports pyspark. The imports below tell type checkers the same.
 _API = {
-    "api.questions": "blame check_tag get_lineage impact tagged unused_columns uses why",
+    "api.questions": "blame check_tag get_lineage impact mapping search tagged unused_columns uses why",
     "api.reports": "diff save_store_report",
     "api.upkeep": "approve drop expire set_masking_policy tag unapprove undrop "
     "unset_masking_policy untag vacuum",
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
         check_tag as check_tag,
         get_lineage as get_lineage,
         impact as impact,
+        mapping as mapping,
+        search as search,
         tagged as tagged,
         unused_columns as unused_columns,
         uses as uses,

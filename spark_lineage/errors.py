@@ -1,5 +1,8 @@
 """The errors that a caller may want to catch. Any other exception from a question is our own bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LineageError(Exception):
     """The base of them all. Its message is one line, written for the user."""
@@ -35,3 +38,12 @@ class IncompleteError(StoreError):
 
 class OpenLineageError(LineageError, RuntimeError):
     """Events did not reach the collector. The message holds no credential."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import of an optional package into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LineageError(f"{error.name} is missing: pip install 'spark-lineage[{extra}]'") from None

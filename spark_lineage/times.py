@@ -1,5 +1,6 @@
 """Times as users give them, and as answers show them."""
 
+import re
 import time
 from datetime import UTC, date, datetime, timedelta
 
@@ -7,6 +8,8 @@ from spark_lineage.errors import ArgumentError
 
 Moment = datetime | date | str | float
 """A time: ISO 8601 text, or seconds since the epoch. With no zone it is local, as in `datetime`."""
+
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
 def seconds(moment: Moment) -> float:
@@ -20,6 +23,13 @@ def seconds(moment: Moment) -> float:
         raise ArgumentError(
             f"{moment!r} is not a time such as 2026-01-31 or 2026-01-31T09:30Z"
         ) from None
+
+
+def moment(text: str) -> float:
+    """A time, or an age such as 90d."""
+    if age := re.fullmatch(r"(\d{1,6}) *([hdw])[a-z]*", text.strip().lower()):
+        return time.time() - timedelta(**{_UNITS[age[2]]: int(age[1])}).total_seconds()
+    return seconds(text)
 
 
 def iso(time: float) -> str:

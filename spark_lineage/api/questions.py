@@ -11,10 +11,12 @@ from datetime import timedelta
 from spark_lineage.api.arguments import StoreLike, index_of
 from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
+from spark_lineage.query import listing
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.blame import Blame, blame_of
 from spark_lineage.query.impact import Impact, impact_of
 from spark_lineage.query.lineage import MAX_DISTANCE, LineageRow, lineage_of
+from spark_lineage.query.mapping import MappingRow, mapping_of
 from spark_lineage.query.tags import Tagged, leaks, places
 from spark_lineage.query.unused import ColumnUse, Readers, Unused, unused_in, uses_of
 from spark_lineage.query.why import Reason, reasons
@@ -48,6 +50,24 @@ def get_lineage(
         [(1, 'price'), (1, 'qty')]
     """
     return lineage_of(index_of(store, as_of), name, domain, direction, distance, row_inputs)
+
+
+def search(
+    text: str, *, store: StoreLike | Index = None, as_of: Moment | None = None
+) -> Answer[listing.Match]:
+    """The datasets, columns and struct fields whose name holds a text.
+
+    Args:
+        text: A part of a name. Letter case does not matter.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.dataset, row.column) for row in spl.search("mail")]
+        [('spark_catalog.shop.orders', 'email')]
+    """
+    index = index_of(store, as_of)
+    return Answer(listing.search(index, text), index.problems)
 
 
 def why(name: str, *, store: StoreLike | Index = None, as_of: Moment | None = None) -> Answer[Reason]:
@@ -204,6 +224,27 @@ def uses(
         [('email', 'IDENTITY'), ('price', 'TRANSFORMATION'), ('qty', 'TRANSFORMATION')]
     """
     return uses_of(index_of(store, as_of), name, _readers(since, glances))
+
+
+def mapping(
+    *datasets: str,
+    distance: int | None = None,
+    store: StoreLike | Index = None,
+    as_of: Moment | None = None,
+) -> Answer[MappingRow]:
+    """The source-to-target sheet: a row for each target column and each of its original sources.
+
+    Args:
+        datasets: The targets. By default, all that a recorded job writes.
+        distance: How many datasets to go back: 1 stops at the nearest. By default, all the way.
+        store: A store, its folder or URL, or a snapshot. By default, the active one.
+        as_of: Answer for this earlier time.
+
+    Example:
+        >>> [(row.target_column, row.source_column) for row in spl.mapping("sales")]
+        [('total', 'price'), ('total', 'qty'), ('buyer', 'email')]
+    """
+    return mapping_of(index_of(store, as_of), datasets, distance)
 
 
 def _readers(since: Moment | timedelta | None, glances: bool) -> Readers:

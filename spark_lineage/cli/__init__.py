@@ -17,6 +17,8 @@ _COMMANDS = {
         ("tag", "untag", "approve", "unapprove", "mask", "unmask", "drop", "undrop"), "upkeep"
     ),
     **dict.fromkeys(("vacuum", "expire", "compact", "reindex"), "upkeep"),
+    "mapping": "mapping",
+    "mcp": "assistants",
     "run": "launcher",
     "openlineage": "replay",
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from spark_lineage.api import questions
 from spark_lineage.cli import diagrams
 from spark_lineage.cli.options import formats, with_index, with_store
 from spark_lineage.cli.render import say, show
@@ -39,7 +40,7 @@ def list_(index: Index, dataset: str | None, format: str) -> None:
 @with_index
 def search(index: Index, text: str, format: str) -> None:
     """Find the datasets, columns and fields whose name holds TEXT."""
-    show(listing.search(index, text), listing.Match, format)
+    show(questions.search(text, store=index), listing.Match, format)
 
 
 @click.command()

@@ -1,13 +1,10 @@
 """The options that commands share."""
 
 import io
-import re
 import sqlite3
 import sys
-import time
 import traceback
 from collections.abc import Callable
-from datetime import timedelta
 from functools import wraps
 from typing import Any
 
@@ -17,12 +14,11 @@ from spark_lineage.cli import CouldNotTell, Mistake
 from spark_lineage.errors import IncompleteError, LineageError
 from spark_lineage.store import spool
 from spark_lineage.store.file import FileStore
-from spark_lineage.times import seconds
+from spark_lineage.times import moment
 
 Callback = Callable[..., Any]
 
 _STORE = "SPARK_LINEAGE_STORE"
-_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
 def _open_store(url: str | None) -> FileStore:
@@ -62,13 +58,6 @@ def with_store(command: Callback, *, required: bool = True) -> Callback:
             raise CouldNotTell("this is a bug in spark-lineage, and no mistake of yours") from None
 
     return run
-
-
-def moment(text: str) -> float:
-    """A time, or an age such as 90d."""
-    if age := re.fullmatch(r"(\d{1,6}) *([hdw])[a-z]*", text.strip().lower()):
-        return time.time() - timedelta(**{_UNITS[age[2]]: int(age[1])}).total_seconds()
-    return seconds(text)
 
 
 def formats(*names: str) -> Callable[[Callback], Callback]:

@@ -30,7 +30,7 @@ _DOWNSTREAM_SHOWN = 20
 _conditions = click.option(
     "--conditions", is_flag=True, help="Also follow filters, joins and CASE tests."
 )
-_checkout = click.option(
+checkout_option = click.option(
     "-C",
     "--checkout",
     default=".",
@@ -56,7 +56,7 @@ def why_(index: Index, column: str, format: str) -> None:
 
 @click.command()
 @click.argument("column")
-@_checkout
+@checkout_option
 @formats("text")
 @with_index
 def blame(index: Index, column: str, checkout: str, format: str) -> None:
@@ -140,7 +140,7 @@ def unused(index: Index, dataset: str | None, since: float | None, glances: bool
 @click.argument("before")
 @click.argument("after")
 @click.option("--path", "moves", nargs=2, multiple=True, metavar="OLD NEW", help="A folder that moved.")
-@_checkout
+@checkout_option
 @formats("text", "markdown")
 @partial(with_store, required=False)
 def diff_(

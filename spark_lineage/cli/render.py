@@ -33,7 +33,12 @@ def show(
     else:
         for line in text(rows) if text else table(kind._fields, rows):
             say(line)
-    for line in (*rows.doubts, *rows.notes) if isinstance(rows, Answer) else ():
+    if isinstance(rows, Answer):
+        remarks(rows)
+
+
+def remarks(answer: Answer[Any]) -> None:
+    for line in (*answer.doubts, *answer.notes):
         click.echo(_printable(line), err=True)
 
 

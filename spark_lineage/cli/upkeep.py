@@ -5,9 +5,10 @@ import sys
 import click
 
 from spark_lineage.api import upkeep
-from spark_lineage.cli.options import moment, time_option, with_store
+from spark_lineage.cli.options import time_option, with_store
 from spark_lineage.cli.render import progress_bars, say
 from spark_lineage.store.file import FileStore
+from spark_lineage.times import moment
 
 
 @click.command()
