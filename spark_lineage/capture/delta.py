@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, jvm, statements
+from spark_lineage.capture import calls, catalogs, frames, jvm, statements
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.frames import JvmFrame, Reading
@@ -19,7 +19,9 @@ from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import active_run
 
-_MERGE = "_spark_lineage_merge"  # of a merge builder: its DeltaTable and its source's frame
+_MERGE = (
+    "_spark_lineage_merge"  # of a merge builder: its DeltaTable, and its source with that one's frame
+)
 
 
 def _is_remote(table: Any) -> bool:
@@ -50,7 +52,7 @@ def _start_merge(call: Invocation) -> Generator[None, None, None]:
     yield
     source = call.named().get("source")
     if not call.error and (active_run() or calls.frame_of(source)):
-        call.result.__dict__[_MERGE] = call.owner, calls.adopted(source)
+        call.result.__dict__[_MERGE] = call.owner, source, calls.adopted(source)
 
 
 def _add_clause(call: Invocation) -> Generator[None, None, None]:
@@ -62,17 +64,26 @@ def _add_clause(call: Invocation) -> Generator[None, None, None]:
 def _execute_merge(call: Invocation) -> Generator[None, None, None]:
     if _MERGE not in call.owner.__dict__:
         return
-    (table, source), changes = call.owner.__dict__[_MERGE], None
+    table, source, frame = call.owner.__dict__[_MERGE]
     call.operation = "DeltaTable.merge"
     user_call = call.user_call(())
-    if not _is_remote(table):
+    if _is_remote(table):
+        frame.before_running()
+        changes = partial(_merged_remotely, call.owner, table, source, user_call)
+    else:
         command = jvm.borrowed(call.owner._jbuilder).mergePlan()
         changes = partial(
-            statements.analyzed, table._spark, command, JvmFrame(user_call, None, (source,))
+            statements.analyzed, table._spark, command, JvmFrame(user_call, None, (frame,))
         )
     yield
     if not call.error:
         _record(user_call, table, changes)
+
+
+def _merged_remotely(builder: Any, table: Any, source: Any, call: UserCall) -> list[Change]:
+    from spark_lineage.capture.connect import merges
+
+    return [merges.of_delta_builder(builder, _dataset(table), table.toDF(), source, call)]
 
 
 def _modify(call: Invocation) -> Generator[None, None, None]:
@@ -80,7 +91,7 @@ def _modify(call: Invocation) -> Generator[None, None, None]:
     if not call.error and active_run():
         table, named, user_call = call.owner, call.named(), call.user_call(())
         changes = partial(_modified, table, named.get("condition"), named.get("set") or {}, user_call)
-        _record(user_call, table, None if _is_remote(table) else changes)
+        _record(user_call, table, changes)
 
 
 def _modified(table: Any, condition: Any, assignments: dict[str, Any], call: UserCall) -> list[Change]:
@@ -90,12 +101,18 @@ def _modified(table: Any, condition: Any, assignments: dict[str, Any], call: Use
     def column(value: Any) -> Any:
         return expr(value) if isinstance(value, str) else lit(True) if value is None else value
 
+    if _is_remote(table):
+        from spark_lineage.capture.connect import merges
+
+        values = {name: column(value) for name, value in assignments.items()}
+        action = merges.Action(None if condition is None else column(condition), values)
+        return [merges.of_update(_dataset(table), table.toDF(), action, call)]
     query = table.toDF().select(*(column(v).alias("value") for v in (condition, *assignments.values())))
     frame = JvmFrame(call, jvm.plan_of(query))
     reading = Reading(frame)
     root = reading.plans.read(frame.plan)
-    test, *values = (alias.children[0] for alias in root.expressions)
-    clause = Clause(test, list(zip(map(naming.split, assignments), values, strict=True)))
+    test, *formulas = (alias.children[0] for alias in root.expressions)
+    clause = Clause(test, list(zip(map(naming.split, assignments), formulas, strict=True)))
     target = datasets.target(frame.plan)
     return [commands.modify(reading.evaluation(), target, root.children[0], [clause], "WHERE")]
 
@@ -154,6 +171,18 @@ def _to_frame(call: Invocation) -> Generator[None, None, None]:
         calls.attach(call.result, call.user_call(()))
 
 
+def _describe(call: Invocation) -> Generator[None, None, None]:
+    """`history` and `detail` give facts about a table, and none of its rows."""
+    yield
+    if not call.error and active_run():
+        calls.attach(call.result, call.user_call(()), link=frames.in_memory)
+
+
+def _keep_rows(call: Invocation) -> Generator[None, None, None]:
+    """Upkeep. On Connect it runs through `toPandas`, which is then not taken for the job's read."""
+    yield
+
+
 _CLAUSES = ["whenMatchedUpdate", "whenMatchedUpdateAll", "whenMatchedDelete", "whenNotMatchedInsert"]
 _CLAUSES += ["whenNotMatchedInsertAll", "whenNotMatchedBySourceUpdate", "whenNotMatchedBySourceDelete"]
 HOOKS = [
@@ -166,4 +195,7 @@ HOOKS = [
     *(("DeltaMergeBuilder", name, _add_clause) for name in (*_CLAUSES, "withSchemaEvolution")),
     ("DeltaMergeBuilder", "execute", _execute_merge),
     ("DeltaTableBuilder", "execute", _create),
+    *(("DeltaTable", name, _describe) for name in ("history", "detail")),
+    *(("DeltaTable", name, _keep_rows) for name in ("convertToDelta", "isDeltaTable")),
+    *(("DeltaOptimizeBuilder", name, _keep_rows) for name in ("executeCompaction", "executeZOrderBy")),
 ]

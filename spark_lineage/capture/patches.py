@@ -72,6 +72,7 @@ def install() -> None:
             f"pyspark.sql.{side}{name}": _patch_classes for name in _MODULES for side in ("", "connect.")
         }
         hooks |= {"pyspark.traceback_utils": _hide_from_job_names, "delta.tables": _patch_delta}
+        hooks |= {"delta.connect.tables": _patch_delta}
         hooks |= {"threading": threads.patch_threads, "multiprocessing.pool": threads.patch_pool}
         hooks |= {"concurrent.futures.thread": threads.patch_executor}
         hooks |= dict.fromkeys(("pyspark.context", "pyspark.core.context"), _patch_context)

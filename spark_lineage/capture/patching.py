@@ -36,7 +36,7 @@ def members(owner: type) -> Iterator[tuple[str, str]]:
     """The public methods and properties of a class, each with the annotation of its result."""
     for name in dir(owner):
         member = inspect.getattr_static(owner, name)
-        function = _getter(member) or member
+        function = member if type(member) is classmethod else _getter(member) or member
         is_public = name[0] != "_" or name == "__getitem__"
         if is_public and (inspect.isfunction(function) or hasattr(function, "cache_info")):
             yield name, str(function.__annotations__.get("return", "unstated"))
@@ -45,4 +45,6 @@ def members(owner: type) -> Iterator[tuple[str, str]]:
 def _getter(member: Any) -> Any:
     if type(member) is property:
         return member.fget
+    if type(member) is classmethod:
+        return member.__func__
     return member.func if type(member) is functools.cached_property else None

@@ -16,6 +16,8 @@ DELTA, ICEBERG = {
     (3, 5): ("delta-spark_2.12:3.3.3", "iceberg-spark-runtime-3.5_2.12:1.12.0"),
     (4, 1): ("delta-spark_4.1_2.13:4.4.1", "iceberg-spark-runtime-4.1_2.13:1.12.0"),
 }[VERSION]
+DELTA_CONNECT = [f"io.delta:delta-connect-{part}_4.1_2.13:4.4.1" for part in ("server", "common")]
+DELTA_CONNECT += ["com.google.protobuf:protobuf-java:4.33.0"]
 pytestmark = pytest.mark.both
 ON = "t.id:JOIN s.id:JOIN"
 FORMATS = {
@@ -43,7 +45,13 @@ def spark(request, tmp_path_factory):
         "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
         "spark.databricks.delta.snapshotPartitions": "1",
     }
-    with sparks.session(folder, request.config.getoption("connect"), settings) as session:
+    if connect := request.config.getoption("connect"):
+        server = jars(*DELTA_CONNECT, alone=True)
+        settings["spark.jars"] += "".join(f",{jar}" for jar in server)
+        for kind in ("Relation", "Command"):
+            plugin = f"org.apache.spark.sql.connect.delta.Delta{kind}Plugin"
+            settings[f"spark.connect.extensions.{kind.lower()}.classes"] = plugin
+    with sparks.session(folder, connect, settings) as session:
         session.sql("CREATE TABLE s USING parquet AS SELECT 1L id, 2.0D amt, 'x' op, 7 extra")
         yield session
 
@@ -173,7 +181,6 @@ def test_streams_from_a_table_into_a_merge(table, store, tmp_path):
     ]
 
 
-@pytest.mark.classic
 def test_delta_python_api(delta, store):
     spark = delta.spark
     source = spark.table("s").withColumn("v", F.abs("amt"))
@@ -204,6 +211,21 @@ def test_delta_schema_evolution(delta, store):
         wanted(same, ON),
         wanted(same | {"more": "s.extra:T"}),
     ]
+
+
+def test_a_delta_tables_frames_are_exact_and_its_upkeep_is_no_gap(delta, store, tmp_path):
+    spark, by_name = delta.spark, delta_table(delta.spark)
+    folder = by_name.detail().select("location").first()[0]
+    by_path = type(by_name).forPath(spark, folder)
+    for table in (by_name, by_path.alias("x")):
+        table.toDF().selectExpr("-a v").write.json(str(tmp_path / "out"), "append")
+    by_name.optimize().executeCompaction()
+    assert type(by_name).isDeltaTable(spark, folder)
+    by_name.history(1).select("operationMetrics.numFiles").collect()
+    assert [edges(event) for event in writes(store)] == [wanted({"v": "t.a:T"})] * 2
+    taken = [event for event in sparks.delivered(store) if event.action == "read"]
+    assert sorted(made.column for event in taken for made in event.columns) == ["location", "numFiles"]
+    assert {made.origin for event in taken for made in event.columns} == {"columns"}
 
 
 def test_delta_by_path(spark, store, tmp_path):
@@ -379,9 +401,9 @@ if VERSION >= (4, 0):
         merge.whenMatched().update({"a": F.col("amt") * 2}).merge()
         assert [edges(event) for event in writes(store)] == [wanted({"a": "s.amt:T"}, ON)]
 
-    @pytest.mark.classic
     def test_deltas_other_writing_methods(delta, store, tmp_path):
         spark, tables = delta.spark, type(delta_table(delta.spark))
+        delta.sql("DELETE FROM t")
         delta_table(spark).restoreToVersion(0)
         delta_table(spark).clone(str(tmp_path / "copy"), isShallow=True)
         delta_table(spark).cloneAtVersion(0, "again", isShallow=True, replace=True)
@@ -389,13 +411,14 @@ if VERSION >= (4, 0):
         tables.replace(spark).tableName("again").addColumn("x", "int").execute()
         spark.sql("DROP TABLE again")
         assert summary(store) == [
-            "append DML t",
+            *["append DML t"] * 2,
             "create CTAS copy",
             "create CTAS again",
             "create again",
             "drop again",
         ]
         assert [edges(event) for event in writes(store)] == [
+            wanted({}),
             wanted(dict.fromkeys(("id", "a", "b"), "@unknown")),
             *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 2,
         ]

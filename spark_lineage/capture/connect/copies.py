@@ -10,7 +10,7 @@ from pyspark.sql.types import StructType
 
 from spark_lineage import naming
 from spark_lineage.capture import unnamed
-from spark_lineage.capture.connect import eager, reads, server, sessions, stand_ins
+from spark_lineage.capture.connect import delta_relations, eager, reads, server, sessions, stand_ins
 from spark_lineage.capture.connect.requests import Unreadable, relation_of
 from spark_lineage.capture.connect.stand_ins import PartOf, StandIn, TableFunction
 from spark_lineage.plan.tree import Node
@@ -108,6 +108,7 @@ class Copy:
 
     def _visit(self, relation: Any) -> list[Any]:
         """Give a relation its stand-in, if it needs one. Returns the relations to go on with."""
+        delta_relations.make_plain(relation)
         id = relation.common.plan_id if relation.HasField("common") else -1
         stand_in = self.stand_ins.get(id) or self._stand_in(relation)
         if stand_in is None:

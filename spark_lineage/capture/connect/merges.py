@@ -1,7 +1,7 @@
 """MERGE, UPDATE and DELETE on Spark Connect: each clause is explained as a query that is never run."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs
@@ -16,6 +16,13 @@ from spark_lineage.plan.values import Relation, UserCall, Value
 
 _Clause = tuple[list[list[str]], Any]
 """The columns or struct fields that a clause assigns, and a DataFrame that starts with their values."""
+
+
+class Action(NamedTuple):
+    """A clause that was given in Python. Its condition and values are Columns."""
+
+    condition: Any
+    assignments: dict[str, Any] | None  # None takes every column of the source
 
 
 def of_statement(
@@ -46,7 +53,6 @@ def of_statement(
 def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
     from pyspark.sql.connect.column import Column
     from pyspark.sql.connect.expressions import Expression
-    from pyspark.sql.connect.functions import lit
 
     class Sent(Expression):
         """The writer keeps its expressions only as it will send them."""
@@ -58,33 +64,58 @@ def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
         def to_plan(self, session: Any) -> Any:
             return self.message
 
-    spark = source.sparkSession
-    table = catalogs.of(spark).table(naming.split(writer._target_table))
-    target = spark.table(writer._target_table)
-    joined = target.join(source, writer._condition)
+    def action(sent: Any) -> Action:
+        sets = {a.key.expression_string.expression: Column(Sent(a.value)) for a in sent.assignments}
+        takes_all = sent.ActionType.Name(sent.action_type).endswith("STAR")
+        condition = Column(Sent(sent.condition)) if sent.HasField("condition") else None
+        return Action(condition, None if takes_all else sets)
 
-    def clauses(rows: Any, actions: list[Any]) -> Iterator[_Clause]:
-        for action in actions:
-            sets = {
-                a.key.expression_string.expression: Column(Sent(a.value)) for a in action.assignments
-            }
-            if action.ActionType.Name(action.action_type).endswith("STAR"):
-                sets = {name: source[name] for name in _shared(source, table)}
-            paths = _paths(sets, table)
-            values = [value.alias(path[0]) for path, value in zip(paths, sets.values(), strict=True)]
-            chosen = (
-                rows.filter(Column(Sent(action.condition))) if action.HasField("condition") else rows
-            )
-            yield paths, chosen.select(*values, lit(0))
+    spark, name = source.sparkSession, writer._target_table
+    groups = writer._matched_actions, writer._not_matched_actions, writer._not_matched_by_source_actions
+    actions = [list(map(action, group)) for group in groups]
+    table = catalogs.of(spark).table(naming.split(name))
+    return [_merge(table, spark.table(name), source, writer._condition, actions, call)]
 
-    found: list[_Clause] = [
-        ([], joined.select(lit(0))),
-        *clauses(joined, writer._matched_actions),
-        *clauses(source, writer._not_matched_actions),
-        *clauses(target, writer._not_matched_by_source_actions),
+
+def of_delta_builder(builder: Any, table: Dataset, target: Any, source: Any, call: UserCall) -> Change:
+    def action(given: Any) -> Action:
+        listed = getattr(given, "_assignments", ())
+        sets = {one._field._expr._unparsed_identifier: one._value for one in listed}
+        return Action(given._condition, None if "Star" in type(given).__name__ else sets)
+
+    groups = builder._matchedActions, builder._notMatchedActions, builder._notMatchedBySourceActions
+    actions = [list(map(action, group)) for group in groups]
+    return _merge(table, target, source, builder._condition, actions, call)
+
+
+def of_update(table: Dataset, rows: Any, action: Action, call: UserCall) -> Change:
+    """An UPDATE or, if it assigns nothing, a DELETE."""
+    return _change(table, [_clause(table, rows, None, action)], call)
+
+
+def _merge(
+    table: Dataset, target: Any, source: Any, on: Any, actions: list[list[Action]], call: UserCall
+) -> Change:
+    """`actions` are those for matched rows, for the source's other rows, and for the target's."""
+    joined = target.join(source, on)
+    clauses = [
+        _clause(table, rows, source, action)
+        for rows, group in zip((joined, source, target), actions, strict=True)
+        for action in group
     ]
     call.parents = [calls.adopted(source).call]
-    return [_change(table, found, call)]
+    return _change(table, [_clause(table, joined, source, Action(None, {})), *clauses], call)
+
+
+def _clause(table: Dataset, rows: Any, source: Any, action: Action) -> _Clause:
+    from pyspark.sql.connect.functions import lit
+
+    sets = action.assignments
+    sets = {name: source[name] for name in _shared(source, table)} if sets is None else sets
+    paths = _paths(sets, table)
+    values = [value.alias(path[0]) for path, value in zip(paths, sets.values(), strict=True)]
+    chosen = rows if action.condition is None else rows.filter(action.condition)
+    return paths, chosen.select(*values, lit(0))
 
 
 def _shared(source: Any, table: Dataset) -> list[str]:
