@@ -36,6 +36,18 @@ def parse(text: str) -> ast.Module:
         return ast.parse("")
 
 
+def imports_in(tree: ast.AST) -> list[tuple[int, str]]:
+    """Each name that may be of a module, after the number of dots before it."""
+    found = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            found += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = ("", *(alias.name for alias in node.names))
+            found += [(node.level, f"{node.module or ''}.{name}".strip(".")) for name in names]
+    return found
+
+
 def in_sql(text: str) -> list[Typed]:
     return _numbered(list(_inside(text, 1, None)))
 

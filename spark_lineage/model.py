@@ -100,6 +100,14 @@ class Action(StrEnum):
     END = "end"  # `value` is its Outcome, and `reason` the class of its exception
 
 
+class Found(StrEnum):
+    """All that a READ keeps of its result, in `value`. With it, a dry run takes the same branches."""
+
+    NOTHING = "nothing"  # no rows, or a count of 0
+    ZEROS = "zeros"  # one row of nulls and zeros
+    SOMETHING = "something"
+
+
 class Outcome(StrEnum):
     """Of a job. That of a run is the last in this list that any of its jobs has."""
 
@@ -240,6 +248,7 @@ class Call(NamedTuple):
     parents: tuple[int, ...] = ()  # the calls that made its input frames, all earlier in the list
     callers: tuple[CallSite, ...] = ()  # the user's lines that led to `site`, nearest first
     sql: str = ""  # the whole statement of `spark.sql`, masked
+    returned: tuple[Column, ...] = ()  # by a query that a database ran for it
 
 
 class Constant(NamedTuple):

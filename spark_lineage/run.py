@@ -5,6 +5,7 @@ import os
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary, WeakSet, ref
 
 from spark_lineage import job_names
-from spark_lineage.masking.policy import Keep
+from spark_lineage.masking.policy import Keep, Literal
 from spark_lineage.model import Event
 from spark_lineage.store import spool
 from spark_lineage.store.base import LineageStore
@@ -49,6 +50,7 @@ class Run:
     ambient: bool = False  # opened around a whole job, whose own sessions then belong to it
     thread: int = field(default_factory=threading.get_ident)  # that opened it
     streaming: bool = False  # a stream's batches, which may outlive the session that started it
+    digest: Callable[[Literal], int] | None = None  # of a masked literal, if its events stay in memory
     is_named: bool = True  # If not, the name of Spark's application may replace `job`.
     started: float = field(default_factory=time.time)
     start_mark: "Future[bool] | None" = None  # whether the store has taken it, once it has been offered

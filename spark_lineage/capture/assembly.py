@@ -52,6 +52,7 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     job = _job(run)._replace(
         written=written, sql_line=sql_line, constant=constant, data_name=data_names.of
     )
+    job = job._replace(digest=run.digest) if run.digest else job
     made = events.event(change, calls, job)
     _own.add(*_own.missing(made))
     made = made._replace(checkout=tuple(checkout.facts(files, code.digest).items()))

@@ -10,12 +10,13 @@ from spark_lineage.capture import calls, driver, frames, patching, provenance
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
-from spark_lineage.model import Action, Dataset
+from spark_lineage.model import Action, Dataset, Found
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import active_run
 
+_NUMBERS = (int, float, type(None))
 _NO_COLUMNS = {"count", "isEmpty"}
 _GIVES_NO_VALUES = {"show", "foreach", "foreachPartition", "isEmpty"}
 _SEVERAL = {"_MergeOperation", "_OrderedMerge", "_AsOfMerge", "_CrossMergeOperation", "_Concatenator"}
@@ -79,7 +80,8 @@ def take(call: Invocation) -> Generator[None, None, None]:
     if call.error:
         return
     if recording:
-        recording.succeeded(wait=False)
+        found = _found(call.operation, call.result)
+        recording.succeeded(lambda event: event._replace(value=found), wait=False)
     if is_rdd(call.result):
         _remember(call.result, (leave_as_rdd(call.result, frame),))
     elif call.operation in ("toPandas", "toArrow"):
@@ -87,6 +89,19 @@ def take(call: Invocation) -> Generator[None, None, None]:
         if generic := sys.modules.get("pandas.core.generic"):
             patching.patch(generic.NDFrame, "__finalize__", _passing_on)
     frame.after_running()
+
+
+def _found(operation: str, result: Any) -> str:
+    if operation in _NO_COLUMNS:
+        return Found.SOMETHING if bool(result) == (operation == "count") else Found.NOTHING
+    if operation not in ("collect", "tail", "toPandas", "toArrow"):
+        return ""
+    is_zeros = (
+        isinstance(result, list)
+        and len(result) == 1
+        and all(type(v) in _NUMBERS and not v for v in result[0])
+    )
+    return Found.ZEROS if is_zeros else Found.SOMETHING if len(result) else Found.NOTHING
 
 
 def _passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:

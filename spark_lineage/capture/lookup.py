@@ -13,6 +13,9 @@ from spark_lineage.plan.effects import Storage
 class Lookup(ABC):
     """`parts` is always a table's name as typed."""
 
+    shows_commands = True
+    """Whether the result of a SQL command has its plan. If not, its text must be taken apart."""
+
     @abstractmethod
     def session_id(self) -> str: ...
 

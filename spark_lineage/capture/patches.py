@@ -35,6 +35,7 @@ _MODULES = (
 _MAKES_FRAMES = re.compile(r"DataFrame\b|GroupedData|CogroupedOps|\bRDD")
 _TAKES_ROWS = {"collect", "tail", "toPandas", "toArrow", "toLocalIterator", "show", "count", "isEmpty"}
 _TAKES_ROWS |= {"rdd", "foreach", "foreachPartition", "approxQuantile", "corr", "cov"}
+READS_LINES = ("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile")
 _SETTERS = {"option", "options", "format", "mode", "outputMode", "partitionBy", "foreach"}
 # `transform` only calls the user's function, and the others only call tracked methods.
 _LEFT_ALONE = {"transform", "head", "first", "take", "pandas_api", "to_pandas_on_spark", "to_koalas"}
@@ -179,7 +180,7 @@ def _patch_delta(module: ModuleType) -> None:
 
 def _patch_context(module: ModuleType) -> None:
     patch(module.SparkContext, "stop", _forgetting)
-    for name in ("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile"):
+    for name in READS_LINES:
         patch(module.SparkContext, name, _hooked(f"sparkContext.{name}", feedback.read_as_rdd))
 
 

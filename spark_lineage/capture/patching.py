@@ -13,6 +13,13 @@ _patched: dict[tuple[Any, str], tuple[Any, Any]] = {}  # what was there, and wha
 def patch(owner: Any, name: str, *wraps: Wrap) -> None:
     if (owner, name) in _patched:
         return
+    new = wrapped(owner, name, *wraps)
+    _patched[owner, name] = vars(owner).get(name), new
+    setattr(owner, name, new)
+
+
+def wrapped(owner: Any, name: str, *wraps: Wrap) -> Any:
+    """A method or property, with the innermost wrapper first."""
     original = inspect.getattr_static(owner, name)
     new = _getter(original) or original
     for wrap in wraps:
@@ -20,8 +27,7 @@ def patch(owner: Any, name: str, *wraps: Wrap) -> None:
     if _getter(original):
         new = type(original)(new)
         getattr(new, "__set_name__", lambda *_: None)(owner, name)
-    _patched[owner, name] = vars(owner).get(name), new
-    setattr(owner, name, new)
+    return new
 
 
 def undo() -> None:

@@ -19,11 +19,21 @@ from spark_lineage.store import spool
 
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
 _OPENLINEAGE += ["rootParentJobNamespace", "rootParentJobName", "rootParentRunId"]
+# A dry run needs these of the cluster's settings.
+_ANALYSIS = [
+    "ansi.enabled",
+    "caseSensitive",
+    "defaultCatalog",
+    "extensions",
+    "sources.default",
+    "storeAssignmentPolicy",
+]
 _SETTINGS = {
     "app": "spark.app.name",
     "app_id": "spark.app.id",
     "warehouse": "spark.sql.warehouse.dir",
     "metastore": "spark.hadoop.hive.metastore.uris",
+    **{f"spark.sql.{key}": f"spark.sql.{key}" for key in _ANALYSIS},
     **{f"spark.openlineage.{key}": f"spark.openlineage.{key}" for key in _OPENLINEAGE},
 }
 _URLS = {"warehouse", "metastore"}

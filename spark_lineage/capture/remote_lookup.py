@@ -25,6 +25,8 @@ class _Description(NamedTuple):
 class RemoteLookup(Lookup):
     """It has each table described once, so make a new one to see a later state."""
 
+    shows_commands = False
+
     def __init__(self, spark: Any) -> None:
         self._spark = spark
         self._descriptions: dict[tuple[str, ...], _Description] = {}

@@ -65,7 +65,9 @@ class UserSite:
     def reached_from(self) -> tuple[CallSite, ...]:
         """A comprehension's frame is on the line of the frame around it, and is not listed twice."""
         places = {(site.code.co_filename, site.line): site for site in (self, *self.callers)}
-        return tuple(site.place for site in itertools.islice(places.values(), 1, MAX_CALLERS + 1))
+        _, *callers = places.values()
+        del callers[MAX_CALLERS - 1 : -1]  # The outermost shows which script was run.
+        return tuple(site.place for site in callers)
 
     @cached_property
     def sources(self) -> tuple[Source, ...]:

@@ -86,15 +86,7 @@ class Source:
 
     @cached_property
     def imports(self) -> list[tuple[int, str]]:
-        """Each name that may be of a module, after the number of dots before it."""
-        found = []
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Import):
-                found += [(0, alias.name) for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                names = ("", *(alias.name for alias in node.names))
-                found += [(node.level, f"{node.module or ''}.{name}".strip(".")) for name in names]
-        return found
+        return constants.imports_in(self.tree)
 
     @cached_property
     def fingerprints(self) -> list[bytes]:

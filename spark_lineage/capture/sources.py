@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from spark_lineage import connectors, naming
 from spark_lineage.capture import schemas
@@ -35,7 +36,7 @@ def read(
     if isinstance(found, connectors.Query):
         from spark_lineage.plan import jdbc  # sqlglot is slow to import
 
-        return jdbc.plan(found, output, columns)
+        return replace(jdbc.plan(found, output, columns), returned=columns)
     nodes = [Node("Read", output=output, dataset=dataset._replace(columns=columns)) for dataset in found]
     return nodes[0] if len(nodes) == 1 else Node("Union", nodes, output=output)
 

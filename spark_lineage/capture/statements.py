@@ -48,7 +48,7 @@ def sql(call: Invocation) -> Generator[None, None, None]:
             return
         if verb == "drop" and records_ddl:
             changes = _dropping_a_schema(statement)
-        if catalogs.is_remote(spark) and not (only_reads or changes):
+        if not (only_reads or changes or catalogs.of(spark).shows_commands):
             from spark_lineage.capture.connect.statements import RemoteCommand
 
             changes = RemoteCommand(statement, user_call, parents, is_tracked, records_ddl).changes

@@ -19,6 +19,7 @@ _COMMANDS = {
     **dict.fromkeys(("vacuum", "expire", "compact", "reindex"), "upkeep"),
     "mapping": "mapping",
     "mcp": "assistants",
+    "plan": "plan",
     "run": "launcher",
     "openlineage": "replay",
 }

@@ -21,20 +21,21 @@ Callback = Callable[..., Any]
 _STORE = "SPARK_LINEAGE_STORE"
 
 
-def _open_store(url: str | None) -> FileStore:
+def _open_store(url: str | None, delivers: bool) -> FileStore:
     if not url:
         raise Mistake(f"no store is given: pass --store, or set {_STORE}")
     try:
         store = FileStore(url)
     except ValueError as error:
         raise Mistake(str(error)) from None
-    spool.deliver(store)
+    if delivers:
+        spool.deliver(store)
     if not store.folder.exists():
         raise Mistake(f"there is no store at {store.folder.name}")
     return store
 
 
-def with_store(command: Callback, *, required: bool = True) -> Callback:
+def with_store(command: Callback, *, required: bool = True, delivers: bool = True) -> Callback:
     """Passes `store` as a FileStore, and turns what a user can get wrong into one line."""
 
     @click.option("-s", "--store", envvar=_STORE, help=f"A folder or URL [{_STORE}].")
@@ -43,7 +44,7 @@ def with_store(command: Callback, *, required: bool = True) -> Callback:
         if isinstance(sys.stdout, io.TextIOWrapper):  # The same bytes in every locale and system.
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         try:
-            command(store=_open_store(store) if store or required else None, **arguments)
+            command(store=_open_store(store, delivers) if store or required else None, **arguments)
         except BrokenPipeError:
             raise  # click ends quietly
         except sqlite3.DatabaseError as error:

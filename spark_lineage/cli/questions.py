@@ -1,6 +1,5 @@
 """The commands for the questions."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
@@ -12,7 +11,7 @@ import click
 from spark_lineage.api import questions
 from spark_lineage.api.reports import diff
 from spark_lineage.cli.options import Callback, formats, time_option, with_index, with_store
-from spark_lineage.cli.render import job_of, leave, place, show, table
+from spark_lineage.cli.render import job_of, leave, markdown_code, place, show, table
 from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference
 from spark_lineage.query.answer import Answer
@@ -76,7 +75,7 @@ def impact_(index: Index, name: str, format: str) -> None:
         cells = (
             (
                 r.distance,
-                _name(r),
+                name_of(r),
                 r.why,
                 r.via,
                 r.status,
@@ -152,7 +151,7 @@ def diff_(
     leave(finding=any(one.change != UNTOLD for one in changes), doubt=bool(changes or changes.doubts))
 
 
-def _name(row: Any) -> str:
+def name_of(row: Any) -> str:
     path = row.column, *getattr(row, "path", ())
     return column_name(row.dataset, path) if row.column else f"{row.dataset} (rows)"
 
@@ -163,7 +162,7 @@ def _reasons(rows: list[Reason]) -> Iterator[str]:
     ):
         first, *_ = steps = list(group)
         origin = "" if first.origin in ("columns", "rows") else f"{first.origin}, "
-        name = f"{first.dataset} (rows)" if first.origin == "rows" else _name(first)
+        name = f"{first.dataset} (rows)" if first.origin == "rows" else name_of(first)
         yield f"{name}  [{origin}job {job_of(first)}]"
         for step in steps:
             formula = " = ".join(filter(None, [step.step, step.expression]))
@@ -179,7 +178,7 @@ def _reasons(rows: list[Reason]) -> Iterator[str]:
 
 def _places(rows: list[Tagged]) -> Iterator[str]:
     cells = (
-        (r.tag, _name(r), r.state, r.distance, r.origin, r.status, job_of(r), place(r), r.note)
+        (r.tag, name_of(r), r.state, r.distance, r.origin, r.status, job_of(r), place(r), r.note)
         for r in rows
     )
     return table(
@@ -187,15 +186,15 @@ def _places(rows: list[Tagged]) -> Iterator[str]:
     )
 
 
-def _subject(change: Difference) -> str:
+def subject_of(change: Any) -> str:
     if change.column or change.what == "dataset":
         return column_name(change.dataset, (change.column,) if change.column else ())
     return f"{change.dataset} (rows)"
 
 
-def _downstream(change: Difference) -> list[str]:
-    more = len(change.downstream) - _DOWNSTREAM_SHOWN
-    return [*change.downstream[:_DOWNSTREAM_SHOWN], *[f"and {more} more"] * (more > 0)]
+def downstream_of(change: Any, most: int = _DOWNSTREAM_SHOWN) -> list[str]:
+    more = len(change.downstream) - most
+    return [*change.downstream[:most], *[f"and {more} more"] * (more > 0)]
 
 
 def _history(rows: Answer[Blame]) -> Iterator[str]:
@@ -212,7 +211,7 @@ def _history(rows: Answer[Blame]) -> Iterator[str]:
             )
         )
         for row in changes:
-            yield f"    {row.what}: {_name(row)}  {place(row)}".rstrip()
+            yield f"    {row.what}: {name_of(row)}  {place(row)}".rstrip()
             yield from _sides(row.what, [row.before], [row.after], "      ")
             yield from [f"      | {row.code}"] * bool(row.code)
 
@@ -234,22 +233,29 @@ def _changes(changes: Answer[Difference]) -> Iterator[str]:
             else "No lineage changed."
         )
     for change in changes:
-        yield f"{change.change} {change.what}: {_subject(change)}  {place(change)}".rstrip()
-        yield from _sides(change.change, change.before, change.after, "  ")
-        if change.downstream:
-            yield f"  downstream: {', '.join(_downstream(change))}"
+        yield from difference_lines(change)
+
+
+def difference_lines(change: Any) -> Iterator[str]:
+    yield f"{change.change} {change.what}: {subject_of(change)}  {place(change)}".rstrip()
+    yield from _sides(change.change, change.before, change.after, "  ")
+    if change.downstream:
+        yield f"  downstream: {', '.join(downstream_of(change))}"
 
 
 def _markdown(changes: Answer[Difference]) -> Iterator[str]:
-    def code(*items: str) -> str:
-        escape = partial(re.sub, r"[^\w .,:/()=+-]|\b_|_\b", lambda found: f"&#{ord(found[0])};")
-        return "<br>".join(f"<code>{escape(item)}</code>" for item in items if item)
-
+    code = markdown_code
     yield f"### Lineage: {len(changes) or 'no'} change{'s' * (len(changes) != 1)}"
     if changes:
         yield from ("", "| Change | Of | Before | After | Downstream | Line |", "|---" * 6 + "|")
     for c in changes:
-        cells = code(_subject(c)), code(*c.before), code(*c.after), code(*_downstream(c)), code(place(c))
+        cells = (
+            code(subject_of(c)),
+            code(*c.before),
+            code(*c.after),
+            code(*downstream_of(c)),
+            code(place(c)),
+        )
         yield f"| {c.change} {c.what} | {' | '.join(cells)} |"
     for doubt in changes.doubts:
         yield from ("", code(doubt))

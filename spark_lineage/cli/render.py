@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
@@ -64,6 +65,12 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
 
 def job_of(row: Any) -> str:
     return f"{row.job} ({row.tool})" if row.tool else row.job or ""
+
+
+def markdown_code(*items: str) -> str:
+    """One to a line. They stay text, also in a table."""
+    escape = partial(re.sub, r"[^\w .,:/()=+-]|\b_|_\b", lambda found: f"&#{ord(found[0])};")
+    return "<br>".join(f"<code>{escape(item)}</code>" for item in items if item)
 
 
 def place(row: Any) -> str:

@@ -5,14 +5,13 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from spark_lineage.errors import ArgumentError
-from spark_lineage.git import Checkout
 from spark_lineage.index.records import Use
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Event, Origin
 from spark_lineage.output.definitions import downstream_in, from_report
 from spark_lineage.output.document import Json, document
 from spark_lineage.query.answer import Answer, on_masks
-from spark_lineage.query.changes import CHANGED, Comparison
+from spark_lineage.query.changes import CHANGED, Comparison, Texts
 from spark_lineage.query.definitions import Definition, Definitions, Rename, from_events
 from spark_lineage.query.flow import Flow
 from spark_lineage.query.names import ColumnName, column_name, some
@@ -32,7 +31,7 @@ class Difference(NamedTuple):
 
 
 def differences(
-    old: "Stored | Saved", new: "Stored | Saved", paths: Mapping[str, str], checkout: Checkout
+    old: "Stored | Saved", new: "Stored | Saved", paths: Mapping[str, str], checkout: Texts
 ) -> Answer[Difference]:
     """See `spl.diff`."""
     stored = [side for side in (old, new) if isinstance(side, Stored)]

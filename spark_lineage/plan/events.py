@@ -107,7 +107,15 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
         parents = tuple(call_at[parent] for parent in call.parents)
         arguments = masked.arguments(call, made.get(call, []))
         place, callers = (call.site.place, call.site.reached_from) if call.site else (None, ())
-        return Call(call.operation, arguments, place, parents, callers, masked.statement(call))
+        return Call(
+            call.operation,
+            arguments,
+            place,
+            parents,
+            callers,
+            masked.statement(call),
+            names.columns(call.returned),
+        )
 
     tags = {name: value.tags for name, value in change.columns if value.tags}
     tagged = (with_tags(c, tags[c.name]) if c.name in tags else c for c in change.target.columns)

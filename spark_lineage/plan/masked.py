@@ -43,6 +43,8 @@ class Job(NamedTuple):
     constant: Callable[[Literal, UserCall, str, int], Constant | None] = lambda *_: None
     # The name of data that a call makes on the driver, given its columns.
     data_name: Callable[[UserCall, Sequence[str]], str | None] = lambda call, columns: None
+    # In a dry run, what stands for a masked literal's rank. It is 0 for one that is not to be compared.
+    digest: Callable[[Literal], int] = lambda literal: 0
 
 
 class ColumnArgument:
@@ -117,7 +119,10 @@ class Masked:
             is_hidden, provenance = literal in hidden, self._provenance(literal, formula.call)
             text = literal.sql(False) if is_hidden else self.string(literal.sql(True))
             is_typed = provenance in (Provenance.TYPED, Provenance.SECRET)
-            if is_typed and (typed := self._job.constant(literal, formula.call, file, line)):
+            typed = self._job.constant(literal, formula.call, file, line) if is_typed else None
+            if is_hidden and (digest := self._job.digest(literal)):
+                found.append((typed or Constant("", ""))._replace(text=text, source="code", rank=digest))
+            elif typed:
                 if is_hidden or (typed.file, typed.line) != (file, line):
                     found.append(typed._replace(text=text, rank=typed.rank * is_hidden))
             elif is_hidden or literal.value not in (0, 1):

@@ -52,6 +52,7 @@ class Evaluation(Steps):
     def run(self, root: Node) -> Relation:
         for node in bottom_up([root], Node.inputs):
             self.call = node.call or self.call
+            self.call.returned = node.returned or self.call.returned
             inputs = [self.plans[child] for child in node.children]
             rule = _RULES.get(node.kind) or (_opaque if OPAQUE.fullmatch(node.kind) else _unknown)
             self.plans[node] = node.relation or rule(self, node, inputs)

@@ -42,6 +42,7 @@ class Node:
     relation: Relation | None = None  # its lineage, if that is known already
     call: UserCall | None = None  # the call that added it, where one tree spans several
     note: str = ""  # why it is opaque or unknown
+    returned: tuple[Column, ...] = ()  # by the query of a database that it stands for
     name: str = ""  # a subquery's alias, a join's type as Catalyst prints it, or ALL for a set operation
 
     def inputs(self) -> list["Node"]:

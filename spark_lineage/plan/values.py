@@ -114,6 +114,7 @@ class UserCall:
     strings: Collection[str] = ()  # the literals in its plan, for when that cannot be read
     driver: Driver | None = None  # set once its run has something there
     columns: Sequence[object] = ()  # what `select` was given, while we may have to ask for their text
+    returned: tuple[Column, ...] = ()  # see `Call.returned`
     named: dict[tuple[str, Path], None] = field(default_factory=dict)  # datasets, with a column's path
     # The newest write from it to each target, with its Run.
     writes: dict[str, tuple[Event, Any]] = field(default_factory=dict)

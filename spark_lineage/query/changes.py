@@ -1,11 +1,11 @@
 """How two definitions of a column differ, and on which line. Masked literals are compared too."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from spark_lineage.git import Checkout
+from spark_lineage.constants import Typed
 from spark_lineage.masking import policy
 from spark_lineage.masking.policy import Literal
 from spark_lineage.model import MASK, Constant
@@ -15,6 +15,12 @@ from spark_lineage.query.names import some
 CHANGED, UNTOLD = "changed", "could not tell"
 
 _MASKED = re.compile(rf"'{re.escape(MASK)}'|{re.escape(MASK)}")
+
+
+class Texts(Protocol):
+    """The code that ran, such as a `Checkout`."""
+
+    def constants(self, commit: str, file: str, /) -> Mapping[tuple[int, int], Typed]: ...
 
 
 class Revealed(str):
@@ -32,7 +38,7 @@ class Change(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: Texts) -> None:
         self._checkout = checkout
         self._uncompared: dict[Place, None] = {}
 

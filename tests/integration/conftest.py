@@ -5,9 +5,10 @@ import pytest
 from tests.integration.kafka import kafka
 from tests.integration.marquez import marquez
 from tests.integration.postgres import postgres
+from tests.integration.s3 import s3
 from tests.integration.venvs import ROOT, uv
 
-__all__ = ["kafka", "marquez", "postgres"]
+__all__ = ["kafka", "marquez", "postgres", "s3"]
 
 
 @pytest.fixture(scope="session")

@@ -7,12 +7,11 @@ import subprocess
 import sys
 import uuid
 
-import fsspec
 import pytest
 
 import spark_lineage as spl
 from spark_lineage.store.testing import StoreSuite, copy, sources
-from tests.integration.servers import HOST, QUICK_JVM, free_port, listening, serving
+from tests.integration.servers import HOST, QUICK_JVM, free_port, serving
 from tests.jars import jars
 from tests.stress import stress
 
@@ -38,24 +37,6 @@ public class Cluster {
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path))
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    """The root URL and the storage options."""
-    port, log = free_port(), tmp_path_factory.mktemp("s3") / "log"
-    command = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)]
-    options = {
-        "key": "test-key",
-        "secret": "test-secret",
-        "endpoint_url": f"http://{HOST}:{port}",
-        "client_kwargs": {"region_name": "us-west-2"},
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        with serving(command, log, lambda: listening(port)):
-            fsspec.filesystem("s3", **options).mkdir("lineage")
-            yield "s3://lineage", options
 
 
 @pytest.fixture(scope="module")

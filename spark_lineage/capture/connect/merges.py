@@ -1,6 +1,7 @@
 """MERGE, UPDATE and DELETE on Spark Connect: each clause is explained as a query that is never run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from spark_lineage import naming
@@ -32,6 +33,11 @@ def of_statement(
     if not statement.is_complete or lookup.is_temporary(part.table):
         raise Unrecognized
     table = lookup.table(part.table)
+    return change_of(table, clauses_of(statement, part, table), call, views)
+
+
+def clauses_of(statement: SqlCall, part: Modification, table: Dataset) -> Iterator[_Clause]:
+    """Those of a MERGE come after one for its ON."""
     joined = f"{part.target} JOIN {part.source} ON {part.on}"
     rows = {Rows.TARGET: part.target, Rows.SOURCE: part.source, Rows.MATCHED: joined}
 
@@ -47,7 +53,7 @@ def of_statement(
         return paths, statement.dataframe(f"{part.ctes} SELECT {values}0 FROM {rows[when.rows]}{where}")
 
     whens = [When(Rows.MATCHED, "", {}), *part.clauses] if part.source else part.clauses
-    return _change(table, map(clause, whens), call, views)
+    return map(clause, whens)
 
 
 def of_writer(writer: Any, source: Any, call: UserCall) -> list[Change]:
@@ -90,7 +96,7 @@ def of_delta_builder(builder: Any, table: Dataset, target: Any, source: Any, cal
 
 def of_update(table: Dataset, rows: Any, action: Action, call: UserCall) -> Change:
     """An UPDATE or, if it assigns nothing, a DELETE."""
-    return _change(table, [_clause(table, rows, None, action)], call)
+    return change_of(table, [clause_of(table, rows, None, action)], call)
 
 
 def _merge(
@@ -99,17 +105,16 @@ def _merge(
     """`actions` are those for matched rows, for the source's other rows, and for the target's."""
     joined = target.join(source, on)
     clauses = [
-        _clause(table, rows, source, action)
+        clause_of(table, rows, source, action)
         for rows, group in zip((joined, source, target), actions, strict=True)
         for action in group
     ]
     call.parents = [calls.adopted(source).call]
-    return _change(table, [_clause(table, joined, source, Action(None, {})), *clauses], call)
+    return change_of(table, [clause_of(table, joined, source, Action(None, {})), *clauses], call)
 
 
-def _clause(table: Dataset, rows: Any, source: Any, action: Action) -> _Clause:
-    from pyspark.sql.connect.functions import lit
-
+def clause_of(table: Dataset, rows: Any, source: Any, action: Action) -> _Clause:
+    lit = import_module(f"pyspark.sql{'.connect' * catalogs.is_remote(rows)}.functions").lit
     sets = action.assignments
     sets = {name: source[name] for name in _shared(source, table)} if sets is None else sets
     paths = _paths(sets, table)
@@ -133,13 +138,13 @@ def _paths(assigned: Iterable[str], table: Dataset) -> list[list[str]]:
     ]
 
 
-def _change(
+def change_of(
     table: Dataset, clauses: Iterable[_Clause], call: UserCall, views: tuple[Frame, ...] = ()
 ) -> Change:
     scope, parents = Relation(), list(call.parents)
     assigned: list[tuple[list[str], Value]] = []
     for paths, df in clauses:
-        frame = calls.attach(df, call, views)
+        frame = calls.frame_of(df) or calls.attach(df, call, views)
         scope.absorb(relation := frame.resolve())
         parents += call.parents
         assigned += zip(paths, (relation[column.id] for column in frame.output), strict=False)

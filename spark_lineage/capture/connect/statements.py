@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, views, worker
+from spark_lineage.capture import calls, catalogs, views, worker
 from spark_lineage.capture.connect import merges, syntax, temp_views
 from spark_lineage.capture.connect.syntax import Alteration, Definition, Insertion, Modification
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.remote_lookup import RemoteLookup
 from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.model import Action, Column, Dataset, Domain
 from spark_lineage.plan import commands, effects
@@ -93,7 +92,7 @@ class RemoteCommand:
 
     def _insertion(self, part: Insertion) -> tuple[Dataset, Effect]:
         """Where an INSERT writes, and what it does there."""
-        lookup, mode = RemoteLookup(self._spark), part.mode
+        lookup, mode = catalogs.of(self._spark), part.mode
         if part.table:
             if lookup.is_temporary(part.table):
                 raise Unrecognized  # The server does not say which table is behind the view.
@@ -110,12 +109,12 @@ class RemoteCommand:
         if not part.table:
             target = target._replace(columns=query.columns)
         elif len(query.columns) > len(set(_into(part, target, query)).intersection(target.columns)):
-            target = RemoteLookup(self._spark).table(part.table)  # The statement has added columns.
+            target = catalogs.of(self._spark).table(part.table)  # The statement has added columns.
         yield _written(effect, target, query, _into(part, target, query))
 
     def _defined(self, part: Definition) -> Iterator[Change]:
         """A table or view without a query, or whose query we do not follow."""
-        lookup = RemoteLookup(self._spark)
+        lookup = catalogs.of(self._spark)
         if part.is_temporary:
             views.define(self._spark, part.name[-1], None, _is_global(part.name))
         elif part.clone_of and self.records_lineage:
@@ -125,7 +124,7 @@ class RemoteCommand:
             yield Change(Action.CREATE, lookup.table(part.name))
 
     def _filled(self, part: Definition, asked: Future[Frame], is_view: bool) -> Iterator[Change]:
-        lookup = RemoteLookup(self._spark)
+        lookup = catalogs.of(self._spark)
         if is_view or (part.mode is Mode.OVERWRITE and lookup.is_temporary(part.name)):
             # Forgotten first: if the new query cannot be read, the old one must not stand for it.
             views.define(self._spark, part.name[-1], None, _is_global(part.name))
@@ -137,7 +136,7 @@ class RemoteCommand:
 
     def _before(self, part: Alteration, is_view: bool) -> Dataset | None:
         """What is about to be altered. None for a temporary view."""
-        lookup = RemoteLookup(self._spark)
+        lookup = catalogs.of(self._spark)
         # Describing what is not there, as before a DROP ... IF EXISTS, would log an error.
         may_be_view = len(part.name) > 1 or self._spark.catalog.tableExists(naming.join(part.name))
         if is_view or (may_be_view and lookup.is_temporary(part.name)):
@@ -145,7 +144,7 @@ class RemoteCommand:
         return lookup.table(part.name) if part.keeps_columns else lookup.by_name(part.name, part.domain)
 
     def _altered(self, part: Alteration, asked: Future[Dataset | None]) -> Iterator[Change]:
-        lookup, before = RemoteLookup(self._spark), asked.result()
+        lookup, before = catalogs.of(self._spark), asked.result()
         if before is None and part.action is Action.RENAME:
             views.rename(self._spark, part.name[-1], part.new_name[-1], _is_global(part.name))
             temp_views.note_rename(self._spark, part.name[-1], part.new_name[-1])

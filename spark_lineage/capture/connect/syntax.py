@@ -171,12 +171,14 @@ def _alteration(name: list[str], domain: Domain, rest: Tokens) -> Alteration:
         return Alteration(Action.RENAME_COLUMN, name, domain, [column], after[1:].name()[0])
     if verb not in ("add", "drop", "replace"):
         raise Unrecognized
-    columns = [one.name()[0] for one in _columns(listed.group()[0] if listed.word(0) == "(" else listed)]
+    columns = [
+        one.name()[0] for one in column_list(listed.group()[0] if listed.word(0) == "(" else listed)
+    ]
     action = Action.ADD_COLUMN if verb == "add" else Action.DROP_COLUMN
     return Alteration(action, name, domain, columns, keeps_columns=verb == "replace")
 
 
-def _columns(listed: Tokens) -> list[Tokens]:
+def column_list(listed: Tokens) -> list[Tokens]:
     """A comma inside `STRUCT<...>` or `MAP<...>` does not start a column."""
     found, depth = [], 0
     for item in listed.split():

@@ -1,0 +1,98 @@
+"""What differs between the events of the two sides, and whom that would hurt."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from spark_lineage.dryrun.trees import BASE, HEAD, Trees
+from spark_lineage.errors import NotFoundError
+from spark_lineage.index.records import fields
+from spark_lineage.index.snapshot import Index
+from spark_lineage.model import Column, Path
+from spark_lineage.output.diff import Difference, Stored, differences
+from spark_lineage.query.answer import Answer
+from spark_lineage.query.names import candidates
+from spark_lineage.query.tags import Tagged, leaks, places
+from spark_lineage.query.unused import Readers, uses_of
+
+BREAKING, RECOMPUTED, ADDITIVE = SEVERITIES = "breaking", "recomputed", "additive"
+
+
+class PlannedChange(NamedTuple):
+    """A row of `diff`, and how much it matters."""
+
+    change: str
+    what: str
+    dataset: str
+    column: str | None
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    downstream: tuple[str, ...]
+    file: str | None
+    line: int | None
+    severity: str  # one of the SEVERITIES
+    needed_by: tuple[str, ...]  # the recorded readers outside the repository that would lose it
+
+
+def changes(
+    store: Index, base: Index, head: Index, trees: Trees, own_jobs: set[str]
+) -> Answer[PlannedChange]:
+    found = differences(Stored(base, BASE), Stored(head, HEAD), {}, trees)
+    rows = (PlannedChange(*row, _severity(row), _needed_by(store, head, row, own_jobs)) for row in found)
+    return Answer(sorted(rows, key=lambda row: SEVERITIES.index(row.severity)), found.doubts)
+
+
+def _severity(row: Difference) -> str:
+    if row.change == "removed" or row.what == "type":
+        return BREAKING
+    return ADDITIVE if row.change == "added" else RECOMPUTED
+
+
+def _needed_by(store: Index, head: Index, row: Difference, own_jobs: set[str]) -> tuple[str, ...]:
+    if _severity(row) != BREAKING or not store.at(row.dataset).content.exists:
+        return ()
+    content = head.last(row.dataset).content
+    left = _paths(content.columns.get(content.key(row.column or ""))) if row.what == "type" else set()
+
+    def is_lost(column: str | None, path: Path) -> bool:
+        if not row.column or not column:
+            return row.change == "removed"
+        return column.lower() == row.column.lower() and tuple(map(str.lower, path)) not in left
+
+    uses = uses_of(store, row.dataset, Readers(glances=False))
+    return tuple(
+        sorted({use.job for use in uses if use.job not in own_jobs and is_lost(use.column, use.path)})
+    )
+
+
+def _paths(column: Column | None) -> set[Path]:
+    return {tuple(map(str.lower, path[1:])) for path, _ in fields([column] if column else [])}
+
+
+def new_leaks(
+    store: Index, base: Index, head: Index, allow: dict[str, list[str]], changed: Answer[PlannedChange]
+) -> list[Tagged]:
+    """An approval may lapse on both sides, so a changed column is compared with the store alone."""
+    edited = {(row.dataset, row.column) for row in changed}
+    found = []
+    for tag in sorted({row.tag for row in places(head, None) if not row.distance}):
+        known = {_key(row) for row in _leaks(store, tag, allow)}
+        known |= {
+            _key(row) for row in _leaks(base, tag, allow) if (row.dataset, row.column) not in edited
+        }
+        found += [row for row in _leaks(head, tag, allow) if _key(row) not in known]
+    return found
+
+
+def _key(row: Tagged) -> tuple[object, ...]:
+    return row.dataset, row.column, row.path, row.state
+
+
+def _leaks(index: Index, tag: str, allow: dict[str, list[str]]) -> Iterator[Tagged]:
+    """The change may bring the first column with a tag, or the first dataset of an allowed name."""
+    with suppress(NotFoundError):
+        yield from leaks(index, tag, [name for name in allow.get(tag, ()) if _is_known(index, name)])
+
+
+def _is_known(index: Index, name: str) -> bool:
+    return "*" in name or name.startswith("memory:") or bool(candidates(index, name))

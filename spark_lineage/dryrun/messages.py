@@ -1,0 +1,84 @@
+"""What the command and the process of a job tell each other."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from spark_lineage.model import Column, Dataset
+
+MADE_UP = "made_up"
+"""The value of each string in a row that we make up."""
+
+Line = tuple[str, int]
+"""A file, relative to the repository, and a line of it."""
+
+
+class Command(NamedTuple):
+    target: str  # a script, a module or an installed command
+    arguments: tuple[str, ...] = ()
+    is_module: bool = False
+    settings: tuple[tuple[str, str], ...] = ()  # that `spark-submit` is given
+
+
+class Gateway(NamedTuple):
+    """Of the JVM that all jobs share."""
+
+    port: int
+    secret: str
+
+
+class Habits(NamedTuple):
+    """What the store knows of a job's surroundings and data."""
+
+    settings: Mapping[str, str] = {}
+    catalog: str = ""  # the current one, when it starts
+    pivoted: tuple[str, ...] = ()  # the columns that its pivots made
+    found: Mapping[str, Sequence[str]] = {}  # by each function's questions about data, in their order
+    queries: tuple[tuple[Column, ...], ...] = ()  # what each query that a database ran for it returned
+
+
+class Answers(NamedTuple):
+    """What a try's questions about data get: by default, no rows."""
+
+    as_recorded: bool = False  # a made-up row wherever the real run got any
+    flipped: frozenset[int] = frozenset()  # the questions, by their order, that get the opposite
+
+
+class Request(NamedTuple):
+    job: str  # as its events are to name it
+    side: str  # the run id of those events
+    command: Command
+    tree: str  # the folder that holds this side's code
+    repository: str
+    scratch: str
+    gateway: Gateway
+    habits: Habits
+    answers: Answers
+    is_verbose: bool
+
+
+class Stored(NamedTuple):
+    """A dataset, as the jobs so far would have left it."""
+
+    dataset: Dataset
+    as_read: tuple[Column, ...] = ()  # by this job, the last time that it really ran
+    written_then: tuple[Column, ...] = ()  # the dataset's columns at that time
+    partitions: tuple[str, ...] = ()
+    is_gone: bool = False  # A job of this plan has dropped it.
+    fault: str = ""  # why it cannot be read: a view may have lost a column
+
+
+class Problem(NamedTuple):
+    reason: str
+    line: Line | None = None
+    is_certain: bool = False  # The job would fail with its real data and in its real place too.
+    is_final: bool = False  # No other answers would get it further.
+
+
+class Report(NamedTuple):
+    """How one try went."""
+
+    problem: Problem | None = None
+    progress: int = 0  # how many different lines ran, and calls to Spark were made
+    questions: int = 0  # how many places asked for data
+    skipped: frozenset[Line] = frozenset()  # statements of the functions that ran, which did not
+    files: frozenset[str] = frozenset()  # of the repository, that it opened

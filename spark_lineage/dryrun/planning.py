@@ -1,0 +1,222 @@
+"""Trying the jobs that a change concerns, in order, on both sides."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+from spark_lineage.dryrun import findings, settings
+from spark_lineage.dryrun.findings import PlannedChange
+from spark_lineage.dryrun.jobs import Job, datasets_of, is_edited, jobs_of, may_be_edited
+from spark_lineage.dryrun.messages import Answers
+from spark_lineage.dryrun.runner import Runner
+from spark_lineage.dryrun.side import Side
+from spark_lineage.dryrun.trees import BASE, HEAD, Trees
+from spark_lineage.dryrun.trials import FAILS, NOT_CHECKED, OK, JobResult, Trial, best_trial, verdict
+from spark_lineage.errors import NotFoundError
+from spark_lineage.git import Folder
+from spark_lineage.index.snapshot import Index
+from spark_lineage.model import Action, Event
+from spark_lineage.query.changes import Comparison
+from spark_lineage.query.definitions import from_events
+from spark_lineage.query.names import some
+from spark_lineage.query.tags import Tagged
+from spark_lineage.walk import bottom_up
+
+Progress = Callable[[str, int, int], None]
+"""Is told the job that is being tried, how many are done, and how many are known to be due."""
+
+_MAX_ROUNDS = 2  # for one job, where jobs read what each other writes
+
+
+class Plan(NamedTuple):
+    base: str  # the commit
+    jobs: list[JobResult]
+    changes: list[PlannedChange]
+    leaks: list[Tagged]
+    doubts: list[str]  # what else could not be told
+
+    @property
+    def exit_code(self) -> int:
+        statuses = {job.status for job in self.jobs}
+        if FAILS in statuses or self.leaks or any(change.needed_by for change in self.changes):
+            return 1
+        return 3 if NOT_CHECKED in statuses or self.doubts else 0
+
+
+def plan_of(
+    store: Index,
+    runner: Runner,
+    folder: Folder = ".",
+    base: str | None = None,
+    names: Sequence[str] = (),
+    progress: Progress = lambda *_: None,
+) -> Plan:
+    """`names` are jobs to try in place of those that have changed."""
+    with (
+        tempfile.TemporaryDirectory(dir=runner.scratch, ignore_cleanup_errors=True) as scratch,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        trees = Trees(folder, base, Path(scratch))
+        allow = settings.settings_in(trees.text(HEAD, settings.FILE)).allow
+        planner = _Planner(store, trees, runner, pool, jobs_of(store, trees))
+        planner.try_all(names, progress)
+        before, after = (store.including(planner.compared(side)) for side in (BASE, HEAD))
+        own = {event.job for job in planner.jobs for event in job.events}
+        changes = findings.changes(store, before, after, trees, own)
+    leaks = findings.new_leaks(store, before, after, allow, changes)
+    results = [planner.results[job] for job in planner.jobs if job in planner.results]
+    return Plan(trees.base, results, changes, leaks, [*store.problems, *changes.doubts])
+
+
+@dataclass
+class _Planner:
+    store: Index
+    trees: Trees
+    runner: Runner
+    pool: ThreadPoolExecutor
+    jobs: list[Job]
+    results: dict[Job, JobResult] = field(default_factory=dict)
+    trials: dict[Job, dict[str, Trial]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._sides = {name: Side(self.store, str(self.trees.folders[HEAD])) for name in (BASE, HEAD)}
+
+    def try_all(self, names: Sequence[str], progress: Progress) -> None:
+        due = self._chosen(names)
+        maybe = (
+            set()
+            if names
+            else {job for job in self.jobs if may_be_edited(job, self.trees, self.jobs)} - due
+        )
+        due, rounds = due | maybe, dict.fromkeys(self.jobs, 0)
+        fed: set[Job] = set()  # with something that has changed
+        while due:
+            due.remove(job := self._next(due))
+            progress(job.name, len(self.results), len(self.results) + len(due) + 1)
+            rounds[job] += 1
+            affected = self._try(job, is_probe=job in maybe) | (job.writes if job in fed else set())
+            readers = {
+                other for other in self.jobs if other is not job and not affected.isdisjoint(other.reads)
+            }
+            # A job may have looked for a table that this one has only now made.
+            waiting = {
+                j
+                for j, result in self.results.items()
+                if affected and j is not job and "no schema" in (result.reason or "")
+            }
+            due |= {other for other in readers | waiting if rounds[other] < _MAX_ROUNDS}
+            maybe, fed = maybe - readers, fed | readers
+
+    def _chosen(self, names: Sequence[str]) -> set[Job]:
+        by_name = {job.name.lower(): job for job in self.jobs}
+        if unknown := [name for name in names if name.lower() not in by_name]:
+            known = some((job.name for job in self.jobs), "and") or "none"
+            raise NotFoundError(f"the repository has no job {unknown[0]!r}: its jobs are {known}")
+        if not self.jobs:
+            raise NotFoundError(
+                f"the store knows no job of this repository: list them in {settings.FILE}"
+            )
+        return {by_name[name.lower()] for name in names} or {
+            job for job in self.jobs if is_edited(job, self.trees)
+        }
+
+    def _next(self, due: set[Job]) -> Job:
+        """The first that waits for no other, however many jobs lie between them."""
+
+        def waits(job: Job) -> bool:
+            upstream = bottom_up(
+                [job], lambda j: (o for o in self.jobs if not o.writes.isdisjoint(j.reads))
+            )
+            return any(other in due and other is not job for other in upstream)
+
+        ordered = [job for job in self.jobs if job in due]
+        return next((job for job in ordered if not waits(job)), ordered[0])
+
+    def _try(self, job: Job, *, is_probe: bool) -> set[str]:
+        """Returns the datasets whose readers must be tried too."""
+        needs = job.reads - job.writes
+        stuck = (other for other, result in self.results.items() if result.status != OK)
+        blocker = next((other for other in stuck if not needs.isdisjoint(other.writes)), None)
+        if blocker and (job not in self.results or self.jobs.index(blocker) < self.jobs.index(job)):
+            self.results[job] = JobResult(job.name, NOT_CHECKED, reason=f"it waits on {blocker.name}")
+            return job.writes
+        if not job.commands:
+            reason = f"its command is not known: add it to [tool.spark-lineage.jobs] in {settings.FILE}"
+            self.results[job] = JobResult(job.name, NOT_CHECKED, reason=reason)
+            return job.writes
+        trials = self._on_both_sides(job)
+        if is_probe and all(
+            one.report.files.isdisjoint(self.trees.changed_files) for one in trials.values()
+        ):
+            return set()
+        self.trials[job] = trials
+        self.results[job] = (
+            verdict(job, trials.get(BASE), trials[HEAD]) if HEAD in trials else JobResult(job.name, OK)
+        )
+        for name, trial in trials.items():
+            self._sides[name] = self._sides[name] if trial.problem else trial.side
+            job.reads.update(*(datasets_of(trial.side.index, event)[0] for event in trial.side.added))
+        return self._changed_by(job) if self.results[job].status == OK else job.writes
+
+    def _on_both_sides(self, job: Job) -> dict[str, Trial]:
+        def trial(name: str, first: Answers) -> Trial:
+            return best_trial(self.runner, self.trees, name, self._sides[name], job, first)
+
+        trials = dict(
+            zip(job.commands, self.pool.map(trial, job.commands, repeat(Answers())), strict=True)
+        )
+        if len({one.answers for one in trials.values()}) > 1 and not any(
+            one.problem for one in trials.values()
+        ):
+            # A formula reads differently with a made-up value in it.
+            name, other = sorted(
+                trials,
+                key=lambda name: (trials[name].answers.as_recorded, len(trials[name].answers.flipped)),
+            )
+            again = trial(name, trials[other].answers)
+            trials[name] = trials[name] if again.problem else again
+        return trials
+
+    def _changed_by(self, job: Job) -> set[str]:
+        sides = self.trials[job].values()
+        made = [from_events(one.side.index, [e for e in one.side.added if e.kind]) for one in sides]
+        others = [
+            {
+                (e.action, e.target.name, e.field, e.value)
+                for e in one.side.added
+                if not e.kind and e.action is not Action.READ
+            }
+            for one in sides
+        ]
+        changed = {name for _, name, *_ in set.union(*others) - set.intersection(*others)}
+        comparison = Comparison(self.trees)
+        for name in {name for definitions in made for name in definitions}:
+            old, new = made[0].get(name, {}), made[-1].get(name, {})
+            is_same = (
+                len(made) == 2
+                and list(old) == list(new)
+                and not any(comparison.changes(old[k], new[k]) for k in old)
+            )
+            changed |= set() if is_same else {name}
+        return {self._sides[HEAD].index.last(name).content.name for name in changed}
+
+    def compared(self, side: str) -> list[Event]:
+        """The events of the jobs that went through. Of one that stumbled, those that both sides have."""
+        events: list[Event] = []
+        for job, trials in self.trials.items():
+            added = {name: trial.side.added for name, trial in trials.items()}
+            if self.results[job].status == OK and BASE in trials and trials[BASE].problem:
+                added[BASE] = [event._replace(run_id=BASE, id=event.id[::-1]) for event in job.events]
+            elif self.results[job].status != OK:
+                both = set.intersection(
+                    *({event.target.name for event in each} for each in added.values())
+                )
+                added = {
+                    name: [e for e in each if e.target.name in both] for name, each in added.items()
+                }
+            events += added.get(side, ())
+        return events

@@ -1,0 +1,134 @@
+"""Why a job ended, in words that may go into a pull request, and whether it would really end so."""
+
+import os
+import re
+import sys
+import traceback
+from itertools import takewhile
+
+from pyspark.sql import functions
+from pyspark.sql.utils import AnalysisException, IllegalArgumentException, ParseException
+
+from spark_lineage.dryrun.messages import MADE_UP, Problem
+from spark_lineage.dryrun.sandbox import trial
+from spark_lineage.masking import names
+from spark_lineage.model import Found
+
+_ABOUT_CODE = (NameError, ImportError, SyntaxError, AttributeError, TypeError)
+_OF_SPARK = (AnalysisException, ParseException, IllegalArgumentException)
+_STANDS_IN = re.compile(r"dryrun.sandbox.(?!process|gate)")
+_NOT_FOUND = re.compile(r"TABLE_OR_VIEW_NOT_FOUND|PATH_NOT_FOUND|Table or view not found")
+_NOT_HERE = re.compile(
+    r"UNRESOLVED_ROUTINE|Undefined function|UNSUPPORTED_DATASOURCE_FOR_DIRECT|CATALOG_"
+)
+_OF_NOTHING = re.compile(r"(?i)\b(None|nan|void|null)\b|NoneType")
+_QUOTED = re.compile(r"""(?<![\w`])(["'])(.+?)\1(?![\w`])""")
+_TYPE = re.compile(r"[A-Z_]+(\([\d, ]+\)|<.*>)?")
+_LONGEST = 400
+
+
+class Refused(AnalysisException):
+    """What Spark or a connector would raise, where we stand in for it."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        Exception.__init__(self)
+        self._kind = kind
+        self.desc = self._desc = f"[{kind}] {message}"
+
+    def __str__(self) -> str:
+        return self.desc
+
+    def getCondition(self) -> str:
+        return self._kind
+
+    getErrorClass = getCondition
+
+
+def raise_if_ambiguous(error: Exception) -> None:
+    if re.search("COLUMN_ALREADY_EXISTS|duplicate column", str(error)):
+        raise error
+
+
+def problem_of(error: BaseException) -> Problem | None:
+    if isinstance(error, SystemExit) and not error.code:
+        return None
+    # A job may catch what Spark raises, log it, and end in its own way.
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    error = next((one for one in causes if isinstance(one, AnalysisException | ParseException)), error)
+    state = trial.current()
+    frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    frames += [(error.filename or "", error.lineno or 0)] if isinstance(error, SyntaxError) else []
+    own = [(file, line) for path, line in frames if (file := state.coverage.relative(path))]
+    line, text = own[-1] if own else None, _message(error)
+    beyond = takewhile(lambda frame: not state.coverage.relative(frame[0]), reversed(frames))
+    if not isinstance(error, _OF_SPARK) and any(_STANDS_IN.search(file) for file, _ in beyond):
+        return Problem(f"a dry run could not stand in for this call ({type(error).__name__})", line)
+    if state.unknown and _NOT_FOUND.search(text):
+        return Problem(
+            f"it reads {state.unknown}, of which the store has no schema", line, is_final=True
+        )
+    return Problem(text, line, _is_certain(error, frames[-1][0] if frames else ""))
+
+
+def _is_certain(error: BaseException, file: str) -> bool:
+    state, said = trial.current(), str(error)
+    if MADE_UP in said or _NOT_HERE.search(said):
+        return False
+    has_had_nothing = Found.NOTHING in state.questions.values()
+    if has_had_nothing and (
+        isinstance(error, ParseException) or _OF_NOTHING.search(said.partition("\n")[0])
+    ):
+        return False
+    if isinstance(error, AnalysisException | ParseException | NameError | SyntaxError):
+        return True
+    if isinstance(error, ModuleNotFoundError):  # Its cluster may have a library that is not here.
+        return (error.name or "").partition(".")[0] in sys.modules
+    if isinstance(error, OSError | SystemExit) or file == os.__file__ or file == "<frozen os>":
+        return False
+    is_missing_column = "pyspark" in file and isinstance(error, AttributeError | ValueError | KeyError)
+    is_missing_column = is_missing_column and "infer" not in said.lower() and "empty" not in said.lower()
+    return (
+        not state.questions or is_missing_column or isinstance(error, ImportError) or _lacks_key(error)
+    )
+
+
+def _lacks_key(error: BaseException) -> bool:
+    """Whether pandas, or a row as a dict, was asked for a column that it used to have."""
+    return isinstance(error, KeyError) and str(error.args[0]).lower() in trial.current().ask(
+        "lost_columns"
+    )
+
+
+def _message(error: BaseException) -> str:
+    """Spark quotes expressions and SQL, with their literals. Other exceptions may hold anything."""
+    text = str(error).strip().partition("\n")[0]
+    if isinstance(error, _OF_SPARK):
+        text = re.sub(
+            r"\s*(SQLSTATE: \w+)?\s*(;|\(line \d+, pos \d+\))?( line \d+ pos \d+;?)?$", "", text
+        )
+        text = re.sub(r"\bno viable alternative at input .*", "it cannot be parsed", text)
+        return _QUOTED.sub(_without_literals, text)[:_LONGEST]
+    if isinstance(error, SystemExit):
+        return f"it exits with {error.code if isinstance(error.code, int) else 1}"
+    is_safe = isinstance(error, _ABOUT_CODE) or text.strip("'").lower() in trial.current().ask(
+        "lost_columns"
+    )
+    kind = type(error).__name__
+    return (
+        f"{kind}: {text}"[:_LONGEST]
+        if is_safe or type(error).__module__.startswith("pyspark.errors.exceptions.base")
+        else kind
+    )
+
+
+def _without_literals(quoted: re.Match[str]) -> str:
+    mark, text = quoted.groups()
+    known = trial.current().words | trial.current().ask("lost_columns")
+    safe = (
+        text
+        if _TYPE.fullmatch(text) and mark == '"'
+        else names.rebuilt(text, known, (), vars(functions))
+    )
+    return f"{mark}{safe}{mark}"

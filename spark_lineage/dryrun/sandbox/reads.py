@@ -1,0 +1,205 @@
+"""Stands in for the JVM's readers. Each read gives an empty frame with the schema that it would have."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+from py4j.java_gateway import JavaObject
+
+from spark_lineage import connectors, naming
+from spark_lineage.capture import jvm, sources
+from spark_lineage.capture.writer_call import Settings
+from spark_lineage.dryrun.messages import Stored
+from spark_lineage.dryrun.sandbox import session, tables, trial
+from spark_lineage.dryrun.sandbox.gate import stand_in
+from spark_lineage.model import Column, Dataset
+
+_FIXED = {  # the formats whose schema does not depend on their data
+    "text": "value string",
+    "binaryfile": "path string, modificationTime timestamp, length bigint, content binary",
+    "kafka": "key binary, value binary, topic string, partition int, offset bigint, "
+    "timestamp timestamp, timestampType int",
+    "rate": "timestamp timestamp, value bigint",
+    "socket": "value string",
+}
+_CHANGE_FEED = "_change_type string, _commit_version bigint, _commit_timestamp timestamp"
+_AS_JSON = [
+    (r"\b(tiny|small)?int\b", "bigint"),
+    (r"\bfloat\b|\bdecimal\(\d+,\d+\)", "double"),
+    (r"\b(date|timestamp\w*|binary)\b", "string"),
+]
+
+
+class Told:
+    """A reader or writer of the JVM's that only remembers what it is told."""
+
+    def __init__(self) -> None:
+        self.settings = Settings()
+
+    def format(self, name: str) -> Self:
+        self.settings.set("format", name)
+        return self
+
+    def option(self, key: str, value: Any) -> Self:
+        self.settings.add_options({key: value})
+        return self
+
+    def options(self, given: dict[str, Any]) -> Self:
+        self.settings.add_options(given)
+        return self
+
+    def is_on(self, option: str) -> bool:
+        return self.settings.options.get(option.lower(), "").lower() == "true"
+
+    @property
+    def source(self) -> str:
+        default = session.settings.get("spark.sql.sources.default", "parquet")
+        return connectors.short_name(self.settings.format or default)
+
+    def on_jdbc(self, url: str, table: str, properties: Any) -> None:
+        self.format("jdbc").options(
+            {key: properties[key] for key in properties} | {"url": url, "dbtable": table}
+        )
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        trial.current().stop(f"a dry run has no stand-in for a reader's or writer's {name}")
+
+
+class Reader(Told):
+    def __init__(self, is_stream: bool) -> None:
+        super().__init__()
+        self._is_stream, self._schema = is_stream, None
+
+    def schema(self, given: Any) -> "Reader":
+        self._schema = given
+        return self
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name in ("csv", "json", "parquet", "orc", "text", "xml"):
+            return self.format(name).load
+        return super().__getattr__(name)
+
+    def jdbc(self, url: str, table: str, *others: Any) -> Any:
+        self.on_jdbc(url, table, others[-1])
+        return self.load()
+
+    def table(self, name: str) -> Any:
+        parts = naming.split(name)
+        if self.is_on("readChangeFeed") or naming.is_path(parts[-1]):
+            found = tables.catalog().table(parts)
+            return self._frame(self._with_feed([found], found.columns))
+        return self._frame(tables.named(parts))
+
+    def load(self, given: Any = None) -> Any:
+        if isinstance(given, JavaObject) and re.search("RDD|Dataset", given.getClass().getName()):
+            return self._of_lines(given)
+        path = self.settings.options.get("path")
+        paths = (
+            jvm.texts(jvm.borrowed(given)) if isinstance(given, JavaObject) else [given or path or ""]
+        )
+        if self.source == "iceberg" and "/" not in paths[0]:
+            return self.table(paths[0])
+        return self._frame(self.standing_in(paths))
+
+    def standing_in(self, paths: list[str]) -> str:
+        found: tables.Found
+        if connectors.is_files(self.source, paths[0]):
+            base = self.settings.options.get("basepath")
+            options = self.settings.options | ({} if self._schema else {sources.INFERRED: ""})
+            typed = map(tables.catalog().qualified, [base] if base else paths)
+            found = sources.matched(typed, sources.format_of(self.source, options))
+        else:
+            found = connectors.datasets({"path": paths[0]} | self.settings.for_connector(), "read")
+        if isinstance(found, connectors.Query):
+            return tables.stand_in(found, self._given() or _returned_by(found))
+        if not (columns := self._given()):
+            columns = self._as_read(tables.required(found[0].name))
+        return self._with_feed(found, columns)
+
+    def _with_feed(self, found: list[Dataset], columns: tuple[Column, ...]) -> str:
+        extra = parsed(_CHANGE_FEED) if self.is_on("readChangeFeed") else ()
+        return tables.stand_in(found, columns + extra)
+
+    def _given(self) -> tuple[Column, ...]:
+        if isinstance(self._schema, JavaObject):
+            return jvm.schema(jvm.borrowed(self._schema))
+        text = self._schema or _FIXED.get(self.source)
+        return parsed(text) if text else ()
+
+    def _as_read(self, stored: Stored) -> tuple[Column, ...]:
+        """What this job read last time, with whatever has happened to the dataset since."""
+        now, then, seen = stored.dataset.columns, stored.written_then, stored.as_read
+        is_headerless = self.source == "csv" and not self.is_on("header")
+        if seen and now == then and is_headerless == (seen[0].name == "_c0"):
+            return seen
+        last = [
+            column for name in stored.partitions for column in now if column.name.lower() == name.lower()
+        ]
+        first = [self._converted(column) for column in now if column not in last]
+        if is_headerless:
+            first = [column._replace(name=f"_c{at}") for at, column in enumerate(first)]
+        known = {column.name: column for column in seen}
+        unchanged = {column.name for column in now if column in then}
+        columns = [known.get(c.name, c) if c.name in unchanged else c for c in (*first, *last)]
+        # Folders such as `day=1` may have added some.
+        written = {column.name for column in (*then, *columns)}
+        columns += [c for c in seen if c.name not in written and not c.name.startswith("_c") and then]
+        size = len(first) if self.source == "json" else 0
+        return (*sorted(columns[:size]), *columns[size:])
+
+    def _converted(self, column: Column) -> Column:
+        """Text formats do not keep types."""
+        if self.source == "csv" and not self.is_on("inferSchema"):
+            return Column(column.name, "string")
+        if self.source == "csv":
+            return column._replace(
+                type=re.sub(r"^(big|small|tiny)int", "int", re.sub(*_AS_JSON[1], column.type))
+            )
+        if self.source == "json":
+            for pattern, wider in _AS_JSON:
+                column = column._replace(type=re.sub(pattern, wider, column.type))
+            return column._replace(fields=tuple(sorted(map(self._converted, column.fields))))
+        return column
+
+    def _frame(self, table: str) -> Any:
+        java = session.java()
+        return java.readStream().table(table) if self._is_stream else java.table(table)
+
+    def _of_lines(self, lines: Any) -> Any:
+        """JSON or CSV in an RDD, which is the job's own."""
+        reader = session.java().read().options(self.settings.options)
+        return getattr(reader.schema(self._schema) if self._schema else reader, self.source)(lines)
+
+
+def parsed(ddl: str) -> tuple[Column, ...]:
+    kind = session.java().sessionState().sqlParser().parseTableSchema(ddl)
+    return jvm.schema(jvm.borrowed(kind))
+
+
+def _returned_by(query: connectors.Query) -> tuple[Column, ...]:
+    """Only the database knows its types, so they are those that the job's queries had."""
+    import sqlglot
+
+    select = sqlglot.parse_one(
+        f"SELECT * FROM {query.text}", query.dialect, error_level=sqlglot.ErrorLevel.IGNORE
+    )
+    inner: Any = next((one for one in select.find_all(sqlglot.exp.Select) if one is not select), select)
+    recorded = trial.current().request.habits.queries
+    if inner.is_star and len(recorded) == 1:
+        return recorded[0]
+    types = {column.name.lower(): column for columns in recorded for column in columns}
+    if missing := [name for name in inner.named_selects if name.lower() not in types]:
+        trial.current().stop(f"only the database knows the type of {missing[0]} in its query")
+    return tuple(types[name.lower()] for name in inner.named_selects)
+
+
+@stand_in("read", "readStream")
+def _reader(method: Any, *arguments: Any) -> Reader:
+    if method.target_id.startswith("z:") or "Session" not in method.container.getClass().getName():
+        trial.current().stop("it loads a model, which a dry run cannot do")
+    return Reader(method.name == "readStream")
+
+
+@stand_in("table")
+def _table(method: Any, name: str) -> Any:
+    return Reader(is_stream=False).table(name)

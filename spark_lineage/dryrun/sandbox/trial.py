@@ -1,0 +1,103 @@
+"""The state of the one try that this process is for, and its line to the command."""
+
+import os
+import sys
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+from spark_lineage.capture import sites
+from spark_lineage.dryrun.messages import Line, Problem, Report, Request, Stored
+from spark_lineage.dryrun.sandbox.coverage import Coverage
+from spark_lineage.model import Event, Found
+from spark_lineage.store.base import LineageStore
+
+
+@dataclass
+class Trial(LineageStore):
+    """It is also the store of the job's events."""
+
+    request: Request
+    connection: Connection
+    coverage: Coverage
+    questions: dict[object, Found] = field(default_factory=dict)  # by their place
+    calls: int = 0  # that the job has made to Spark
+    unknown: str = ""  # the last dataset that the job asked for and the store does not have
+    words: set[str] = field(default_factory=set)  # the names of the columns and datasets that it met
+    _lock: threading.RLock = field(default_factory=threading.RLock)
+
+    __hash__ = object.__hash__
+
+    def ask(self, method: str, *arguments: object) -> Any:
+        """Calls a method of the command's `Side`."""
+        with self._lock:
+            self.connection.send((method, arguments))
+            return self.connection.recv()
+
+    def stored(self, name: str) -> Stored | None:
+        found: Stored | None = self.ask("stored", name)
+        return found
+
+    def append(self, event: Event) -> None:
+        self.ask("record", event)
+
+    def events(self) -> list[Event]:
+        return []
+
+    def note_question(self) -> Found:
+        """For one about data whose answer is not recorded."""
+        return self._answer(lambda: Found.SOMETHING)
+
+    def answer(self) -> Found:
+        """Lines move, so the real run's answers are matched by function."""
+        return self._answer(
+            lambda: next(self._recorded(sites.here()[0].place.function), Found.SOMETHING)
+        )
+
+    def _answer(self, recorded: Callable[[], str]) -> Found:
+        place, answers = tuple(self.coverage.lines_of(sys._getframe())), self.request.answers
+        if place not in self.questions:
+            found = Found(recorded()) if answers.as_recorded else Found.NOTHING
+            opposite = Found.NOTHING if found is Found.SOMETHING else Found.SOMETHING
+            self.questions[place] = opposite if len(self.questions) in answers.flipped else found
+        self._times_asked[place] += 1  # A loop such as `while df.count()` must come to an end.
+        return self.questions[place] if self._times_asked[place] < 100 else Found.NOTHING
+
+    def __post_init__(self) -> None:
+        self._recorded = cache(lambda function: iter(self.request.habits.found.get(function, ())))
+        self._times_asked: Counter[object] = Counter()
+
+    def here(self) -> Line | None:
+        main = sys._current_frames().get(threading.main_thread().ident or 0)
+        return next((line for f in (sys._getframe(), main) for line in self.coverage.lines_of(f)), None)
+
+    def stop(self, reason: str) -> NoReturn:
+        """Not by an exception, which the job could catch."""
+        traceback.print_stack()  # for --verbose
+        self.end(Problem(reason, self.here(), is_final=not any(self.request.answers)))
+
+    def end(self, problem: Problem | None) -> NoReturn:
+        seen = self.coverage
+        report = Report(
+            problem, len(seen.ran) + self.calls, len(self.questions), seen.skipped(), seen.files()
+        )
+        with self._lock:
+            self.connection.send(report)
+            print(end="", flush=True)
+            os._exit(0)
+
+
+_current: list[Trial] = []
+
+
+def begin(trial: Trial) -> None:
+    _current[:] = [trial]
+
+
+def current() -> Trial:
+    return _current[0]

@@ -1,0 +1,152 @@
+"""The datasets as one version of the jobs would leave them. A job's process reads only this."""
+
+import re
+from functools import cached_property
+
+from spark_lineage import naming
+from spark_lineage.dryrun.jobs import Job
+from spark_lineage.dryrun.messages import Stored
+from spark_lineage.dryrun.trees import BASE, HEAD
+from spark_lineage.index.content import Content
+from spark_lineage.index.records import fields, tail
+from spark_lineage.index.snapshot import Index
+from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind
+from spark_lineage.query.names import column_name
+
+_Layout = tuple[tuple[Column, ...], tuple[str, ...]]
+"""Columns, and the names of those that it is partitioned by."""
+
+
+class Side:
+    """A try works on a copy, which takes the place of the original if its job has gone through."""
+
+    def __init__(self, store: Index, repository: str) -> None:
+        self._store, self._repository = store, repository
+        self.job = Job("", {})
+        self.events: list[Event] = []
+        self.added: list[Event] = []  # by that job
+        self._left: dict[str, _Layout] = {}  # by the name that each was written under
+        self._index: Index | None = None
+
+    def copy(self, job: Job) -> "Side":
+        copy = Side(self._store, self._repository)
+        copy.job, copy._left = job, dict(self._left)
+        copy.events = [event for event in self.events if event.job != job.recorded_as]
+        copy._index = self._index if len(copy.events) == len(self.events) else None
+        return copy
+
+    @property
+    def index(self) -> Index:
+        self._index = self._index or self._store.including(self.events)
+        return self._index
+
+    def record(self, event: Event) -> None:
+        event = event._replace(checkout=(("commit", event.run_id),), code_digest="plan")
+        self.events.append(event)
+        self.added.append(event)
+        self._index = None
+
+    def leave(self, name: str, columns: tuple[Column, ...], partitions: tuple[str, ...]) -> None:
+        """An event has the frame's columns, and a Delta table may keep more."""
+        self._left[name] = columns, partitions
+
+    def stored(self, name: str) -> Stored | None:
+        index = self.index
+        content = index.at(name).content
+        if not content.exists:
+            drops = (event for event in self.events if event.action in (Action.DROP, Action.RENAME))
+            is_gone = any(event.target.name == name for event in drops) or self._was_written(name)
+            return Stored(Dataset(name, Domain.TABLE), is_gone=True) if is_gone else None
+        seen, then = self._last_read(content)
+        dataset = Dataset(name, content.shown.domain, tuple(content.columns.values()))
+        written = index.event(content.writes[-1].entry).target if content.writes else dataset
+        columns, partitions = self._left.get(written.name, ((), ()))
+        is_planned = bool(content.writes) and content.writes[-1].entry.run_id in (BASE, HEAD)
+        is_files = dataset.domain is Domain.STAGE and not (
+            written.files and written.files.format == "delta"
+        )
+        if content.writes and (is_planned or is_files) and not self._is_altered(content):
+            dataset = written._replace(columns=columns or written.columns, domain=dataset.domain)
+        elif dataset.domain is Domain.STAGE and content.writes:
+            dataset = dataset._replace(name=written.name)
+        elif not content.writes and not content.changes and seen:
+            dataset = dataset._replace(columns=seen)
+        return Stored(
+            dataset,
+            seen,
+            then or dataset.columns * (not content.writes),
+            partitions,
+            False,
+            self._fault(content),
+        )
+
+    def _was_written(self, name: str) -> bool:
+        """Whether the store has seen it come and go, as a scratch table does."""
+        return bool(self._store.last(name).content.writes)
+
+    def _is_altered(self, content: Content) -> bool:
+        added = (e.time for e in self.events if e.field and e.target.name in content.names)
+        return max([0, *added, *(change.time for change in content.changes)]) > content.writes[-1].time
+
+    def _last_read(self, content: Content) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
+        """Its columns as the job last read them, and as they had then been written."""
+        for event in reversed(self.job.events):
+            for read, _ in event.sources:
+                if self.index.last(read.name).content is content and all(c.type for c in read.columns):
+                    held = self._store.at(read.name, event.time, event.run_id).content.held(event.time)
+                    return read.columns, self._store.event(held[0].entry).target.columns if held else ()
+        return (), ()
+
+    def _fault(self, content: Content) -> str:
+        """What is wrong with a view whose tables have lost something that it needs."""
+        if not content.writes or content.writes[-1].entry.head.kind is not Kind.CREATE_VIEW:
+            return ""
+        head = content.writes[-1].entry.head
+        for name in head.sources:
+            if not (below := self.stored(name)):
+                continue
+            has = {column.name.lower() for column in below.dataset.columns}
+            needs = (link.column for link in self.index.links(head.pattern, name) if link.column)
+            if lost := next((column for column in needs if column.lower() not in has), None):
+                needed = name if below.is_gone else column_name(name, (lost,))
+                return f"The view {content.name} needs {needed}."
+            if below.fault:
+                return below.fault
+        return ""
+
+    def lost_columns(self) -> set[str]:
+        """The lower-case names of all columns and fields that the job met when it really ran."""
+        datasets = (
+            d for e in self.job.events for d in (e.target, *(source.dataset for source in e.sources))
+        )
+        made = {step.column.lower() for event in self.job.events for step in event.steps}
+        return made | {
+            field.name.lower() for dataset in datasets for _, field in fields(dataset.columns)
+        }
+
+    def may_be_table(self, word: str) -> bool:
+        return bool(self.index.names(tail(word)))
+
+    def catalogs(self) -> set[str]:
+        return self._catalogs
+
+    @cached_property
+    def _catalogs(self) -> set[str]:
+        return {naming.split(name)[0] for name in self._store.names() if "/" not in name}
+
+    def in_production(self, name: str) -> str:
+        """The store's name for a local path: the real job has another folder or file system."""
+        if not name.startswith("/") or self._store.last(name).known:
+            return name
+        is_inside = name.startswith(f"{self._repository}/")
+        rest = name.removeprefix(self._repository) if is_inside else name
+        parts = rest.split("/")
+        for length in range(len(parts), 1, -1):
+            start = re.escape("/".join(parts[:length]))
+            pattern = re.compile(
+                rf"(.*?){start}(?:/|$)" if is_inside else rf"(\w+://[^/]*|){start}(?:/|$)"
+            )
+            roots = {found[1] for known in self._store.names() if (found := pattern.match(known))}
+            if roots:
+                return roots.pop() + rest if len(roots) == 1 else name
+        return name

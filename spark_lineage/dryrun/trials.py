@@ -1,0 +1,121 @@
+"""Getting a job as far as it can go without data, and judging it."""
+
+from typing import NamedTuple
+
+from spark_lineage.dryrun.jobs import Job, datasets_of
+from spark_lineage.dryrun.messages import MADE_UP, Answers, Line, Problem, Report
+from spark_lineage.dryrun.runner import Runner
+from spark_lineage.dryrun.side import Side
+from spark_lineage.dryrun.trees import BASE, HEAD, Trees
+from spark_lineage.model import MASK, Event
+from spark_lineage.query.names import some
+
+OK, FAILS, NOT_CHECKED = "ok", "fails", "not_checked"
+MAX_TRIES = 8
+
+
+class JobResult(NamedTuple):
+    job: str
+    status: str  # ok, fails or not_checked
+    file: str | None = None
+    line: int | None = None
+    reason: str | None = None
+
+
+class Trial(NamedTuple):
+    side: Side  # with the job's events
+    report: Report
+    answers: Answers
+    problem: Problem | None  # also if it ended well but left something undone
+
+
+def best_trial(runner: Runner, trees: Trees, name: str, side: Side, job: Job, first: Answers) -> Trial:
+    """After the `first` answers come those of the real run. Then one after another is turned round."""
+
+    def attempt(answers: Answers) -> Trial:
+        report = runner.attempt(trees, name, copy := side.copy(job), answers)
+        with runner.lock:
+            return Trial(copy, report, answers, report.problem or _undone(trees, name, copy, report))
+
+    best, tried = attempt(first), {first}
+    if not first.as_recorded and best.report.questions and _may_differ_with_data(best):
+        tried.add(Answers(as_recorded=True))
+        other = attempt(Answers(as_recorded=True))
+        has_stumbled = other.problem and not other.problem.is_certain
+        if not has_stumbled or (best.problem and other.report.progress >= best.report.progress):
+            best = other
+    while (
+        best.problem
+        and not (best.problem.is_certain or best.problem.is_final)
+        and len(tried) < MAX_TRIES
+    ):
+        numbers = reversed(range(best.report.questions))
+        choices = (best.answers._replace(flipped=best.answers.flipped | {number}) for number in numbers)
+        if not (choice := next((one for one in choices if one not in tried), None)):
+            break
+        tried.add(choice)
+        best = max(best, attempt(choice), key=lambda one: (not one.problem, one.report.progress))
+    return best
+
+
+def _may_differ_with_data(trial: Trial) -> bool:
+    if trial.problem:
+        return not trial.problem.is_final
+    has_no_type = any(
+        column.type == "void" for event in trial.side.added for column in event.target.columns
+    )
+    return has_no_type or bool(trial.report.skipped)
+
+
+def _undone(trees: Trees, name: str, side: Side, report: Report) -> Problem | None:
+    """What shows that a job which ended well would have done more with its data."""
+    job, made = side.job, {t: e for e in side.added for t in datasets_of(side.index, e)[1]}
+    first: Line | None = min(report.skipped, default=None)
+    missing = job.writes - made.keys()
+    if missing and (report.skipped or (name == BASE and not made)) and len(made) < len(job.writes):
+        return Problem(f"without data it does not write {some(sorted(missing), 'and')}", first)
+    if name == HEAD and (edited := min(filter(trees.is_changed, report.skipped), default=None)):
+        return Problem("a changed line did not run", edited)
+    recorded = {t: _columns(e) for e in job.events for t in datasets_of(side.index, e)[1]}
+    for target, event in made.items() if report.questions else ():
+        is_odd = any(MASK in column or MADE_UP in column for column in _columns(event))
+        if is_odd or (
+            name == BASE
+            and recorded.get(target, _columns(event)) != _columns(event)
+            and _depends_on_data(event, report)
+        ):
+            site = event.call(-1).site
+            return Problem(
+                f"the columns of {target} depend on its data", site and (site.file, site.line)
+            )
+    return None
+
+
+def _depends_on_data(event: Event, report: Report) -> bool:
+    return bool(report.skipped) or any("pivot" in call.operation for call in event.calls)
+
+
+def _columns(event: Event) -> set[str]:
+    return {column.name for column in event.target.columns}
+
+
+def verdict(job: Job, base: Trial | None, head: Trial) -> JobResult:
+    """What fails on the base too is not this change's fault."""
+    before, problem = base and base.problem, head.problem
+    if not problem and not (base and before and not before.is_certain and not base.report.problem):
+        return JobResult(job.name, OK)
+    problem = problem or before
+    assert problem
+    is_new = (
+        not base
+        or not before
+        or (before.reason != problem.reason and head.report.progress < base.report.progress)
+    )
+    is_failure = problem.is_certain and is_new
+    reason = (
+        f"it fails on the base too: {problem.reason}"
+        if problem.is_certain and not is_new
+        else problem.reason
+    )
+    file, line = problem.line or (None, None)
+    return JobResult(job.name, FAILS if is_failure else NOT_CHECKED, file, line, reason)
