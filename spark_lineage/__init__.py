@@ -12,13 +12,14 @@ from spark_lineage.version import __version__ as __version__
 _API = {
     "api.questions": "blame check_tag get_lineage impact mapping search tagged unused_columns uses why",
     "api.reports": "diff save_store_report",
-    "api.upkeep": "approve drop expire set_masking_policy tag unapprove undrop "
+    "api.upkeep": "approve drop expire record_use set_masking_policy tag unapprove undrop "
     "unset_masking_policy untag vacuum",
     "capture.live": "edges_df sync_catalog",
     "capture.patches": "install uninstall",
     "emitting": "build_ol_event emit_openlineage replay_openlineage",
     "errors": "AmbiguousError ArgumentError DamagedError IncompleteError LineageError "
     "NewerFormatError NotFoundError OpenLineageError StoreError",
+    "importing.importer": "import_openlineage",
     "launch": "load_ipython_extension unload_ipython_extension",
     "query.graph": "LineageEdge LineageEdgeTypes LineageGraph LineageNode LineageNodeStatuses "
     "LineageNodeTypes",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
         drop as drop,
         unapprove as unapprove,
         expire as expire,
+        record_use as record_use,
         set_masking_policy as set_masking_policy,
         tag as tag,
         undrop as undrop,
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
         OpenLineageError as OpenLineageError,
         StoreError as StoreError,
     )
+    from spark_lineage.importing.importer import import_openlineage as import_openlineage
     from spark_lineage.launch import (
         load_ipython_extension as load_ipython_extension,
         unload_ipython_extension as unload_ipython_extension,

@@ -11,6 +11,9 @@ from typing import NamedTuple
 MASK = "***"
 """Stands where a literal or a credential was left out."""
 
+ANY_COLUMN = "*"
+"""Stands for the columns of a write that another tool has reported, but has not listed."""
+
 Path = tuple[str, ...]
 """Struct fields below a column. Array indexes and map keys are no part of it."""
 

@@ -1,14 +1,16 @@
 """Changes that people make to a store. Each is one more event, so `as_of` still sees the past."""
 
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 
+from spark_lineage import consumers
 from spark_lineage.api.arguments import StoreLike, store_of
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.index.records import EVERYTHING
-from spark_lineage.model import Action, Dataset, Domain
+from spark_lineage.model import ANY_COLUMN, Action, Dataset, Domain
 from spark_lineage.query.editor import Editor
-from spark_lineage.query.names import find_column, find_dataset
+from spark_lineage.query.names import find_any, find_column, find_dataset
 from spark_lineage.times import Moment, time_of
 
 _STORE = Dataset(EVERYTHING, Domain.STAGE)
@@ -118,6 +120,32 @@ def unapprove(column: str, tag: str = "pii", *, store: StoreLike = None) -> None
     if (content.keys(path), tag.strip().lower()) not in content.approvals():
         raise NotFoundError(f"{column} is not approved for {tag!r}")
     editor.mark(Action.UNAPPROVE, content, path, tag.strip())
+
+
+def record_use(consumer: str, columns: str | Iterable[str], *, store: StoreLike = None) -> None:
+    """Note that a dashboard or an export reads columns. It shows in answers as `consumer:NAME`.
+
+    Each call adds to what the consumer reads. `drop("consumer:NAME")` takes it all back.
+
+    Args:
+        consumer: Any name.
+        columns: Each is `dataset.column`, then any struct fields; or a dataset, for all its columns.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.record_use("Revenue board", ["sales.total"])
+        >>> [row.dataset for row in spl.impact("sales.total")]
+        ['consumer:Revenue board']
+    """
+    editor, consumer, read = _editor(store), _text("consumer", consumer), []
+    for name in [columns] if isinstance(columns, str) else columns:
+        content, path = find_any(editor.index, name)
+        shown, known = content.shown, tuple(content.columns.values())
+        paths = [path] if path else [(column.name,) for column in content.all_columns] or [(ANY_COLUMN,)]
+        read += [(Dataset(shown.name, shown.domain, known), each) for each in paths]
+    if not read:
+        raise ArgumentError("name at least one column that the consumer reads")
+    editor.add(consumers.event_of(consumer, read, "declared"))
 
 
 def drop(name: str, *, store: StoreLike = None) -> None:

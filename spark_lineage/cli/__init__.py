@@ -17,6 +17,7 @@ _COMMANDS = {
         ("tag", "untag", "approve", "unapprove", "mask", "unmask", "drop", "undrop"), "upkeep"
     ),
     **dict.fromkeys(("vacuum", "expire", "compact", "reindex"), "upkeep"),
+    **dict.fromkeys(("import", "use"), "border"),
     "mapping": "mapping",
     "mcp": "assistants",
     "plan": "plan",

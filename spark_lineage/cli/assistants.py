@@ -1,5 +1,7 @@
 """The command that offers the questions to an assistant."""
 
+from functools import partial
+
 import click
 
 from spark_lineage.cli.options import with_store
@@ -10,7 +12,7 @@ from spark_lineage.store.file import FileStore
 
 @click.command()
 @checkout_option
-@with_store
+@partial(with_store, delivers=False)
 def mcp(store: FileStore, checkout: str) -> None:
     """Serve the questions as read-only MCP tools, over standard input and output."""
     with needs_extra("mcp"):

@@ -21,7 +21,7 @@ Callback = Callable[..., Any]
 _STORE = "SPARK_LINEAGE_STORE"
 
 
-def _open_store(url: str | None, delivers: bool) -> FileStore:
+def _open_store(url: str | None, delivers: bool, may_be_new: bool) -> FileStore:
     if not url:
         raise Mistake(f"no store is given: pass --store, or set {_STORE}")
     try:
@@ -30,12 +30,14 @@ def _open_store(url: str | None, delivers: bool) -> FileStore:
         raise Mistake(str(error)) from None
     if delivers:
         spool.deliver(store)
-    if not store.folder.exists():
+    if not may_be_new and not store.folder.exists():
         raise Mistake(f"there is no store at {store.folder.name}")
     return store
 
 
-def with_store(command: Callback, *, required: bool = True, delivers: bool = True) -> Callback:
+def with_store(
+    command: Callback, *, required: bool = True, delivers: bool = True, may_be_new: bool = False
+) -> Callback:
     """Passes `store` as a FileStore, and turns what a user can get wrong into one line."""
 
     @click.option("-s", "--store", envvar=_STORE, help=f"A folder or URL [{_STORE}].")
@@ -44,7 +46,8 @@ def with_store(command: Callback, *, required: bool = True, delivers: bool = Tru
         if isinstance(sys.stdout, io.TextIOWrapper):  # The same bytes in every locale and system.
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         try:
-            command(store=_open_store(store, delivers) if store or required else None, **arguments)
+            opened = _open_store(store, delivers, may_be_new) if store or required else None
+            command(store=opened, **arguments)
         except BrokenPipeError:
             raise  # click ends quietly
         except sqlite3.DatabaseError as error:

@@ -8,9 +8,9 @@ from math import inf, nextafter
 from operator import attrgetter
 from typing import NamedTuple
 
-from spark_lineage.index.records import Entry, fields
+from spark_lineage.index.records import REPORTED, Entry, fields
 from spark_lineage.masking.names import fits
-from spark_lineage.model import MASK, Action, Column, Domain, Path
+from spark_lineage.model import ANY_COLUMN, MASK, Action, Column, Domain, Path
 
 by_time = attrgetter("time")
 
@@ -100,6 +100,15 @@ class Content:
     @property
     def exists(self) -> bool:
         return any(o.known and not o.dropped for o in self.objects)
+
+    @property
+    def has_unlisted_columns(self) -> bool:
+        return bool(self.writes) and Column(ANY_COLUMN) in self.writes[-1].entry.head.columns
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        """With one that stands for those which another tool has not listed."""
+        return (*self.columns.values(), *[Column(ANY_COLUMN)] * self.has_unlisted_columns)
 
     def key(self, column: str) -> str:
         """Equal for two spellings of one column."""
@@ -205,13 +214,20 @@ class Content:
         if len(set(lower)) < len(lower):
             self.twins.update(name for name in lower if lower.count(name) > 1)
             self.columns = {self.key(column.name): column for column in self.columns.values()}
-        seen = {self.key(column.name): column for column in columns}
-        if whole:
+        seen = {self.key(column.name): self._best(column) for column in columns}
+        if not seen.pop(ANY_COLUMN, None) and whole:
             gone = [column for key, column in self.columns.items() if key not in seen]
             self.changes += [ColumnChange(time, (column.name,), None) for column in gone]
             self.columns, self.declared = {}, {}
         self.columns.update(seen)
         self.declared.update({(path, tag): time for path, f in fields(columns) for tag in f.tags})
+
+    def _best(self, seen: Column) -> Column:
+        """Another tool may leave out a type or some fields, or have its own words for them."""
+        known = self.columns.get(self.key(seen.name))
+        if seen.type and seen.type[0] != REPORTED:
+            return seen
+        return known if known and known.type else seen._replace(type=seen.type[1:])
 
     def see_read(self, columns: tuple[Column, ...], time: float) -> None:
         """Learn of the columns that a reader saw, which may be only some."""

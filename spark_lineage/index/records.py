@@ -12,6 +12,7 @@ from spark_lineage.model import (
     RUN_MARKS,
     Action,
     Column,
+    Dataset,
     Domain,
     Event,
     Input,
@@ -26,6 +27,10 @@ from spark_lineage.model import (
 
 EVERYTHING = ""
 """The target of an event that concerns the whole store."""
+
+
+REPORTED = "\0"
+"""Comes before the type of a column that another tool has read."""
 
 
 class Use(StrEnum):
@@ -179,6 +184,18 @@ def lasting(step: Step) -> str:
 
 def _definition(step: Step) -> tuple[str, str, list[int]]:
     return step.column, lasting(step), [one.rank for one in step.constants if one.source == "code"]
+
+
+def datasets_seen(event: Event) -> Iterator[Dataset]:
+    """Its sources. Those of another tool's event lack the columns that may be another table's."""
+    inputs = (
+        [input for made in event.columns + event.rows for input in made.inputs] if event.tool else []
+    )
+    doubted = {i[:2] for i in inputs if i.possible} - {i[:2] for i in inputs if not i.possible}
+    for at, (dataset, _) in enumerate(event.sources):
+        sure = (column for column in dataset.columns if column.type or (at, column.name) not in doubted)
+        marked = (column._replace(type=REPORTED + column.type) for column in sure)
+        yield dataset._replace(columns=tuple(marked)) if event.tool else dataset
 
 
 def has_unknown_sources(event: Event) -> bool:

@@ -40,7 +40,7 @@ class Index:
         self._tables, self.as_of = tables, as_of
         self._histories: dict[str, History] = {}
         self.links = lru_cache(maxsize=4096)(tables.links)
-        self.event, self.count = tables.event, tables.count
+        self.event, self.count, self.stamps = tables.event, tables.count, tables.stamps
         self.names_read, self.names_mentioning = tables.sources, tables.mentioning
         self._upkeep = list(self._entries(EVERYTHING))
         expiries = [cutoff(entry) for entry in self._upkeep if entry.head.action is Action.EXPIRE]

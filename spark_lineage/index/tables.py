@@ -24,6 +24,7 @@ from spark_lineage.index.records import (
     Link,
     RunSummary,
     Use,
+    datasets_seen,
     fields,
     has_unknown_sources,
     head_of,
@@ -128,7 +129,7 @@ class Tables:
             self._list("gap", name, name)
         for word in event.newer_body.missed if event.newer_body else ():
             self._list("missed", word, word)
-        return key, [self._add_dataset(source.dataset) for source in event.sources]
+        return key, list(map(self._add_dataset, datasets_seen(event)))
 
     def _add_dataset(self, dataset: Dataset, *, listed: bool = True) -> _Sighting:
         name, location = dataset.name, dataset.location or ""
@@ -235,6 +236,11 @@ class Tables:
         for domain, location, schema, time, run in rows(sql, name):
             head = Head(None, name, Domain(domain), location, self._columns(schema))
             yield Entry(time, "", json.loads(run), head)
+
+    def stamps(self) -> Iterator[tuple[str, float, str]]:
+        """The id, time and run id of every event."""
+        for id, time, run in self._db.rows("SELECT id, time, run FROM events"):
+            yield id, time, json.loads(run)
 
     def readers(self, source: str) -> list[tuple[str, str]]:
         """The target and pattern of whatever read the name."""

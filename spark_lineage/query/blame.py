@@ -14,7 +14,7 @@ from spark_lineage.masking import policy
 from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.changes import CHANGED, UNTOLD, Change, Comparison
 from spark_lineage.query.definitions import Code, Definition, from_events
-from spark_lineage.query.names import find_column
+from spark_lineage.query.names import find_column, some
 from spark_lineage.times import iso
 
 
@@ -55,6 +55,7 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
     queue: list[tuple[Content, str | None, float]] = [(content, column, inf)]
     reached: dict[tuple[Content, str | None], float] = {}
     edited: set[_Edition] = set()
+    reported: dict[str, None] = {}  # the jobs of other tools that have masked literals
     for content, wanted, until in queue:
         if reached.get(key := (content, wanted and content.key(wanted)), -inf) >= until:
             continue
@@ -62,6 +63,8 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
         queue.append((content, None, until))
         for edition in (each for each in editions(content) if each.entries[0].time < until):
             new = _definition(edition, content, wanted)
+            if new and edition.entries[0].head.tool and on_masks(f.expression for f in new.formulas):
+                reported[edition.entries[0].head.job] = None
             for source in new.sources if new else ():
                 read = index.last(source.dataset).content
                 queue.append((read, source.column or None, min(until, edition.until)))
@@ -77,9 +80,9 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
                 if change.change == CHANGED:
                     edited.add(edition)
     found = [row for _, row in sorted(rows.values(), key=lambda pair: -pair[0])]
-    return Answer(
-        found, [*index.problems, *comparison.doubts()], on_masks(row.after + row.before for row in found)
-    )
+    doubts = [*index.problems, *comparison.doubts()]
+    doubts += [f"Masked literals of {some(reported, 'and')} were not compared."] * bool(reported)
+    return Answer(found, doubts, on_masks(row.after + row.before for row in found))
 
 
 def _editions(index: Index, content: Content) -> list[_Edition]:

@@ -20,8 +20,11 @@ class Editor:
     def record(
         self, action: Action, target: Dataset, field: Path = (), value: str = "", reason: str = ""
     ) -> None:
-        event = Event(os.urandom(16).hex(), self._next_time(target.name), action, target)
-        self._append(event._replace(field=field, value=value, reason=reason))
+        self.add(Event("", 0, action, target, field=field, value=value, reason=reason))
+
+    def add(self, event: Event) -> None:
+        """Gives it an id and a time."""
+        self._append(event._replace(id=os.urandom(16).hex(), time=self._next_time(event.target.name)))
 
     def mark(
         self, action: Action, content: Content, field: Path = (), value: str = "", reason: str = ""

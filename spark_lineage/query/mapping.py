@@ -93,7 +93,7 @@ def mapping_of(
 
 def _reader(content: Content) -> Event:
     """Stands for someone who reads all of a dataset now."""
-    dataset = Dataset(content.name, content.shown.domain, tuple(content.columns.values()))
+    dataset = Dataset(content.name, content.shown.domain, content.all_columns)
     return Event(content.name, inf, Action.READ, dataset, sources=(Source(dataset, 0),))
 
 
@@ -112,7 +112,7 @@ class _Sheet:
                 self._tags[place.dataset, place.column].add(place.tag + state)
 
     def rows(self, content: Content, reader: LinkedWrite, distance: float) -> Iterator[MappingRow]:
-        for column in content.columns.values():
+        for column in content.all_columns:
             blank = MappingRow(content.name, column.name, column.type, None, None, None, "UNKNOWN")
             blank = blank._replace(tags="; ".join(sorted(self._tags.get(blank[:2], ()))))
             found: dict[object, MappingRow] = {}

@@ -133,10 +133,10 @@ def _readings(name: str) -> Iterator[tuple[str, Path]]:
 
 
 def _spelled(content: Content, path: Path, dropped: bool) -> Path:
-    if not content.columns:  # It is known by DDL alone.
-        return path
     keys = content.keys(path)
     column = content.columns.get(keys[0])
+    if not content.columns or (column is None and content.has_unlisted_columns):
+        return path  # It is known by DDL alone, or by another tool's word.
     if column is None and dropped and any(content.keys(c.path) == keys[:1] for c in content.changes):
         return content.follow(path, 0)[0]
     known = {content.keys(found): found for found, _ in fields([column] if column else [])}

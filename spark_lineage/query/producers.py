@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spark_lineage.index.content import Content, unmasked_names
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Dataset, Domain, Event, Kind
+from spark_lineage.model import ANY_COLUMN, Dataset, Domain, Event, Kind
 from spark_lineage.query.repeats import Repeats
 
 
@@ -70,6 +70,5 @@ def _names_as_written(
             written[content.key(name)] = made.column
     masked = dict(unmasked_names(write.target.columns, read.columns))
     names = [column.name for column in read.columns] or list(map(content.spelling, written))
-    return {
-        name: written[key] for name in names if (key := content.key(masked.get(name, name))) in written
-    }
+    found = ((name, written.get(content.key(masked.get(name, name)))) for name in names)
+    return {name: own or ANY_COLUMN for name, own in found if own or ANY_COLUMN in written}

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Input, Kind, Origin, Path, Subtype
+from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
 
 RAW, REVEALED, UNKNOWN, MASKED, APPROVED = STATES = "raw", "revealed", "unknown", "masked", "approved"
@@ -128,8 +128,9 @@ class _Spread:
         """The links that may read one of the columns. A reader with none needs no replay."""
         if not keys:
             return [OF_ROWS] if parent else [*links, OF_ROWS]
-        links = [link for link in links if not link.column or link.column.lower() in keys]
-        return list(filter(self.values.follows, links)) if self.values else links
+        if ANY_COLUMN not in keys:
+            links = [link for link in links if not link.column or link.column.lower() in keys]
+        return list(filter(self.values.follows, links)) if self.values else list(links)
 
     def _is_over(self, entry: Entry, write: StoredWrite | None) -> bool:
         """Retention forgets a job that no longer runs, but not the values that it has left behind."""
@@ -258,7 +259,7 @@ def _state_after(state: str, link: Link) -> str:
 
 def _carried(link: Link, read: Path, changed: Path, source: Content) -> Path | None:
     """The field of a link's output that a change reaches, or None if the link reads another."""
-    if not link.column or not changed:
+    if not link.column or changed in ((), (ANY_COLUMN,)):
         return link.into
     if source.key(read[0]) != source.key(changed[0]):
         return None

@@ -1,9 +1,10 @@
 """Who uses each column of a dataset, and which columns nobody uses."""
 
 from collections.abc import Iterable, Iterator
-from math import inf
+from math import inf, nextafter
 from typing import NamedTuple
 
+from spark_lineage import consumers
 from spark_lineage.index.content import Content
 from spark_lineage.index.records import OF_ROWS, Entry, Link
 from spark_lineage.index.snapshot import Index
@@ -117,6 +118,11 @@ def _readings(index: Index, content: Content, readers: Readers) -> Iterator[_Rea
         runs = [entry for entry, _ in index.history(target).runs(pattern)]
         if not runs or runs[-1].time < readers.since or index.forgotten(runs[-1]):
             continue
+        if (
+            target.startswith(consumers.PREFIX)
+            and index.at(target, nextafter(runs[-1].time, inf)).dropped
+        ):
+            continue  # A job may run again, but the user has said that this is gone.
         if readers.glances or not _is_glance(index, runs[-1]):
             yield _Reading(OF_ROWS, (), runs[-1])
             eras = {content.era(run.time): run.time for run in runs} if content.changes else {}

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Action, CallSite, Dataset, Derivation, Event, Input, Path, Source
+from spark_lineage.model import Action, CallSite, Column, Dataset, Derivation, Event, Input, Path, Source
 from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.flow import LinkedWrite, Walk
 from spark_lineage.query.names import column_name, find_column
@@ -38,7 +38,11 @@ class Reason(NamedTuple):
 def reasons(index: Index, name: str) -> Answer[Reason]:
     """See `spl.why`."""
     content, (column, *path) = find_column(index, name)
-    dataset = Dataset(content.name, content.shown.domain, tuple(content.columns.values()))
+    columns = [
+        *content.columns.values(),
+        *[Column(column)] * (content.key(column) not in content.columns),
+    ]
+    dataset = Dataset(content.name, content.shown.domain, tuple(columns))
     asker = Event("", inf, Action.READ, dataset, sources=(Source(dataset, 0),))
     rows: dict[Reason, Reason] = {}
     for row in _nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))):

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -37,6 +37,13 @@ class LineageStore(ABC):
     @abstractmethod
     def events(self) -> Iterable[Event]:
         """Every event kept, in any order. One that comes twice is harmless."""
+
+    def extend(
+        self, events: Sequence[Event], progress: Callable[[str, int, int], None] | None = None
+    ) -> None:
+        """Keep many events, as an import does."""
+        for event in events:
+            self.append(event)
 
     def run_marks(self) -> Iterable[Event]:
         """The events with the actions START and END."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from spark_lineage.store.packs import Compaction, Progress
 
 _LARGEST_NOTE = 1 << 24  # bytes
+_MOST_LOOSE = 100  # More events than this, given at once, go straight into a pack.
 
 
 class FileStore(LineageStore):
@@ -45,13 +46,25 @@ class FileStore(LineageStore):
         return f"FileStore({self.folder.name!r})"
 
     def append(self, event: Event) -> None:
+        self._take_notes(event)
+        folder = "runs" if event.action in RUN_MARKS else "events"
+        self.folder.publish(f"{folder}/{os.urandom(16).hex()}.json", codec.encode(event))
+
+    def extend(self, events: Sequence[Event], progress: "Progress | None" = None) -> None:
+        from spark_lineage.store.packs import add_packed
+
+        if len(events) <= _MOST_LOOSE:
+            return super().extend(events)
+        for event in events:
+            self._take_notes(event)
+        add_packed(self.folder, events, progress)
+
+    def _take_notes(self, event: Event) -> None:
         for note in self._notes.missing(event):
             self.folder.publish(
                 f"names/{os.urandom(16).hex()}.json", json.dumps(note._asdict()).encode()
             )
             self._notes.add(note)
-        folder = "runs" if event.action in RUN_MARKS else "events"
-        self.folder.publish(f"{folder}/{os.urandom(16).hex()}.json", codec.encode(event))
 
     def notes(self, read: list[Dataset]) -> Notes:
         """They are few, and in a folder of their own."""

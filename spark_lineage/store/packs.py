@@ -7,7 +7,7 @@ import re
 import sqlite3
 import tempfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -19,6 +19,7 @@ from spark_lineage import codec
 from spark_lineage.errors import DamagedError, StoreError
 from spark_lineage.index.sqlite import Sqlite
 from spark_lineage.index.tables import DERIVATION, REVISION, Tables, read_log
+from spark_lineage.model import Event
 from spark_lineage.store.folder import LocalFolder, RemoteFolder
 
 Folder = LocalFolder | RemoteFolder
@@ -120,10 +121,7 @@ def _pack(folder: Folder, waiting: set[str], progress: Progress | None) -> tuple
         is_full = tables.size() > _FULL
         tables.seal()
         data = path.read_bytes()
-    # The random part keeps two compactions from making, and then deleting, the same name.
-    unique = f"{'open' if len(data) < _CLOSED else 'closed'}_{DERIVATION}_{os.urandom(8).hex()}"
-    name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
-    folder.publish(name, data, durable=True)
+    name = _publish(folder, data)
     try:
         _copy_checked(folder, name, Path(os.devnull))
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
@@ -133,6 +131,28 @@ def _pack(folder: Folder, waiting: set[str], progress: Progress | None) -> tuple
             if progress:
                 progress("Deleting", done, len(packed))
     return unchanged._replace(files=len(packed)), is_full
+
+
+def add_packed(folder: Folder, events: Sequence[Event], progress: Progress | None) -> None:
+    """Put new events into packs of their own, without a file for each."""
+    done = 0
+    while done < len(events):
+        with _scratch_file() as path, closing(Tables(str(path))) as tables:
+            while (batch := events[done : done + _BATCH]) and tables.size() <= _FULL:
+                tables.add(map(codec.split, batch), f"batch {done}")
+                done += len(batch)
+                if progress:
+                    progress("Storing", done, len(events))
+            tables.seal()
+            _publish(folder, path.read_bytes())
+
+
+def _publish(folder: Folder, data: bytes) -> str:
+    # The random part keeps two compactions from making, and then deleting, the same name.
+    unique = f"{'open' if len(data) < _CLOSED else 'closed'}_{DERIVATION}_{os.urandom(8).hex()}"
+    name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
+    folder.publish(name, data, durable=True)
+    return name
 
 
 def _adders(folder: Folder, tables: Tables, names: set[str]) -> Iterator[tuple[str, Callable[[], None]]]:

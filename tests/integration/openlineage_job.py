@@ -46,5 +46,15 @@ with spl.session("nightly", f"{folder}/store", job="shop", openlineage=sent.appe
     spark.sql("CREATE TABLE stage USING parquet AS SELECT id FROM orders")
     spark.sql("ALTER TABLE stage RENAME TO live")
     spark.sql("DROP TABLE live")
+spark._jsc.sc().listenerBus().waitUntilEmpty(60_000)
+Path(folder, "agent.jsonl").rename(f"{folder}/both.jsonl")
+
+spl.uninstall()  # Only the agent sees the rest.
+orders = spark.table("orders")
+orders.where("id > 0").select((F.col("price") * 2).alias("twice")).write.saveAsTable("scala")
+spark.table("totals").select(F.col("total").alias("twice")).write.mode("append").saveAsTable("scala")
+with suppress(Exception):
+    orders.select(F.raise_error("who").cast("int").alias("x")).write.json(f"{folder}/broken")
+spark.sql("CREATE TABLE late USING parquet AS SELECT twice FROM scala WHERE twice != '4242'")
 spark.stop()
 Path(folder, "ours.json").write_text(json.dumps(sent))

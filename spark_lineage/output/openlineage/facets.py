@@ -6,7 +6,14 @@ from typing import Any
 
 from spark_lineage import naming
 from spark_lineage.model import Action, Column, Dataset, Derivation, Event, Origin, Subtype
-from spark_lineage.output.openlineage.names import Name, catalog_name, in_catalog, name_of, symlink_of
+from spark_lineage.output.openlineage.names import (
+    Name,
+    catalog_name,
+    dataset_of,
+    in_catalog,
+    name_of,
+    symlink_of,
+)
 from spark_lineage.version import __version__
 
 Json = dict[str, Any]
@@ -37,7 +44,8 @@ def facets(**contents: Json | None) -> Json:
 
 def _schema_url(key: str) -> str:
     if key not in _SCHEMAS:
-        return f"{SPEC}/2-0-2/OpenLineage.json#/$defs/RunFacet"
+        kind = "Dataset" if key == "sparkLineage_dataset" else "Run"
+        return f"{SPEC}/2-0-2/OpenLineage.json#/$defs/{kind}Facet"
     name, version = _SCHEMAS[key]
     return f"{SPEC}/facets/{version}/{name}.json#/$defs/{name}"
 
@@ -83,6 +91,13 @@ def _dataset(name: Name, datasets: list[Dataset], engine: dict[str, str]) -> Jso
     schema = {"fields": [_field(column) for column in columns.values()]}
     symlinks = {"identifiers": [{**link._asdict(), "type": "TABLE"} for link in links]}
     described = facets(schema=schema if columns else None, symlinks=symlinks if links else None)
+    # OpenLineage's name may lack a date, a catalog, or that it is a view. An import needs those.
+    exact = dict.fromkeys(Dataset(each.name, each.domain, location=each.location) for each in datasets)
+    if list(exact) != [dataset_of(name, links)]:
+        listed = [
+            {"name": e.name, "domain": e.domain.value, "location": e.location or ""} for e in exact
+        ]
+        described |= facets(sparkLineage_dataset={"datasets": listed})
     return {**name._asdict(), "facets": described}
 
 

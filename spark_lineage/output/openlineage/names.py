@@ -1,14 +1,24 @@
-"""Dataset names as OpenLineage's Spark agent spells them, so that its graph and ours join."""
+"""Dataset names as OpenLineage's Spark agent spells them, and back, so that its graph and ours join."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from spark_lineage import naming
+from spark_lineage import databases, naming, urls
 from spark_lineage.model import Dataset, Domain
 
 _URI = re.compile(r"(\w[\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
 _NO_LEADING_SLASH = {"s3", "gs", "abfss", "wasbs", "kafka"}
+_FILE_SYSTEMS = {"file", "dbfs", "hdfs", "viewfs", "s3", "s3a", "s3n", "gs", "oss", "adl"}
+_FILE_SYSTEMS |= {"abfs", "abfss", "wasb", "wasbs", "ftp", "sftp", "http", "https"}
+# The namespaces of tables that Spark reads through its own catalogs. Glue's is an ARN.
+_ONE_CATALOG = {"hive", "arn", "awsathena"}
+_CATALOGS = {*_ONE_CATALOG, "spark", "unity-catalog", "unitycatalog", naming.DEFAULT_CATALOG}
+_VENDORS = {"mssql": "sqlserver"}
+# OpenLineage spells out the region and cloud of an account, which the hosts of these leave out.
+_IMPLIED_BY_SNOWFLAKE = (
+    r"\.us-west-[12]\.aws$|(\.(?:us-east-1|eu-(?:west|central)-1|ap-southeast-[12]))\.aws$"
+)
 
 _MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DATE = rf"(?:\d{{4}}-{_MONTH}-{_DAY}|{_DAY}\.{_MONTH}\.\d{{4}}|\d{{4}}{_MONTH}{_DAY})"
@@ -90,3 +100,80 @@ def _files(path: str) -> Name:
     while ending := _SLICE.search(name):
         name = name[: ending.start()]
     return Name(namespace, name or "/")
+
+
+def dataset_of(name: Name, symlinks: Iterable[Name] = (), catalog: str = "") -> Dataset:
+    """The inverse of `name_of` and `symlink_of`, also for the spellings of dbt, Trino and Airflow.
+
+    `catalog` is Spark's name for the table's catalog, if the event has it.
+    """
+    found = [_dataset(each, catalog) for each in (name, *symlinks)]
+    table = next(filter(in_catalog, found), None) or next(
+        (each for each in found if each.domain is Domain.TABLE), found[0]
+    )
+    files = next((each.name for each in found if each.domain is Domain.STAGE), None)
+    return table._replace(location=files) if table.domain is Domain.TABLE else table
+
+
+def engine_of(names: Iterable[Name]) -> dict[str, str]:
+    """The inverse of `catalog_name`: the metastore or warehouse that these names are of."""
+    engine: dict[str, str] = {}
+    for name in names:
+        url = _url(name.namespace)
+        if url.scheme == "hive" and url.host:
+            engine.setdefault("metastore", f"thrift://{url.authority}")
+        elif _is_warehouse(url, name.name):
+            engine.setdefault("warehouse", _as_uri(naming.path_name(str(url))))
+    return engine
+
+
+def _url(namespace: str) -> urls.Url:
+    """Some namespaces are a bare word, such as `file` or `bigquery`."""
+    namespace = re.sub(r"(?i)^jdbc:", "", namespace)
+    word = re.sub(r"[^\w+.-]", "_", namespace.partition(":")[0].lower()) or "file"
+    return urls.parse(namespace) or urls.Url(word)
+
+
+def _is_warehouse(url: urls.Url, name: str) -> bool:
+    is_folder = url.scheme in _FILE_SYSTEMS and url.path.strip("/")
+    return bool(is_folder and re.fullmatch(r"[^/.]+(\.[^/.]+)+", name))
+
+
+def _dataset(name: Name, catalog: str) -> Dataset:
+    url, text = _url(name.namespace), name.name
+    if url.scheme == "inmemory":
+        return Dataset(f"memory:{urls.public_in(text)}", Domain.MEMORY)
+    if re.match(r"[\w+.:-]+:/", text):  # The name is a URL by itself.
+        return Dataset(naming.files_name(text), Domain.STAGE)
+    parts = re.findall(r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^.]+', text) or [text]
+    # A Databricks workspace with a port is one that is reached through JDBC.
+    is_catalog = url.scheme in _CATALOGS or (url.scheme == "databricks" and not url.port)
+    if is_catalog or _is_warehouse(url, text):
+        parts = text.split("/")[1:] if text.startswith("table/") else parts  # Glue's form
+        parts = parts[-2:] if url.scheme in _ONE_CATALOG else parts
+        return _table(
+            [catalog] * bool(catalog and len(parts) == 2) + ["default"] * (len(parts) == 1) + parts
+        )
+    if vendor := databases.BY_NAME.get(_VENDORS.get(url.scheme, url.scheme)):
+        return Dataset(_in_database(vendor, url, parts), Domain.TABLE)
+    if url.scheme in _FILE_SYSTEMS or url.scheme == "kafka" or "/" in text:
+        server = url._replace(host=url.host.lower()) if url.scheme == "kafka" else url
+        path = str(server._replace(path=f"{url.path}/{text.lstrip('/')}"))
+        return Dataset(naming.files_name(path), Domain.STAGE)
+    if not url.host:
+        return _table([url.scheme, *parts])
+    return Dataset(urls.public(f"{url.scheme}://{url.authority.lower()}/{text}"), Domain.TABLE)
+
+
+def _table(parts: list[str]) -> Dataset:
+    return Dataset(naming.table_name(part.strip('`"') or part for part in parts), Domain.TABLE)
+
+
+def _in_database(vendor: databases.Vendor, url: urls.Url, parts: list[str]) -> str:
+    server = url.authority
+    if vendor.scheme == "snowflake" and "snowflakecomputing" not in server.lower():
+        server = re.sub(_IMPLIED_BY_SNOWFLAKE, r"\1", url.host.lower()) + ".snowflakecomputing.com"
+    database = databases.at(f"jdbc:{vendor.scheme}://{server}{url.path}")
+    if vendor.case is databases.Case.LOWER and parts[2:] and parts[0][0] not in '"`':
+        parts = [f'"{parts[0]}"', *parts[1:]]  # PostgreSQL does not fold the name of a database.
+    return database.table(parts)

@@ -42,7 +42,12 @@ def run_event(
         parent=parent,
         processing_engine={"name": "spark", "version": version} if version else None,
         errorMessage=_error(error) if error else None,
-        sparkLineage_run={"runId": run_id or last.run_id, "job": last.job, "gaps": _gaps(events)},
+        sparkLineage_run={
+            "runId": run_id or last.run_id,
+            "job": last.job,
+            "gaps": _gaps(events),
+            "events": [event.id for event in events],
+        },
     )
     return {
         "eventType": state,
@@ -65,7 +70,11 @@ def _job_type(event: Event) -> Json:
     streams = bool(event.calls) and event.calls[-1].operation.startswith("writeStream")
     processing = "STREAMING" if streams else "BATCH"
     # Marquez rejects an event without the optional `jobType`.
-    return {"processingType": processing, "integration": "SPARK", "jobType": "SQL_JOB"}
+    return {
+        "processingType": processing,
+        "integration": (event.tool or "spark").upper(),
+        "jobType": "SQL_JOB",
+    }
 
 
 def _short(name: str, target: Dataset) -> str:

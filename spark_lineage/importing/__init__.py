@@ -1,0 +1,1 @@
+"""Other tools' OpenLineage events, as events of ours."""

@@ -1,0 +1,205 @@
+"""What a job's SQL adds to its reported lineage, and that none of its literals is kept."""
+
+import logging
+import sqlite3
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import spark_lineage as spl
+from spark_lineage import codec
+from spark_lineage.masking import foreign
+from tests.fuzzing import PASSWORD, SECRET, fuzz, pieces
+from tests.importing.reported import dbt, imported, lake, leaks, reported, short, table, unused
+
+PEOPLE = table("people", "id name city")
+WORDS = "select from from where join on ( ) * , . a orders orders o as with union all 1 ' order by"
+
+
+def model(sql, lineage=None, inputs=("orders",), columns="", **options):
+    """As dbt reports it: with the column `a`, and no kinds."""
+    output = table("t", columns, lineage or {"a": "orders.amount"})
+    return reported(inputs, [output], sql=sql, **options)
+
+
+def lineage(event):
+    """Each column, and "" for the rows, with its inputs or its origin."""
+    (write,), found = imported(event).events(), {}
+    for made in write.columns + write.rows:
+        inputs = {
+            f"{short(write.sources[i.source].dataset.name)}.{i.column}"
+            + f":{i.subtype}".replace(":IDENTITY", "")
+            + "!" * i.masking
+            + "?" * i.possible
+            for i in made.inputs
+        }
+        found.setdefault(made.column, set()).update(inputs or [str(made.origin)])
+    return {column: " ".join(sorted(inputs)) for column, inputs in found.items()}
+
+
+A = {"a": "orders.amount"}
+CASES = {
+    "select amount as a from orders where status = 'x'": A | {"": "orders.status:FILTER"},
+    'select "amount" a, 1 one, count(*) n from "shop"."public"."orders" group by 1': A
+    | {"one": "constant", "n": "row_count", "": "orders.amount:GROUP_BY"},
+    "select sum(amount) a, md5(mail) m from orders group by m having max(id) > 1 order by a": {
+        "a": "orders.amount:AGGREGATION",
+        "m": "orders.mail:TRANSFORMATION!",
+        "": "orders.amount:SORT orders.id:FILTER orders.m:GROUP_BY? orders.mail:GROUP_BY!",
+    },
+    "select amount a, case when id > 1 then fax end b, rank() over (order by mail) c from orders": A
+    | {"b": "orders.fax:TRANSFORMATION orders.id:CONDITIONAL", "c": "orders.mail:WINDOW"},
+    "with s as (select * from orders), r as (select amount as x from s) select x as a from r": A,
+    "select amount a, name from orders o join people using (id)": A
+    | {"name": "people.name", "": "orders.id:JOIN people.id:JOIN"},
+    "select amount a from orders o where exists (select * from people p where p.id = o.id)": A
+    | {"": "orders.id:FILTER people.city:FILTER people.id:FILTER people.name:FILTER"},
+    "select amount a from orders union all select id from people": {"a": "orders.amount people.id"},
+    "select amount a, (select max(p.id) from people p) b from orders": A
+    | {"b": "people.id:AGGREGATION"},
+    "insert into t (a, b) select amount, o.ship.zip from orders o": A
+    | {"b": "orders.ship:TRANSFORMATION"},
+    "create table t as select amount a, sum(orders) b from orders": A
+    | {"b": "orders.orders:AGGREGATION"},
+    "create table t as (select amount a from orders)": A,
+    "select o.*, amount as a from orders o": A | {"*": "opaque"},
+    "select p.*, amount as a from orders, people p": A
+    | {c: f"people.{c}" for c in ("id", "name", "city")},
+}
+
+
+@pytest.mark.parametrize("sql", CASES)
+def test_the_sql_completes_the_lineage(sql):
+    assert lineage(model(sql, inputs=["orders", PEOPLE][: 1 + ("people" in sql)])) == CASES[sql]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select amount a, row_to_json(o) from orders o",
+        "select amount a, md5(orders::text) from orders",
+        "select amount a, o from orders o",
+        "select amount a, to_json(o.*) from orders o",
+        "select amount a from orders natural join people",
+        "select amount a, x from orders, unnest(mail) x",
+        "select amount a from (select distinct * from orders) s",
+        "select * from orders union all select * from people",
+        "with recursive r as (select amount a from orders) select a from r",
+        "merge into t using orders on t.id = orders.id when matched then update set a = amount",
+        "select amount a from orders; delete from t where id in (select id from orders)",
+        "this is ( not SQL",
+        "select " + "(" * 3000 + "amount" + ")" * 3000 + " a from orders",
+    ],
+    ids=lambda sql: sql[:60],
+)
+def test_sql_that_is_not_followed_earns_no_all_clear(sql):
+    assert lineage(model(sql)) == {"a": "orders.amount:TRANSFORMATION", "*": "opaque"}
+    store = imported(model(sql), store=lake())
+    assert (unused(store), leaks(store)) == (None, {("t", "*", "unknown")})
+
+
+def test_a_column_that_dbt_takes_for_the_first_tables_is_followed_from_either():
+    sql = "select mail as a from people p join orders o on o.id = p.id"
+    event = model(sql, {"a": "people.mail"}, ["people", "orders"])
+    assert lineage(event)["a"] == "orders.mail? people.mail?"
+    store = imported(event, store=lake())
+    assert leaks(store) == {("t", "a", "unknown")}
+    assert [short(row.dataset) for row in spl.search("mail", store=store)] == ["/raw", "orders"]
+
+
+def test_the_tables_of_ephemeral_models_and_seeds_come_from_the_sql():
+    sql = """with __dbt__cte__e as (select id, fax, amount from shop.public.orders)
+        select amount * r.rate as a from __dbt__cte__e e join shop.public.rates r on r.id = e.id"""
+    event = model(sql, {"a": "__dbt__cte__e.amount rates.rate"}, [table("e", **dbt("ephemeral"))])
+    assert lineage(event) == {
+        "a": "orders.amount:TRANSFORMATION rates.rate:TRANSFORMATION",
+        "": "orders.id:JOIN rates.id:JOIN",
+    }
+    assert unused(imported(event, store=lake())) == {"mail", "status"}
+
+
+def test_why_shows_the_formulas():
+    sql = "with s as (select amount * 2 as x from orders where status = 'paid') select x + 1 a from s"
+    rows = spl.why("t.a", store=imported(model(sql)))
+    assert [row.expression for row in rows] == ["x + 1", "amount * 2", "WHERE status = '***'", None]
+
+
+def test_a_snapshots_own_columns_come_from_those_that_it_selects():
+    event = model("select amount a from orders", columns="a dbt_scd_id", type="SNAPSHOT")
+    assert lineage(event) == A | {"dbt_scd_id": "orders.amount?"}
+    assert unused(imported(event, store=lake())) == {"id", "mail", "status", "fax"}
+
+
+def test_a_column_that_can_change_the_result_is_never_unused():
+    """SQLite says which columns each statement reads."""
+    db, read = sqlite3.connect(":memory:"), set()
+    db.executescript(
+        "create table orders(amount, id, mail, status, fax); create table people(id, name, city)"
+    )
+    db.create_function("md5", 1, str)
+    db.set_authorizer(lambda _, table, column, *rest: read.add((table, column)) or sqlite3.SQLITE_OK)
+    for sql in (sql for sql in CASES if sql.startswith("select") and "shop" not in sql):
+        read.clear()
+        db.execute(sql)
+        offered = unused(imported(model(sql, inputs=["orders", PEOPLE]), store=lake()))
+        assert (
+            offered is None if "o.*" in sql else offered.isdisjoint(c for t, c in read if t == "orders")
+        )
+
+
+@pytest.mark.parametrize("dialect", [None, "postgres", "mysql", "snowflake", "bigquery", "oracle"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'CANARY'",
+        "'it''s CANARY'",
+        r"'it\'s CANARY'",
+        r"'C:\' || 'CANARY'",
+        "$$it's CANARY$$",
+        "$tag$it's CANARY$tag$",
+        "q'[it's CANARY]'",
+        "'''it's CANARY'''",
+        "E'CANARY'",
+        "1 -- CANARY\n",
+        "1 /* CANARY */",
+        "1 /* /* */ || '*/ CANARY'",
+        "1 # it's CANARY\n || 'CANARY'",
+        "1 // it's CANARY\n || 'CANARY'",
+        "4111111111111111",
+    ],
+)
+def test_no_literal_or_comment_is_stored_or_logged(text, dialect, caplog):
+    caplog.set_level(logging.DEBUG)
+    for sql in (f"select amount || {text} as a from orders where id = {text}", f"VACUUM FULL {text}"):
+        event = model(sql, dialect=dialect)
+        field = event["outputs"][0]["facets"]["columnLineage"]["fields"]["a"]
+        field["transformationDescription"] = f"amount || {text}"
+        stored = b"".join(map(codec.encode, imported(event).events())).decode() + caplog.text
+        assert SECRET not in stored and "41111" not in stored
+
+
+def test_double_quotes_hold_a_name_only_where_they_must():
+    assert foreign.statement('select "a", "B c"', "postgres") == "select `a`, `B c`"
+    assert foreign.statement('select "a", "B c", 1.5', "mysql", {"a"}) == "select `a`, '***', 1.5"
+
+
+@fuzz
+@given(
+    PASSWORD, st.sampled_from(["postgres", "jdbc:postgresql", "s3", "mongodb", "kafka", "hive", "https"])
+)
+def test_no_credential_is_stored(password, scheme):
+    assume("://" not in password)
+    url = f"{scheme}://me:{password}@host:5432"
+    links = {"identifiers": [{"namespace": url, "name": "db.t"}]}
+    read = table("db.t", namespace=url, dataSource={"uri": url}, symlinks=links)
+    signed = table(f"key?X-Amz-Signature={SECRET}", f"concat(a,{SECRET})", namespace="s3://bucket")
+    event = reported([read, table(f"{url}/a/b", namespace="x")], [signed], job=f"load {url}/a")
+    event |= {"producer": url, "job": event["job"] | {"facets": {}}}
+    assert SECRET.lower() not in repr(imported(event).events()).lower()
+
+
+@fuzz
+@given(pieces(*(f"{word} " for word in WORDS.split()), max_size=14))
+def test_any_sql_is_taken(sql):
+    assert "a" in lineage(model(f"select amount a {sql}"))
