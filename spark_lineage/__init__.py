@@ -12,7 +12,7 @@ from spark_lineage.version import __version__ as __version__
 _API = {
     "api.questions": "blame check_tag get_lineage impact mapping search tagged unused_columns uses why",
     "api.reports": "diff save_store_report",
-    "api.upkeep": "approve drop expire record_use set_masking_policy tag unapprove undrop "
+    "api.upkeep": "alias approve drop expire record_use set_masking_policy tag unalias unapprove undrop "
     "unset_masking_policy untag vacuum",
     "capture.live": "edges_df sync_catalog",
     "capture.patches": "install uninstall",
@@ -45,8 +45,10 @@ if TYPE_CHECKING:
     )
     from spark_lineage.api.reports import diff as diff, save_store_report as save_store_report
     from spark_lineage.api.upkeep import (
+        alias as alias,
         approve as approve,
         drop as drop,
+        unalias as unalias,
         unapprove as unapprove,
         expire as expire,
         record_use as record_use,

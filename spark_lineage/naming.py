@@ -11,8 +11,10 @@ DEFAULT_CATALOG = "spark_catalog"
 
 _SAME_SCHEME = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs"}
 _PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^.`]+?))\s*(?:\.(?!\s*$)|$)")
+_PLAIN = re.compile(r"(?:\w|\{date\}|\{uuid\})+")  # `dates` puts those two into names
 _GLOB = re.compile(r"[*?\[{]")
 _FILE = re.compile(r".*\.(csv|tsv|jsonl?|parquet|orc|avro|txt|xml|gz|bz2|zst)", re.DOTALL)
+_PART_FILE = re.compile(r"part-([mr]-)?\d{5}(?!\d)|\d{6}_\d+(_copy_\d+)?$")  # Spark's, Hadoop's, Hive's
 _PARTITION = re.compile(rf"(?!{_FILE.pattern}$)[^=]+=.*", re.DOTALL)
 
 
@@ -31,7 +33,7 @@ def split(name: str) -> list[str]:
 
 def join(parts: Iterable[str]) -> str:
     """The inverse of `split`."""
-    return ".".join(p if re.fullmatch(r"\w+", p) else f"`{p.replace('`', '``')}`" for p in parts)
+    return ".".join(p if _PLAIN.fullmatch(p) else f"`{p.replace('`', '``')}`" for p in parts)
 
 
 def table_name(parts: Iterable[str]) -> str:
@@ -63,7 +65,7 @@ def files_name(path: str) -> str:
     path = path_name(path, globs=False, partitions=False)
     folder, _, file = path.rpartition("/")
     inside = is_partition(folder) and _FILE.fullmatch(file)
-    return path_name(folder if inside or re.match(r"part-\d{5}-", file) else path, globs=False)
+    return path_name(folder if inside or _PART_FILE.match(file) else path, globs=False)
 
 
 def is_partition(path: str) -> bool:

@@ -38,16 +38,16 @@ def now():
     return float(next(_clock))
 
 
-def dataset(name, columns=(), location=None, domain=None):
+def dataset(name, columns=(), location=None, domain=None, **more):
     """`columns` are names or Columns. A table whose name starts with `v_` is a view."""
     if isinstance(name, Dataset):
         return name
     columns = tuple(c if isinstance(c, Column) else Column(c, "string") for c in columns)
     if naming.is_path(name):
-        return Dataset(name, domain or Domain.STAGE, columns, location)
+        return Dataset(name, domain or Domain.STAGE, columns, location, **more)
     parts = naming.split(name)
     domain = domain or (Domain.VIEW if parts[-1].startswith("v_") else Domain.TABLE)
-    return Dataset(naming.table_name(parts), domain, columns, location)
+    return Dataset(naming.table_name(parts), domain, columns, location, **more)
 
 
 def write(

@@ -5,10 +5,11 @@ in any order, between drops and renames. They share their tables, and may read w
 """
 
 import random
+from datetime import date, timedelta
 from itertools import product
 from typing import NamedTuple
 
-from spark_lineage.model import Action, Column
+from spark_lineage.model import Action, Column, Files, Version
 from tests.events import create, dataset, event, rename, short, store_of, write
 
 RAW, TABLES, VIEW = ("r", "s"), ("a", "b", "c", "d"), "v_"
@@ -24,9 +25,9 @@ class Use(NamedTuple):
     way: str
     masking: bool
 
-    def __str__(self):
+    def text(self, name):
         way, mixed, shape = self.way.partition("~")
-        return f"db.{self.table}.{self.column}{way}:TRANSFORMATION{mixed}{shape}{'!' * self.masking}"
+        return f"{name}.{self.column}{way}:TRANSFORMATION{mixed}{shape}{'!' * self.masking}"
 
 
 class Warehouse:
@@ -34,7 +35,7 @@ class Warehouse:
         self._choose = choose = random.Random(seed)
         self.events = []
         self.computed = {}  # the values that each run wrote, by its id
-        self._rows = {t: {(c, f): {(f"{t}.{c}.{f}", False)} for c, f in FIELDS} for t in RAW}
+        self._rows = {table: _raw(table) for table in RAW}
         self._view = None
         # Few tables and jobs over a long time give loops and repeats, and many give long chains.
         tables, jobs, steps = choose.choice([(4, 7, 18), (4, 7, 50), (2, 4, 40), (1, 3, 25)])
@@ -52,7 +53,7 @@ class Warehouse:
 
     def values(self, table):
         """For each column and field, the raw fields whose values it holds, and whether masked."""
-        return self._computed(self._view) if table == VIEW else self._rows[table]
+        return _computed(self._view, self.values) if table == VIEW else self._rows[table]
 
     def sources(self, table, column, field):
         return {raw for raw, _ in self.values(table)[column, field]}
@@ -85,16 +86,8 @@ class Warehouse:
             return bool(self._view) and all(map(self._can_read, _sources(self._view)))
         return table in self._rows
 
-    def _computed(self, query):
-        found = {field: set() for field in FIELDS}
-        for output, uses in query.items():
-            for use, (read, fed) in ((u, pair) for u in uses for pair in _WAYS[u.way].split()):
-                values = self.values(use.table)[use.column, read]
-                found[output, fed] |= {(raw, masked or use.masking) for raw, masked in values}
-        return found
-
     def _record(self, make, target, query, *action):
-        columns = {name: " ".join(map(str, uses)) for name, uses in query.items()}
+        columns = {name: " ".join(u.text(f"db.{u.table}") for u in uses) for name, uses in query.items()}
         reads = [dataset(f"db.{table}", _SCHEMA) for table in _sources(query)]
         self.events.append(make(dataset(f"db.{target}", _SCHEMA), columns, *action, reads=reads))
 
@@ -102,7 +95,8 @@ class Warehouse:
         target, action, query = job
         if all(map(self._can_read, _sources(query))):
             self._record(write, target, query, action)
-            new, old = self._computed(query), self._rows.get(target) if action is Action.APPEND else None
+            new = _computed(query, self.values)
+            old = self._rows.get(target) if action is Action.APPEND else None
             self.computed[self.events[-1].run_id] = new
             self._rows[target] = {
                 field: new[field] | old[field] if old else new[field] for field in FIELDS
@@ -128,13 +122,162 @@ class Warehouse:
             self._rows[new] = self._rows.pop(old)
 
 
+class Lake:
+    """Jobs that run every day, with the habits that give one dataset many names, and a few mishaps.
+
+    `i` is a raw dated folder, `p` a written one, and `q` a dated table. `h` is CSV with no header, and
+    the tables `a` and `b` have versions. A job may go through a scratch table.
+    """
+
+    SOURCES = "r s i i a a b b a-1 b-3 p p p-1 p-4 p* q q-1 h h~"
+
+    def __init__(self, seed, days):
+        self._choose = choose = random.Random(seed)
+        self.events, self.computed = [], {}
+        self._rows = {f"db.{t}": _raw(t) for t in RAW}  # by true name
+        self._versions = {"db.a": [], "db.b": []}
+        jobs = [self._job(f"job{n}") for n in range(choose.randint(3, 6))]
+        keeps = choose.choice([None, 3, 9])
+        for self._day in range(days):
+            self._rows[self._name("i")] = _raw("i")
+            today = list(jobs)
+            if self._day < 2:  # Something has to fill what the jobs wait for.
+                plain = {c: [Use(choose.choice(RAW), c, "", False)] for c in "xy"}
+                today = [("fill", target, Action.OVERWRITE, plain, False) for target in "abpqh"] + today
+            if choose.random() < 0.12:
+                mishap = choose.choice(["shuffle", "skip", "extra", "edit", "restore", "drop"])
+                today = self._mishap(mishap, today, jobs)
+            for job in today:
+                self._run(*job)
+            if keeps:
+                self._drop(self._name("q", keeps), "retention")
+
+    def tables(self):
+        """Each written dataset by its folded name, with the values in all its parts."""
+        folded = {
+            "db.a": "db.a",
+            "db.b": "db.b",
+            "/lake/h": "/lake/h",
+            "/lake/p": "/lake/p",
+            "db.q_{date}": "db.q_",
+        }
+        found = {name: self._union(start) for name, start in folded.items()}
+        return {name: rows for name, rows in found.items() if rows}
+
+    def _union(self, start):
+        parts = [rows for name, rows in self._rows.items() if name.startswith(start)]
+        return parts and {field: set().union(*(rows[field] for rows in parts)) for field in FIELDS}
+
+    def _job(self, name):
+        choose = self._choose
+        sources = list({source[0]: source for source in choose.sample(self.SOURCES.split(), 2)}.values())
+
+        def use(column):
+            way, column = choose.choice(["", "", "", *_WAYS]), choose.choice([column] * 3 + ["x", "y"])
+            return Use(choose.choice(sources), column, way, choose.random() < 0.15)
+
+        action = choose.choice([Action.OVERWRITE, Action.OVERWRITE, Action.APPEND])
+        query = {c: [use(c) for _ in range(choose.choice([1, 1, 2]))] for c in "xy"}
+        return name, choose.choice("abpqh"), action, query, choose.random() < 0.4
+
+    def _mishap(self, mishap, today, jobs):
+        choose = self._choose
+        if mishap == "edit":
+            at = choose.randrange(len(jobs))
+            jobs[at] = self._job(jobs[at][0])
+        if mishap == "drop":
+            self._drop(self._name("q", choose.randint(1, 12)), "cleaner")
+        restore = "restore", "a", Action.OVERWRITE, {c: [Use("a-3", c, "", False)] for c in "xy"}, False
+        return {
+            "shuffle": choose.sample(today, len(today)),
+            "skip": today[1:],
+            "extra": [*today, self._job("extra")],
+            "restore": [restore, *today],
+        }.get(mishap, today)
+
+    def _name(self, letter, ago=0):
+        day = date(2027, 1, 1) + timedelta(self._day - ago)
+        dated = {"i": f"/lake/i/{day}", "p": f"/lake/p/{day:%Y/%m/%d}", "q": f"db.q_{day:%Y%m%d}"}
+        return dated.get(letter) or ("/lake/h" if letter == "h" else f"db.{letter}")
+
+    def _read(self, source):
+        """The dataset as the job reads it, and its values if there are any."""
+        letter, how = source[0], source[1:]
+        ago = -int(how) if how.startswith("-") else 0
+        name = self._name(letter, ago)
+        if how == "*":
+            return dataset("/lake/p", _SCHEMA, files=Files("parquet", globs=("*/*/*",))), self._union(
+                "/lake/p/"
+            )
+        if ago and name in self._versions:
+            number = len(self._versions[name]) - 1 - ago
+            return dataset(name, _SCHEMA, version=Version(str(number))), number >= 0 and self._versions[
+                name
+            ][number]
+        rows = self._rows.get(name)
+        if how == "~":  # Its schema has the names in the other order.
+            swapped = rows and {(c, f): rows["xy".replace(c, ""), f] for c, f in FIELDS}
+            return dataset(name, _SCHEMA[::-1], files=Files("csv")), swapped
+        return dataset(name, _SCHEMA, files=Files("csv") if letter == "h" else None), rows
+
+    def _run(self, job, target, action, query, has_scratch):
+        reads = {source: self._read(source) for source in _sources(query)}
+        if not all(rows for _, rows in reads.values()):
+            return
+        new = _computed(query, lambda source: reads[source][1])
+        read, run = [one for one, _ in reads.values()], f"{job} {self._day} {len(self.events)}"
+        names = {source: one.name.removeprefix("spark_catalog.") for source, (one, _) in reads.items()}
+        columns = {c: " ".join(use.text(names[use.table]) for use in uses) for c, uses in query.items()}
+        if has_scratch:
+            scratch = dataset(f"db.stg_{job}_{self._name('q')[5:]}", _SCHEMA)
+            self._add(create(scratch, columns, reads=read), job, run)
+            columns, read = {c: f"{scratch.name}.{c}" for c in "xy"}, [scratch]
+        name = self._name(target)
+        made = write(
+            dataset(name, _SCHEMA, files=Files("csv") if target == "h" else None),
+            columns,
+            action,
+            reads=read,
+        )
+        old = self._rows.get(name) if action is Action.APPEND else None
+        self._rows[name] = {field: new[field] | old[field] if old else new[field] for field in FIELDS}
+        if name in self._versions:
+            made = made._replace(version=str(len(self._versions[name])))
+            self._versions[name].append(self._rows[name])
+        self._add(made, job, run)
+        self.computed[run] = new
+        if has_scratch:
+            self._add(event("drop", scratch.name), job, run)
+
+    def _drop(self, name, job):
+        if self._rows.pop(name, None):
+            self._add(event("drop", name), job, f"{job} {self._day}")
+
+    def _add(self, made, job, run):
+        time = 1.7e9 + 86_400 * self._day + len(self.events)
+        self.events.append(made._replace(id=f"{len(self.events):032x}", job=job, run_id=run, time=time))
+
+
+def _raw(table):
+    return {(c, f): {(f"{table}.{c}.{f}", False)} for c, f in FIELDS}
+
+
+def _computed(query, values_of):
+    found = {field: set() for field in FIELDS}
+    for output, uses in query.items():
+        for use, (read, fed) in ((u, pair) for u in uses for pair in _WAYS[u.way].split()):
+            values = values_of(use.table)[use.column, read]
+            found[output, fed] |= {(raw, masked or use.masking) for raw, masked in values}
+    return found
+
+
 def _sources(query):
     return sorted({use.table for uses in query.values() for use in uses})
 
 
 def fields_of(dataset, column, path):
     """`a.x.f` and `a.x.g`, for a row about all of `a.x`."""
-    return {f"{short(dataset)}.{column}.{field}" for field in path or "fg"}
+    return {f"{short(dataset).removeprefix('/lake/')}.{column}.{field}" for field in path or "fg"}
 
 
 def fields_in(rows):

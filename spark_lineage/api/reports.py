@@ -83,7 +83,7 @@ def _open(side: Side, index: Callable[[], Index]) -> Stored | Saved:
     if isinstance(side, LineageStore | Index):
         return Stored(index_of(side), None)
     if isinstance(side, str) and index().has_run(side):
-        return Stored(index(), side)
+        return Stored(index().around(side), side)
     where = os.path.expanduser(side)
     if os.path.isfile(where):
         with open(where, "rb") as file:

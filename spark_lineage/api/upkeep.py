@@ -9,8 +9,9 @@ from spark_lineage.api.arguments import StoreLike, store_of
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.index.records import EVERYTHING
 from spark_lineage.model import ANY_COLUMN, Action, Dataset, Domain
+from spark_lineage.query.aliasing import alias_called, new_alias
 from spark_lineage.query.editor import Editor
-from spark_lineage.query.names import find_any, find_column, find_dataset
+from spark_lineage.query.names import find_any, find_column
 from spark_lineage.times import Moment, time_of
 
 _STORE = Dataset(EVERYTHING, Domain.STAGE)
@@ -152,7 +153,8 @@ def drop(name: str, *, store: StoreLike = None) -> None:
     """Hide the edges of a dataset that was deleted by other means, such as a folder of files.
 
     Args:
-        name: The dataset. For a `memory:` one, it says that the copies of those rows are gone.
+        name: The dataset, or one dated part of it. For a `memory:` one, it says that the copies
+            of those rows are gone.
         store: A store, or its folder or URL. By default, the active one.
 
     Example:
@@ -162,7 +164,7 @@ def drop(name: str, *, store: StoreLike = None) -> None:
     if editor.index.history(name.strip()).reads:
         editor.record(Action.DROP, Dataset(name.strip(), Domain.MEMORY))
     else:
-        editor.mark(Action.DROP, find_dataset(editor.index, name))
+        editor.record(Action.DROP, editor.existing(name))
 
 
 def undrop(name: str, *, store: StoreLike = None) -> None:
@@ -212,6 +214,37 @@ def expire(before: Moment | timedelta, *, store: StoreLike = None) -> None:
         >>> spl.expire(timedelta(days=90))
     """
     _editor(store).record(Action.EXPIRE, _STORE, value=_cutoff(before))
+
+
+def alias(name: str, same_as: str, *, store: StoreLike = None) -> None:
+    """Record that two names, or two prefixes of names, are one. It holds for past events too.
+
+    Args:
+        name: A dataset, a folder, a schema or a catalog.
+        same_as: What answers are to call it. But a table and a folder are always called by the table.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.alias("/mnt/lake", "s3://lake")
+    """
+    editor = _editor(store)
+    old, new = new_alias(editor.index, name, same_as)
+    editor.record(Action.ALIAS, _STORE, (old,), new)
+
+
+def unalias(name: str, *, store: StoreLike = None) -> None:
+    """Take an alias back. Each name then has its own events again.
+
+    Args:
+        name: Either name of the alias.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.alias("/mnt/lake", "s3://lake")
+        >>> spl.unalias("/mnt/lake")
+    """
+    editor = _editor(store)
+    editor.record(Action.UNALIAS, _STORE, (alias_called(editor.index, name),))
 
 
 def _editor(store: StoreLike) -> Editor:

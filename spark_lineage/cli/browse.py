@@ -8,17 +8,20 @@ import click
 from spark_lineage.api import questions
 from spark_lineage.cli import diagrams
 from spark_lineage.cli.options import formats, with_index, with_store
-from spark_lineage.cli.render import say, show
+from spark_lineage.cli.render import say, short_name, show
 from spark_lineage.index.records import RunSummary
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Domain
+from spark_lineage.naming import is_path
 from spark_lineage.query import listing
+from spark_lineage.query.answer import Answer
 from spark_lineage.query.edges import Edge, edges
 from spark_lineage.query.lineage import DIRECTIONS, DOMAINS, MAX_DISTANCE, LineageRow, lineage_of
 from spark_lineage.query.names import column_name, find_any, find_column, find_dataset
 from spark_lineage.store.file import FileStore
 from spark_lineage.times import iso
 
+_RUNS_SHOWN = 100
 _DISTANCES = click.IntRange(1, MAX_DISTANCE)
 
 
@@ -29,7 +32,10 @@ _DISTANCES = click.IntRange(1, MAX_DISTANCE)
 def list_(index: Index, dataset: str | None, format: str) -> None:
     """List the datasets, or the columns of one."""
     if dataset is None:
-        show(listing.datasets(index), listing.DatasetRow, format)
+        rows = listing.datasets(index)
+        if format == "text":  # which shows a short name
+            rows = (row._replace(location=row.dataset) if is_path(row.dataset) else row for row in rows)
+        show(rows, listing.DatasetRow, format)
     else:
         show(listing.columns(index, dataset), listing.ColumnRow, format)
 
@@ -44,12 +50,21 @@ def search(index: Index, text: str, format: str) -> None:
 
 
 @click.command()
+@click.option(
+    "-n", "--newest", type=click.IntRange(1), help=f"How many. In text {_RUNS_SHOWN}, else all."
+)
+@click.option("--all", "unlimited", is_flag=True, help="Every run.")
 @formats("text")
 @with_index
-def runs(index: Index, format: str) -> None:
-    """List the runs, oldest first."""
-    found: list[Any] = index.runs()
-    show((r._replace(started=iso(r.started), ended=iso(r.ended)) for r in found), RunSummary, format)
+def runs(index: Index, newest: int | None, unlimited: bool, format: str) -> None:
+    """List the newest runs, oldest first."""
+    most = None if unlimited else newest or (_RUNS_SHOWN if format == "text" else None)
+    found: list[Any] = index.runs(most and most + 1)
+    notes = ["There are earlier runs: add --all."] * bool(most and found[most:])
+    rows = (
+        run._replace(started=iso(run.started), ended=iso(run.ended)) for run in found[-(most or 0) :]
+    )
+    show(Answer(rows, notes=notes), RunSummary, format)
 
 
 @click.command()
@@ -73,7 +88,9 @@ def lineage(index: Index, name: str, format: str, **asked: Any) -> None:
     name, domain = column_name(content.name, path), "COLUMN" if path else content.shown.domain
     distance = None if asked["unlimited"] else asked["distance"]
     rows = lineage_of(index, name, domain, direction, distance, asked["row_inputs"])
-    tree = partial(diagrams.tree, (content.name, path[0] if path else None), direction == "UPSTREAM")
+    tree = partial(
+        diagrams.tree, (short_name(content.name), path[0] if path else None), direction == "UPSTREAM"
+    )
     draw = {"table": diagrams.listing, "mermaid": diagrams.mermaid}.get(format, tree)
     show(rows, LineageRow, format, draw)
 

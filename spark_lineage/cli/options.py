@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from spark_lineage.cli import CouldNotTell, Mistake
+from spark_lineage.cli.render import name_shortly
 from spark_lineage.errors import IncompleteError, LineageError
 from spark_lineage.store import spool
 from spark_lineage.store.file import FileStore
@@ -79,6 +80,8 @@ def with_index(command: Callback) -> Callback:
 
     @wraps(command)
     def run(store: FileStore, as_of: float | None, **arguments: Any) -> None:
-        command(index=store.index(as_of), **arguments)
+        index = store.index(as_of)
+        name_shortly(lambda: index)
+        command(index=index, **arguments)
 
     return time_option("--as-of", "Answer for")(with_store(run))

@@ -1,5 +1,6 @@
 """The commands for the questions."""
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
@@ -11,7 +12,7 @@ import click
 from spark_lineage.api import questions
 from spark_lineage.api.reports import diff
 from spark_lineage.cli.options import Callback, formats, time_option, with_index, with_store
-from spark_lineage.cli.render import job_of, leave, markdown_code, place, show, table
+from spark_lineage.cli.render import job_of, leave, markdown_code, name_shortly, place, show, table
 from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference
 from spark_lineage.query.answer import Answer
@@ -147,6 +148,8 @@ def diff_(
 ) -> None:
     """Compare two runs, stores or JSON reports. Exit with 1 if they differ."""
     changes = diff(before, after, store=store, paths=dict(moves), checkout=checkout)
+    if store or os.path.isdir(after):
+        name_shortly((store or FileStore(after)).index)
     show(changes, Difference, format, _markdown if format == "markdown" else _changes)
     leave(finding=any(one.change != UNTOLD for one in changes), doubt=bool(changes or changes.doubts))
 

@@ -6,14 +6,18 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import click
 
 from spark_lineage import naming
+from spark_lineage.index.snapshot import Index
 from spark_lineage.query.answer import Answer
+from spark_lineage.query.short_names import ShortNames
 
+_NAMES = ("dataset", "source", "target", "source_object_name", "target_object_name")
+_HOLD_NAMES = ("via", "origin", "inputs", "downstream", "before", "after")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -32,10 +36,38 @@ def show(
         writer.writerow(kind._fields)
         writer.writerows(map(_csv_cell, kind._fields, row) for row in rows)
     else:
+        rows = _with_short_names(rows)
         for line in text(rows) if text else table(kind._fields, rows):
             say(line)
     if isinstance(rows, Answer):
         remarks(rows)
+
+
+def name_shortly(index: Callable[[], Index]) -> None:
+    """From now on, this command's text has the short names that this snapshot accepts."""
+    click.get_current_context().obj = cache(lambda: ShortNames(index()))
+
+
+def short_name(name: str) -> str:
+    names = click.get_current_context().obj
+    return names().of(name) if names else name
+
+
+def _with_short_names(rows: Iterable[Any]) -> Iterable[Any]:
+    if not (names := click.get_current_context().obj):
+        return rows
+
+    def shortened(title: str, value: Any) -> Any:
+        if isinstance(value, tuple) and title in _HOLD_NAMES:
+            return tuple(map(names().in_text, value))
+        if value and title in _NAMES + _HOLD_NAMES:
+            return names().of(value) if title in _NAMES else names().in_text(value)
+        return value
+
+    short = [row._make(map(shortened, row._fields, row)) for row in rows]
+    if not isinstance(rows, Answer):
+        return short
+    return Answer(short, map(names().in_text, rows.doubts), map(names().in_text, rows.notes))
 
 
 def remarks(answer: Answer[Any]) -> None:
@@ -57,7 +89,9 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
         click.echo("Nothing found.", err=True)
         return
     lines.insert(0, [title.upper().replace("_", " ") for title in titles])
-    columns = (c for c in zip(*lines, strict=True) if any(c[1:]) or c[0] not in ("NOTE", "TOOL"))
+    columns = (
+        c for c in zip(*lines, strict=True) if any(c[1:]) or c[0] not in ("NOTE", "TOOL", "PARTS")
+    )
     lines = list(map(list, zip(*columns, strict=True)))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -6,7 +6,7 @@ import click
 
 from spark_lineage.api import upkeep
 from spark_lineage.cli.options import time_option, with_store
-from spark_lineage.cli.render import progress_bars, say
+from spark_lineage.cli.render import progress_bars, say, table
 from spark_lineage.store.file import FileStore
 from spark_lineage.times import moment
 
@@ -79,6 +79,29 @@ def drop(store: FileStore, dataset: str) -> None:
 def undrop(store: FileStore, dataset: str) -> None:
     """Restore the edges of a dropped dataset."""
     upkeep.undrop(dataset, store=store)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("same_as", required=False)
+@with_store
+def alias(store: FileStore, name: str | None, same_as: str | None) -> None:
+    """Record that two names or prefixes are one. With neither, list the aliases."""
+    if name is None:
+        for line in table(("name", "same_as"), sorted(store.index().spellings.aliases.items())):
+            say(line)
+    elif same_as is None:
+        raise click.UsageError("Missing argument 'SAME_AS'.")
+    else:
+        upkeep.alias(name, same_as, store=store)
+
+
+@click.command()
+@click.argument("name")
+@with_store
+def unalias(store: FileStore, name: str) -> None:
+    """Take an alias back."""
+    upkeep.unalias(name, store=store)
 
 
 @click.command()

@@ -49,7 +49,7 @@ def _severity(row: Difference) -> str:
 
 
 def _needed_by(store: Index, head: Index, row: Difference, own_jobs: set[str]) -> tuple[str, ...]:
-    if _severity(row) != BREAKING or not store.at(row.dataset).content.exists:
+    if _severity(row) != BREAKING or not store.dataset(row.dataset).exists:
         return ()
     content = head.last(row.dataset).content
     left = _paths(content.columns.get(content.key(row.column or ""))) if row.what == "type" else set()

@@ -110,8 +110,8 @@ def _is_installed(command: Command) -> bool:
 
 def _last_runs(index: Index) -> dict[str, list[Event]]:
     newest: dict[str, tuple[float, str]] = {}
-    for _, target, pattern in index.readers(index.names_read()):
-        for entry, _ in index.history(target).runs(pattern):
+    for reader in index.all_readers():
+        for entry, _ in index.runs_of(reader):
             if entry.run_id and not index.forgotten(entry):
                 newest[entry.head.job] = max(
                     newest.get(entry.head.job, (0, "")), (entry.time, entry.run_id)

@@ -82,7 +82,7 @@ class Side:
 
     def _was_written(self, name: str) -> bool:
         """Whether the store has seen it come and go, as a scratch table does."""
-        return bool(self._store.last(name).content.writes)
+        return any(object.content.writes for object in self._store.history(name).objects(name)[-2:])
 
     def _is_altered(self, content: Content) -> bool:
         added = (e.time for e in self.events if e.field and e.target.name in content.names)
@@ -92,7 +92,8 @@ class Side:
         """Its columns as the job last read them, and as they had then been written."""
         for event in reversed(self.job.events):
             for read, _ in event.sources:
-                if self.index.last(read.name).content is content and all(c.type for c in read.columns):
+                is_same = self.index.last(read.name).content is self.index.whole(content)
+                if is_same and all(c.type for c in read.columns):
                     held = self._store.at(read.name, event.time, event.run_id).content.held(event.time)
                     return read.columns, self._store.event(held[0].entry).target.columns if held else ()
         return (), ()

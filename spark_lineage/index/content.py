@@ -2,15 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, nextafter
 from operator import attrgetter
 from typing import NamedTuple
 
+from spark_lineage import dates
+from spark_lineage.index.layouts import Layout, layout_of
 from spark_lineage.index.records import REPORTED, Entry, fields
 from spark_lineage.masking.names import fits
-from spark_lineage.model import ANY_COLUMN, MASK, Action, Column, Domain, Path
+from spark_lineage.model import ANY_COLUMN, MASK, Action, Column, Domain, Kind, Path
 
 by_time = attrgetter("time")
 
@@ -27,14 +29,19 @@ class Object:
     location: str = ""
     dropped: Entry | None = None
     vacuumed: bool = False
+    first_run: str | None = None  # that met it
 
     @property
     def is_scratch(self) -> bool:
         """Whether one run made it and dropped it."""
-        drop, writes = self.dropped, self.content.writes
-        if not drop or not drop.run_id or drop.head.action is not Action.DROP or self.content.exists:
+        drop, content = self.dropped, self.content
+        if not drop or not drop.run_id or drop.head.action is not Action.DROP or content.exists:
             return False
-        return bool(writes) and writes[0].entry.run_id == drop.run_id
+        held = content.held()
+        if not held or self.domain is Domain.STAGE or held[-1].entry.run_id != drop.run_id:
+            return False
+        # `saveAsTable` makes anew what a crashed run has left behind.
+        return self.first_run == drop.run_id or held[-1].entry.head.kind is Kind.CTAS
 
 
 class StoredWrite(NamedTuple):
@@ -49,6 +56,12 @@ class StoredWrite(NamedTuple):
     @property
     def pattern(self) -> str:
         return self.entry.head.pattern
+
+    @property
+    def content(self) -> "Content":
+        """That of its object, or of the branch that it went to."""
+        content = self.object.content
+        return content.branches[self.entry.branch] if self.entry.branch else content
 
     def ends(self, through_itself: bool) -> bool:
         """Whether it retires the earlier writes: with `through_itself`, not if it read their rows."""
@@ -80,6 +93,8 @@ class Content:
     objects: list[Object] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)  # all that have stood for it
     writes: list[StoredWrite] = field(default_factory=list)
+    branch_writes: list[StoredWrite] = field(default_factory=list)
+    sighted: list[tuple[float, Layout]] = field(default_factory=list)  # by readers who got the names
     changes: list[ColumnChange] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     declared: dict[tuple[Path, str], float] = field(default_factory=dict)  # tags in column metadata
@@ -95,7 +110,42 @@ class Content:
 
     @property
     def name(self) -> str:
-        return self.shown.name
+        """That of the dataset which it is, or is a part of."""
+        return dates.fold(self.shown.name)
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it has a date or a UUID in its name."""
+        return self.name != self.shown.name
+
+    @cached_property
+    def branches(self) -> dict[str, "Content"]:
+        """Each has writes of its own, and shares all else."""
+        found: dict[str, list[StoredWrite]] = {}
+        for write in self.branch_writes:
+            found.setdefault(write.entry.branch, []).append(write)
+        return {name: replace(self, writes=each, branch_writes=[]) for name, each in found.items()}
+
+    @property
+    def parts(self) -> list["Content"]:
+        """Those that hold its rows. A write to one of them leaves the others as they are."""
+        return [self, *self.branches.values()]
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        """Of the files that each head has written."""
+        heads = {
+            write.entry.head.key: write.entry.head for write in self.writes if write.entry.head.kind
+        }
+        return {key: layout_of(head.domain, head.columns, head.files) for key, head in heads.items()}
+
+    @cached_property
+    def is_written_as_files(self) -> bool:
+        return any(not layout.is_table for layout in self.layouts.values())
+
+    def has_rows(self, time: float) -> bool:
+        """Whether a tracked job had written to it before a time."""
+        return bool(self.writes) and self.writes[0].time < time
 
     @property
     def exists(self) -> bool:
@@ -241,6 +291,13 @@ class Content:
             columns = tuple(c._replace(name=self.spelling(c.name)) for c in columns)
         self.see(columns, time)
 
+    def see_renamed(self, columns: tuple[Column, ...]) -> None:
+        """Learn the names that a table gives to the positions in its files."""
+        names = {column.name.lower() for column in columns}
+        for written, read in zip(list(self.columns), columns, strict=False):
+            if written not in names and self.key(read.name) not in self.columns:
+                self.unmasked[read.name.lower()] = written
+
     def alter(self, path: Path, new_name: str | None, time: float) -> None:
         self.changes.append(ColumnChange(time, path, new_name))
         self._reshape(_altered(self.columns.values(), path, new_name, self))
@@ -256,6 +313,8 @@ class Content:
         self.objects += other.objects
         self.names |= other.names
         self.writes = sorted(self.writes + other.writes, key=lambda write: write.entry.order)
+        self.branch_writes = sorted(self.branch_writes + other.branch_writes, key=by_time)
+        self.sighted += other.sighted
         self.changes = sorted(self.changes + other.changes, key=by_time)
         self.marks = sorted(self.marks + other.marks, key=by_time)
         self.declared |= other.declared

@@ -10,8 +10,9 @@ from math import inf
 from operator import itemgetter
 
 from spark_lineage.index.content import Content, Mark, Object, StoredWrite
+from spark_lineage.index.layouts import is_by_name, layout_of
 from spark_lineage.index.records import EVERYTHING, Entry
-from spark_lineage.model import Action, Domain
+from spark_lineage.model import Action, Domain, Version
 
 
 class History:
@@ -19,11 +20,13 @@ class History:
         self.bindings: dict[str, list[tuple[float, Object]]] = {}
         self.writes: dict[str, list[StoredWrite]] = {}  # by pattern, oldest first
         self.reads: dict[str, list[Entry]] = {}  # of rows taken to the driver, likewise
-        self.end = -inf  # the time of its last entry
-        for entry in sorted(entries, key=lambda entry: (entry.order, entry.run_id, entry.head.name)):
+        self.entries = sorted(
+            entries, key=lambda entry: (entry.time, entry.id, entry.run_id, entry.name)
+        )
+        self.end = self.entries[-1].time if self.entries else -inf
+        for entry in self.entries:
             if rule := _RULES.get(entry.head.action):
                 rule(self, entry)
-            self.end = entry.time
 
     def at(self, name: str, time: float = inf, run_id: str | None = None) -> Object:
         """What the name stood for just before a time."""
@@ -32,7 +35,7 @@ class History:
         bindings = self.bindings[name]
         at = bisect_left(bindings, time, key=itemgetter(0)) - 1
         since, found = bindings[at]
-        if at and run_id and not any(write.time < time for write in found.content.writes[:1]):
+        if at and run_id and not found.content.has_rows(time):
             # A run that dropped a table and did not make it again can only have read it before.
             earlier = bindings[at - 1][1]
             drop = earlier.dropped
@@ -40,7 +43,7 @@ class History:
                 return earlier
         return found
 
-    def runs(self, pattern: str) -> list[tuple[Entry, StoredWrite | None]]:
+    def runs_of(self, pattern: str) -> list[tuple[Entry, StoredWrite | None]]:
         """Each time that a pattern ran, oldest first. A read to the driver has no StoredWrite."""
         reads = ((entry, None) for entry in self.reads.get(pattern, ()))
         return [*((write.entry, write) for write in self.writes.get(pattern, ())), *reads]
@@ -55,16 +58,19 @@ class History:
             object = Object(name, Domain.STAGE, Content())
             object.content.objects.append(object)
             if name in self.bindings and (earlier := self.bindings[name][-1][1]).name == name:
-                by_hand = [tag for tag in earlier.content.tags() if tag not in earlier.content.declared]
-                approvals = earlier.content.approvals().values()
-                object.content.marks = [*approvals, *(Mark(time, Action.TAG, *tag) for tag in by_hand)]
+                content = earlier.content
+                by_hand = (
+                    Mark(time, Action.TAG, *t) for t in content.tags() if t not in content.declared
+                )
+                object.content.marks = [*content.approvals().values(), *by_hand]
         object.content.names[name] = None
         self.bindings.setdefault(name, []).append((time, object))
         return object
 
     def _meet(self, object: Object, entry: Entry) -> Object:
         object.known, object.domain = True, entry.head.domain
-        self._locate(object, entry.head.location, entry.time)
+        object.first_run = entry.run_id if object.first_run is None else object.first_run
+        self._locate(object, entry.location, entry.time)
         return object
 
     def _locate(self, table: Object, location: str, time: float) -> None:
@@ -86,35 +92,47 @@ class History:
         return self._bind(location, time)
 
     def _sight(self, entry: Entry) -> None:
-        object = self.at(entry.head.name, inf, entry.run_id)
-        if not object.dropped:
-            self._meet(object, entry).content.see_read(entry.head.columns, entry.time)
+        head, object = entry.head, self.at(entry.name, inf, entry.run_id)
+        if object.dropped:
+            return
+        content = self._meet(object, entry).content
+        layout = layout_of(head.domain, head.columns, head.files, is_read=True)
+        if layout.has_own_names:
+            content.sighted.append((entry.time, layout))
+        # The names that a reader gives to positions or lines are not those of the dataset.
+        last = content.writes[-1].entry.head if content.writes else None
+        if not last or is_by_name(layout, layout_of(last.domain, last.columns, last.files)):
+            content.see_read(head.columns, entry.time)
+        elif head.domain is Domain.TABLE:
+            content.see_renamed(head.columns)
 
     def _write(self, entry: Entry) -> None:
         head = entry.head
-        object = self.at(head.name)
+        object = self.at(entry.name)
         creates = head.action is Action.CREATE and head.domain is not Domain.STAGE
         if creates:
             object.dropped = entry
-            object = self._bind(head.name, entry.time)
+            object = self._bind(entry.name, entry.time)
         object.made = True
         content = self._meet(object, entry).content
         if creates and not head.kind:  # It may stand over files that are already there.
             content.see_read(head.columns, entry.time)
             return
         replaces = head.action is not Action.APPEND
-        itself = any(name in self.bindings and self.at(name).content is content for name in head.sources)
-        content.see(head.columns, entry.time, whole=replaces)
+        latest = Version(branch=entry.branch) if entry.branch else None
+        names = (read.name for read in entry.sources if read.version == latest)
+        itself = any(name in self.bindings and self.at(name).content is content for name in names)
+        content.see(head.columns, entry.time, whole=replaces and not entry.branch)
         write = StoredWrite(entry.time, entry, object, replaces, itself and not creates)
-        content.writes.append(write)
+        (content.branch_writes if entry.branch else content.writes).append(write)
         self.writes.setdefault(head.pattern, []).append(write)
 
     def _read(self, entry: Entry) -> None:
         self.reads.setdefault(entry.head.pattern, []).append(entry)
 
     def _drop(self, entry: Entry) -> None:
-        self.at(entry.head.name).dropped = entry
-        self._bind(entry.head.name, entry.time)
+        self.at(entry.name).dropped = entry
+        self._bind(entry.name, entry.time)
 
     def restorable(self, name: str) -> Object | None:
         """The last object that was dropped under the name, unless it has been vacuumed."""
@@ -122,7 +140,7 @@ class History:
         return next((o for o in reversed(dropped) if o.name == name), None)
 
     def _undrop(self, entry: Entry) -> None:
-        name = entry.head.name
+        name = entry.name
         if (object := self.restorable(name)) and not self.at(name).made:
             object.dropped = None
             object.content.absorb(self.at(name).content)  # with whatever was read there meanwhile
@@ -130,13 +148,13 @@ class History:
             self._bind(name, entry.time, object)
 
     def _vacuum(self, entry: Entry) -> None:
-        name, before = entry.head.name, cutoff(entry)
+        name, before = entry.name, cutoff(entry)
         for object in self.objects(None if name == EVERYTHING else name):
             if object.dropped and object.dropped.time <= before:
                 object.vacuumed = True
 
     def _rename(self, entry: Entry) -> None:
-        old, new = entry.head.name, entry.head.value
+        old, new = entry.name, entry.value
         if old == new:
             return
         object = self.at(old)
@@ -146,13 +164,26 @@ class History:
         object.name, object.made = new, True
         self._bind(new, entry.time, object)
         self._bind(old, entry.time)
-        self._locate(object, entry.head.location, entry.time)
+        self._locate(object, entry.location, entry.time)
+
+    def _relocate(self, entry: Entry) -> None:
+        """The table becomes a new object over the other files. Those that it had stay where they are."""
+        old = self.at(entry.name)
+        if old.location != entry.location:
+            self._bind(entry.name, entry.time).made = True
+            if old.location and self.at(old.location).content is old.content:
+                self.at(old.location).known = False
+                old.name, old.domain, old.location = old.location, Domain.STAGE, ""
+                self._bind(old.name, entry.time, old)
+            else:
+                old.dropped = entry
+        self._meet(self.at(entry.name), entry).content.see_read(entry.head.columns, entry.time)
 
     def _alter(self, entry: Entry) -> None:
         head = entry.head
         if not head.field:
             return
-        content = self._meet(self.at(head.name), entry).content
+        content = self._meet(self.at(entry.name), entry).content
         if head.action is Action.ADD_COLUMN:
             content.add(head.field)
         else:
@@ -162,7 +193,7 @@ class History:
     def _mark(self, entry: Entry) -> None:
         head = entry.head
         assert head.action
-        content = self._meet(self.at(head.name), entry).content
+        content = self._meet(self.at(entry.name), entry).content
         content.marks.append(Mark(entry.time, head.action, head.field, head.value, head.reason))
 
 
@@ -181,6 +212,7 @@ _RULES: dict[Action | None, Callable[[History, Entry], None]] = {
     Action.UNDROP: History._undrop,
     Action.VACUUM: History._vacuum,
     Action.RENAME: History._rename,
+    Action.RELOCATE: History._relocate,
     Action.ADD_COLUMN: History._alter,
     Action.DROP_COLUMN: History._alter,
     Action.RENAME_COLUMN: History._alter,

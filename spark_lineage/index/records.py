@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from spark_lineage.codec import to_json
-from spark_lineage.index.sqlite import digest_of
+from spark_lineage import dates
 from spark_lineage.model import (
     MASK,
     RUN_MARKS,
@@ -15,6 +14,7 @@ from spark_lineage.model import (
     Dataset,
     Domain,
     Event,
+    Files,
     Input,
     Kind,
     Origin,
@@ -61,12 +61,27 @@ class Link(NamedTuple):
         how = i.subtype, i.masking, i.into, i.shape, use, i.unmasking, i.possible, i.naming
         return cls(output, origin, i.column, i.path, *how)
 
+    def as_input(self) -> Input:
+        how = (
+            self.subtype,
+            self.masking,
+            self.into,
+            self.shape,
+            self.unmasking,
+            self.possible,
+            self.naming,
+        )
+        return Input(0, self.column, self.path, *how)
+
 
 OF_ROWS = Link("", Origin.COLUMNS, use=Use.ROWS)
 
 
 class Head(NamedTuple):
-    """What the history of a dataset needs of an event. All the runs of a job's write share one."""
+    """What the history of a dataset needs of an event. All the runs of a job's write share one.
+
+    So it holds no date: `name` and `sources` are folded, and any other name is a `dates` template.
+    """
 
     action: Action | None  # None for a sighting: the dataset was read, and had these columns
     name: str
@@ -83,10 +98,18 @@ class Head(NamedTuple):
     reason: str = ""
     definition: str = ""  # equal for two writes whose formulas and code are
     tool: str = ""
+    template: str = ""  # of the target's name
+    branch: str = ""
+    files: Files | None = None
+    read: tuple[Dataset, ...] = ()  # its sources, each with its columns only if their order matters
+    named: tuple[Dataset, ...] = ()  # those that its code only names
+    schemas: str = ""  # a digest of the columns of its sources
+    form: str = ""  # like `pattern`, but whatever its datasets are called
+    key: str = ""  # the digest by which the tables know it
 
 
 class Entry(NamedTuple):
-    """One event or sighting in the history of a dataset."""
+    """One event or sighting in the history of a dataset, with the true names that its head lacks."""
 
     time: float
     id: str  # "" for a sighting, which thus comes before the write that made it
@@ -94,6 +117,15 @@ class Entry(NamedTuple):
     head: Head
     stamp: str = ""  # the digests of the event's two parts
     body: str = ""
+    name: str = ""
+    location: str = ""
+    value: str = ""
+    branch: str = ""
+    sources: tuple[Dataset, ...] = ()
+    named: tuple[Dataset, ...] = ()
+    version: str = ""
+    committed: float = 0
+    like: "Entry | None" = None  # if a summary has left it out: an earlier run that read the same
 
     @property
     def order(self) -> tuple[float, str]:
@@ -131,8 +163,8 @@ def summary_of(run_id: str, events: list[tuple[float, Head, dict[str, str]]]) ->
 
 
 def links_of(event: Event) -> dict[str, list[Link]]:
-    """By the name of each source."""
-    names = [source.dataset.name for source in event.sources]
+    """By the folded name of each source."""
+    names = [dates.fold(source.dataset.name) for source in event.sources]
     found: dict[str, set[Link]] = {name: set() for name in names}
     for made in event.columns + event.rows:
         # In `day > collected_value`, we know how `day` is used, though the whole is opaque.
@@ -147,43 +179,18 @@ def links_of(event: Event) -> dict[str, list[Link]]:
         found[names[input.source]].add(Link.of("", Origin.COLUMNS, input, Use.KEY))
     for name, column, path, _ in event.named:
         link = Link("", Origin.COLUMNS, column, path, shape=Shape.SHELL, use=Use.NAMED)
-        found.setdefault(name, set()).add(link)
+        found.setdefault(dates.fold(name), set()).add(link)
     return {name: sorted(found[name]) for name in sorted(found)}
-
-
-def head_of(event: Event, links: dict[str, list[Link]]) -> Head:
-    """Without its columns, which many heads share."""
-    target, outputs = event.target, sorted(made.column for made in event.columns)
-    return Head(
-        action=event.action,
-        name=target.name,
-        domain=target.domain,
-        location=target.location or "",
-        pattern=digest_of(to_json([target.name, event.kind, outputs, links])),
-        kind=event.kind,
-        job=event.job,
-        field=event.field,
-        value=event.value,
-        sources=tuple(sorted({source.dataset.name for source in event.sources})),
-        operation=event.call(-1).operation,
-        reason=event.reason,
-        tool=event.tool,
-        definition=digest_of(to_json([event.code_digest, sorted(map(_definition, event.steps))])),
-    )
 
 
 def lasting(step: Step) -> str:
     """Its formula without the values that are expected to differ from one run to the next."""
-    text = step.expression
+    text = dates.fold_names_in(step.expression)
     for constant in step.constants:
         if constant.source in ("date", "data") and MASK not in constant.text:
             pattern = rf"(?<![\w.']){re.escape(constant.text)}(?![\w.'])"
             text = re.sub(pattern, MASK if constant.text[-1] != "'" else f"'{MASK}'", text)
     return text
-
-
-def _definition(step: Step) -> tuple[str, str, list[int]]:
-    return step.column, lasting(step), [one.rank for one in step.constants if one.source == "code"]
 
 
 def datasets_seen(event: Event) -> Iterator[Dataset]:

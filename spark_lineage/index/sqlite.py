@@ -28,10 +28,10 @@ class Sqlite:
         own = self.run(sql, *values)
         return chain(self._below.rows(sql, *values), own) if self._below else own
 
-    def insert(self, table: str, **row: Any) -> None:
-        """Unless its key is taken."""
+    def insert(self, table: str, **row: Any) -> bool:
+        """False, and nothing is added, if its key is taken."""
         sql = f"INSERT OR IGNORE INTO {table}({','.join(row)}) VALUES ({','.join('?' * len(row))})"
-        self.run(sql, *row.values())
+        return bool(self.run(sql, *row.values()).rowcount)
 
     def roll_back(self) -> None:
         self.connection.rollback()

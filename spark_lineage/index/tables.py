@@ -6,6 +6,7 @@ format. The rest is derived from the log, and is used only by code of the same D
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import EnumType
@@ -15,43 +16,39 @@ from math import prod
 from operator import itemgetter
 from typing import Any
 
-from spark_lineage import codec, model
+from spark_lineage import codec, dates, model
 from spark_lineage.codec import Stamp, to_json
-from spark_lineage.index.records import (
-    EVERYTHING,
-    Entry,
-    Head,
-    Link,
-    RunSummary,
-    Use,
-    datasets_seen,
-    fields,
-    has_unknown_sources,
-    head_of,
-    links_of,
-    summary_of,
-    tail,
-)
+from spark_lineage.index.derived import Derived, derive, facts_of, is_in_catalog
+from spark_lineage.index.records import Entry, Head, Link, RunSummary, Use, summary_of
 from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
-from spark_lineage.model import Action, Column, Dataset, Domain, Event, Origin, Shape, Subtype
+from spark_lineage.model import Column, Event, Origin, Shape, Subtype
 
-REVISION = 2
+REVISION = 3
 """Raise it whenever the same events would give other rows. Packs are then derived again."""
 
 _PACKED = f"""{BLOBS}
 CREATE TABLE IF NOT EXISTS events(
-  head, time, id, run, stamp, body, file, PRIMARY KEY (head, time, id)) WITHOUT ROWID;
+  head, time, id, run, stamp, body, part, details, file, PRIMARY KEY (head, time, id)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS heads(name, head, schema, facts, PRIMARY KEY (name, head)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS links(
   pattern, source, target, data, PRIMARY KEY (pattern, source)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sightings(
-  name, domain, location, schema, side, time, run,
-  PRIMARY KEY (name, domain, location, schema, side)) WITHOUT ROWID;
+  name, facts, schema, side, time, run, PRIMARY KEY (name, facts, schema, side)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS parts(
+  dataset, name, first, last, filled, ended, PRIMARY KEY (dataset, name)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS homes(
+  name, location, catalog, made, first, PRIMARY KEY (name, location, catalog, made)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS summaries(id PRIMARY KEY, horizon, events, aliases, parent, size);
+CREATE TABLE IF NOT EXISTS kept(summary, dataset, data, PRIMARY KEY (summary, dataset));
 CREATE TABLE IF NOT EXISTS lookups(kind, key, name, PRIMARY KEY (kind, key, name)) WITHOUT ROWID;
 """
 # `held` counts the events that only this file is known to hold.
 _LOCAL = """
 CREATE INDEX IF NOT EXISTS events_by_run ON events(run);
+CREATE INDEX IF NOT EXISTS events_by_time ON events(time);
+CREATE INDEX IF NOT EXISTS events_by_part ON events(part, head) WHERE part != '';
+CREATE INDEX IF NOT EXISTS heads_by_key ON heads(head);
+CREATE INDEX IF NOT EXISTS parts_by_time ON parts(dataset, last);
 CREATE INDEX IF NOT EXISTS links_by_source ON links(source, target);
 CREATE TABLE IF NOT EXISTS files(number INTEGER PRIMARY KEY, name, held);
 CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE OF file ON events
@@ -63,10 +60,17 @@ DERIVATION = f"{REVISION}x{digest_of(_LAYOUT).encode().hex()[:12]}"
 """It changes by itself with the layout of any table or record, and with each new field or value."""
 
 # Of all the times that a dataset was read in one shape, the first (side -1) and the last (1) are kept.
-_OUTERMOST = """ON CONFLICT (name, domain, location, schema, side)
+_OUTERMOST = """ON CONFLICT (name, facts, schema, side)
   DO UPDATE SET time = excluded.time, run = excluded.run
   WHERE (excluded.time * side, excluded.run) > (time * side, run)"""
-_SIGHT = f"INSERT INTO sightings VALUES (?1,?2,?3,?4,-1,?5,?6), (?1,?2,?3,?4,1,?5,?6) {_OUTERMOST}"
+_SIGHT = f"INSERT INTO sightings VALUES (?1,?2,?3,-1,?4,?5), (?1,?2,?3,1,?4,?5) {_OUTERMOST}"
+_EARLIEST = (
+    "ON CONFLICT (name, location, catalog, made) DO UPDATE SET first = min(first, excluded.first)"
+)
+_WIDEST = """ON CONFLICT (dataset, name) DO UPDATE SET first = min(first, excluded.first),
+  last = max(last, excluded.last), filled = max(filled, excluded.filled),
+  ended = max(ended, excluded.ended)"""
+_ON_CONFLICT = {"sightings": _OUTERMOST, "parts": _WIDEST, "homes": _EARLIEST}
 _TAKE_OVER = (
     "ON CONFLICT (head, time, id) DO UPDATE SET file = excluded.file WHERE file != excluded.file"
 )
@@ -75,219 +79,224 @@ _BY_HEAD = "FROM heads CROSS JOIN events USING (head)"
 
 _MEMBERS: dict[str, Any] = {m.value: m for kind in (Origin, Subtype, Shape, Use) for m in kind}
 
-_Sighting = tuple[str, Domain, str, str]
-
 
 class Tables:
     def __init__(
         self, path: str = ":memory:", *, shared: bool = False, below: "Tables | None" = None
     ) -> None:
         """A `shared` file can be read by other processes while it is written."""
-        self._db: Sqlite = Sqlite(path, below._db if below else None)
+        self.db: Sqlite = Sqlite(path, below.db if below else None)
         settings = f"PRAGMA journal_mode={'WAL' if shared else 'MEMORY'}; PRAGMA synchronous=NORMAL;"
-        self._db.connection.executescript(settings + _PACKED + _LOCAL)
-        self._derived: dict[str, tuple[str, list[_Sighting]]] = {}  # for the bodies added here
+        self.db.connection.executescript(settings + _PACKED + _LOCAL)
+        self._derived: dict[str, Derived] = {}  # for the bodies added here
         self.damaged: list[str] = [*below.damaged] if below else []
         """What is wrong with each file of the store that is left out."""
 
     def add(self, events: Iterable[tuple[Stamp, str]], file: str = "", *, packed: bool = False) -> None:
         """Add events as `codec.split` gives them. It raises at the first whose body does not decode."""
-        db, number, held = self._db, _number(file), 0
-        sql = f"INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?) {_TAKE_OVER if packed else ''}"
+        db, number, held = self.db, _number(file), 0
+        sql = f"INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?) {_TAKE_OVER if packed else ''}"
         decode = codec.decode_body if file else _decode_body  # A store in memory is read again at once.
         for stamp, text in events:
             if (body := digest_of(text)) not in self._derived:
-                self._derived[body] = self._derive(decode(text), text)
-            (head, sightings), run = self._derived[body], to_json(stamp.run_id)
-            row = head, stamp.time, stamp.id, run, db.put(stamp.rest, "stamp"), body, number
-            held += db.run(sql, *row).rowcount
-            for sighting in sightings:
-                db.run(_SIGHT, *sighting, stamp.time, run)
-        db.insert("files", number=number, name=file, held=held)
+                event = decode(text)
+                db.put(text, f"{event.job} {event.action}")
+                self._derived[body] = derive(db, event)
+            derived, facts, run = self._derived[body], facts_of(stamp.rest), to_json(stamp.run_id)
+            details = to_json(found) if (found := derived.details | facts.details) else ""
+            row = derived.head, stamp.time, stamp.id, run, db.put(stamp.rest, "stamp"), body
+            held += db.run(sql, *row, derived.part, details, number).rowcount
+            self._add_times(derived, facts.catalog, stamp.time, run)
+        db.insert("files", number=number, name=file, held=0)
+        db.run("UPDATE files SET held = held + ? WHERE number = ?", held, number)
 
-    def _derive(self, event: Event, text: str) -> tuple[str, list[_Sighting]]:
-        """Add a body, and the rows that it gives. Returns its head's digest, and what it read."""
-        db, action, links = self._db, event.action, links_of(event)
-        db.put(text, f"{event.job} {action}")
-        name, domain, location, schema = self._add_dataset(
-            event.target, listed=action not in (Action.READ, *model.RUN_MARKS)
-        )
-        facts = to_json(head := head_of(event, links))
-        db.insert(
-            "heads", name=name, head=(key := digest_of(schema + facts)), schema=schema, facts=facts
-        )
-        for source, found in links.items():
-            db.insert(
-                "links", pattern=head.pattern, source=source, target=name, data=db.put(to_json(found))
+    def _add_times(self, derived: Derived, catalog: str, time: float, run: str) -> None:
+        db = self.db
+        for read, schema in derived.sightings:
+            facts = to_json(
+                [read.domain, read.location or "", read.files, catalog * is_in_catalog(read)]
             )
-        if action is Action.RENAME:
-            self._add_dataset(Dataset(event.value, domain, location=location))
-            self._relate(name, event.value)
-        if action is Action.TAG:
-            self._list("tag", event.value.lower(), name)
-        if has_unknown_sources(event):
-            self._list("gap", name, name)
-        for word in event.newer_body.missed if event.newer_body else ():
-            self._list("missed", word, word)
-        return key, list(map(self._add_dataset, datasets_seen(event)))
-
-    def _add_dataset(self, dataset: Dataset, *, listed: bool = True) -> _Sighting:
-        name, location = dataset.name, dataset.location or ""
-        if listed and name != EVERYTHING:
-            self._list("tail", tail(name), name)
-            for tag in {tag for _, field in fields(dataset.columns) for tag in field.tags}:
-                self._list("tag", tag.lower(), name)
-            if location:
-                self._list("tail", tail(location), location)
-                self._relate(name, location)
-        return name, dataset.domain, location, self._db.put(to_json(dataset.columns))
-
-    def _relate(self, one: str, other: str) -> None:
-        self._list("alias", one, other)
-        self._list("alias", other, one)
-
-    def _list(self, kind: str, key: str, name: str) -> None:
-        self._db.insert("lookups", kind=kind, key=key, name=name)
+            db.run(_SIGHT, read.name, facts, schema, time, run)
+        for name, fills, ends in derived.parts:
+            row = dates.fold(name), name, time, time, time if fills else -1, time if ends else -1
+            db.run(f"INSERT INTO parts VALUES (?,?,?,?,?,?) {_WIDEST}", *row)
+        for name, location, made in derived.tables:
+            db.run(
+                f"INSERT INTO homes VALUES (?,?,?,?,?) {_EARLIEST}", name, location, catalog, made, time
+            )
 
     def merge(self, path: str, file: str) -> None:
         """Add a local copy of a file that `seal` made in this DERIVATION. No body is decoded."""
-        db, number = self._db, _number(file)
+        db, number = self.db, _number(file)
         db.connection.commit()
         db.run("ATTACH ? AS pack", path)
         try:
             with self.all_or_nothing():
-                events = "SELECT head, time, id, run, stamp, body, ? FROM pack.events WHERE true"
-                held = db.run(f"INSERT INTO events {events} {_TAKE_OVER}", number).rowcount
+                events = "SELECT head, time, id, run, stamp, body, part, details, ? FROM pack.events"
+                held = db.run(f"INSERT INTO events {events} WHERE true {_TAKE_OVER}", number).rowcount
                 db.insert("files", number=number, name=file, held=held)
                 db.merge_blobs("pack")
-                for table in ("heads", "links", "lookups"):
+                for table in ("heads", "links", "lookups", "summaries", "kept"):
                     db.run(f"INSERT OR IGNORE INTO {table} SELECT * FROM pack.{table}")
-                db.run(f"INSERT INTO sightings SELECT * FROM pack.sightings WHERE true {_OUTERMOST}")
+                for table, rule in _ON_CONFLICT.items():
+                    db.run(f"INSERT INTO {table} SELECT * FROM pack.{table} WHERE true {rule}")
         finally:
             db.run("DETACH pack")
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        self._db.connection.commit()
+        self.db.connection.commit()
         try:
             yield
         except BaseException:
-            self._db.roll_back()
+            self.db.roll_back()
             self._derived.clear()
             raise
-        self._db.connection.commit()
+        self.db.connection.commit()
 
     def forget(self, files: set[str]) -> bool:
         """Forget files that have gone. False if no other file has supplied all their events since."""
         sql = "DELETE FROM files WHERE number = ? AND held = 0"
-        return all(self._db.run(sql, _number(name)).rowcount for name in files)
+        return all(self.db.run(sql, _number(name)).rowcount for name in files)
 
     def seal(self) -> None:
         """Leave in the file only what a pack holds."""
-        self._db.connection.executescript(
-            """DROP TRIGGER moved; DROP TABLE files; DROP INDEX events_by_run;
-            DROP INDEX links_by_source; UPDATE events SET file = NULL; VACUUM"""
+        indexes = "".join(
+            f"DROP INDEX {name};" for name in re.findall(r"INDEX IF NOT EXISTS (\w+)", _LOCAL)
+        )
+        self.db.connection.executescript(
+            f"DROP TRIGGER moved; DROP TABLE files; {indexes} UPDATE events SET file = NULL; VACUUM"
         )
 
     def copy(self) -> "Tables":
-        self._db.connection.commit()
+        self.db.connection.commit()
         copy = Tables()
-        self._db.connection.backup(copy._db.connection)
+        self.db.connection.backup(copy.db.connection)
         return copy
 
     def snapshot(self) -> "Tables":
         """From now on, see nothing that other connections add."""
-        self._db.connection.commit()
-        self._db.run("BEGIN")
-        self._db.run("SELECT * FROM files LIMIT 1").fetchall()
+        self.db.connection.commit()
+        self.db.run("BEGIN")
+        self.db.run("SELECT * FROM files LIMIT 1").fetchall()
         return self
 
     def close(self) -> None:
         """What is not committed is lost."""
-        self._db.connection.close()
+        self.db.connection.close()
 
     def files(self) -> set[str]:
-        return {name for (name,) in self._db.rows("SELECT name FROM files")}
+        return {name for (name,) in self.db.rows("SELECT name FROM files")}
 
     def size(self) -> int:
         """In bytes."""
-        return prod(self._db.run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
+        return prod(self.db.run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
 
     def count(self) -> int:
         marks = f"SELECT count(*) {_BY_HEAD} WHERE name = ?"
-        found = self._db.rows(f"SELECT count(*) - ({marks}) FROM events", model.OF_A_RUN.name)
+        found = self.db.rows(f"SELECT count(*) - ({marks}) FROM events", model.OF_A_RUN.name)
         return sum(count for (count,) in found)
 
+    def total(self) -> int:
+        """With the starts and ends of jobs. Unlike `count`, it reads no event."""
+        return int(sum(held for (held,) in self.db.rows("SELECT total(held) FROM files")))
+
+    def count_between(self, since: float, until: float) -> int:
+        sql = "SELECT count(*) FROM events WHERE time > ? AND time <= ?"
+        return sum(count for (count,) in self.db.rows(sql, since, until))
+
+    def times(self, since: float, until: float, most: int) -> list[float]:
+        """Of the first events after a time."""
+        sql = "SELECT time FROM events WHERE time > ? AND time <= ? ORDER BY time LIMIT ?"
+        return [time for (time,) in self.db.rows(sql, since, until, most)]
+
+    def newest(self) -> float:
+        return max(time or 0.0 for (time,) in self.db.rows("SELECT max(time) FROM events"))
+
+    def targets(self) -> list[str]:
+        """The folded names that any event has as its target."""
+        return [name for (name,) in self.db.rows("SELECT DISTINCT name FROM heads")]
+
     def lookup(self, kind: str, key: str | None = None) -> list[str]:
-        """The names with an "alias", a "tail", a "tag" or a "gap", that or any; or "missed" words."""
+        """The names that `derived` has listed under a kind, with that key or any."""
         sql = (
             f"SELECT name FROM lookups WHERE kind = ?1 AND {'?2 IS NULL' if key is None else 'key = ?2'}"
         )
-        return sorted({name for (name,) in self._db.rows(sql, kind, key)})
+        return sorted({name for (name,) in self.db.rows(sql, kind, key)})
 
-    def entries(self, name: str) -> Iterator[Entry]:
-        """Every event that targets the name, and the sightings of it."""
-        rows = self._db.rows
-        for key, schema, facts in rows("SELECT head, schema, facts FROM heads WHERE name = ?", name):
-            head = codec.reader(Head)(json.loads(facts))._replace(columns=self._columns(schema))
-            for time, id, run, stamp, body in rows(f"{_LOG} WHERE head = ?", key):
-                yield Entry(time, id, json.loads(run), head, stamp, body)
-        sql = "SELECT domain, location, schema, time, run FROM sightings WHERE name = ?"
-        for domain, location, schema, time, run in rows(sql, name):
-            head = Head(None, name, Domain(domain), location, self._columns(schema))
-            yield Entry(time, "", json.loads(run), head)
+    def heads(self, name: str) -> list[Head]:
+        """Of every event whose target has this folded name."""
+        rows = self.db.rows("SELECT head, schema, facts FROM heads WHERE name = ?", name)
+        return [
+            _parse_head(facts)._replace(columns=self.columns(schema), key=key)
+            for key, schema, facts in dict.fromkeys(rows)
+        ]
 
     def stamps(self) -> Iterator[tuple[str, float, str]]:
         """The id, time and run id of every event."""
-        for id, time, run in self._db.rows("SELECT id, time, run FROM events"):
+        for id, time, run in self.db.rows("SELECT id, time, run FROM events"):
             yield id, time, json.loads(run)
 
     def readers(self, source: str) -> list[tuple[str, str]]:
         """The target and pattern of whatever read the name."""
-        return list(self._db.rows("SELECT target, pattern FROM links WHERE source = ?", source))
-
-    def sources(self) -> list[str]:
-        return [name for (name,) in self._db.rows("SELECT DISTINCT source FROM links")]
+        return list(self.db.rows("SELECT target, pattern FROM links WHERE source = ?", source))
 
     def mentioning(self, text: str) -> Iterator[str]:
         """The names that may have a column or field whose lower-case name holds the text."""
-        sql = "SELECT name, schema, facts FROM heads UNION SELECT name, schema, '[]' FROM sightings"
-        for name, schema, facts in self._db.rows(sql):
-            found = json.dumps([json.loads(self._db.get(schema)), json.loads(facts)], ensure_ascii=False)
+        read = "SELECT name, key, '[]' FROM lookups WHERE kind = 'schema'"
+        sql = f"SELECT name, schema, facts FROM heads UNION {read}"
+        for name, schema, facts in self.db.rows(sql):
+            found = json.dumps([json.loads(self.db.get(schema)), json.loads(facts)], ensure_ascii=False)
             if json.dumps(text, ensure_ascii=False)[1:-1] in found.lower():
                 yield name
 
-    def fingerprints(self, until: float) -> set[tuple[str, str]]:
+    def fingerprints(self, since: float, until: float) -> set[tuple[str, str]]:
         """Each target, with a value that is equal in two stores if they have the same events of it."""
-        sql = f"SELECT name, group_concat(id) {_BY_HEAD} WHERE time <= ? AND name != ? GROUP BY name"
-        return set(self._db.rows(sql, until, model.OF_A_RUN.name))
+        where = "WHERE time > ? AND time <= ? AND name != ? GROUP BY name"
+        sql = f"SELECT name, group_concat(id) {_BY_HEAD} {where}"
+        return set(self.db.rows(sql, since, until, model.OF_A_RUN.name))
 
     def links(self, pattern: str, source: str) -> tuple[Link, ...]:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
-        return _parse_links(self._db.get(*next(self._db.rows(sql, pattern, source))))
+        return _parse_links(self.db.get(*next(self.db.rows(sql, pattern, source))))
 
-    def runs(self, until: float) -> Iterator[RunSummary]:
-        sql = f"SELECT run, time, facts, stamp {_BY_HEAD} WHERE time <= ?"
-        head_in = cache(lambda facts: codec.reader(Head)(json.loads(facts)))
-        checkout_in = cache(lambda stamp: dict(json.loads(self._db.get(stamp)).get("checkout", ())))
-        for run, rows in groupby(sorted(self._db.rows(sql, until)), key=itemgetter(0)):
-            listed = [(time, head_in(facts), checkout_in(stamp)) for _, time, facts, stamp in rows]
-            yield summary_of(json.loads(run), listed)
+    def runs(self, until: float, newest: int | None = None) -> Iterator[RunSummary]:
+        """All, or some of those whose last event is the latest. Changes by hand belong to no run."""
+        sql = "SELECT run, time, facts, stamp FROM events CROSS JOIN heads USING (head) WHERE time <= ?"
+        if newest is None:
+            found = list(self.db.rows(sql, until))
+        else:
+            ids: set[str] = set()
+            for (run,) in self.db.rows(
+                "SELECT run FROM events WHERE time <= ? ORDER BY time DESC", until
+            ):
+                if len(ids - {'""'}) >= newest:
+                    break
+                ids.add(run)
+            found = [row for run in ids for row in self.db.rows(f"{sql} AND run = ?", until, run)]
+        checkout_in = cache(lambda stamp: dict(json.loads(self.db.get(stamp)).get("checkout", ())))
+        for run, rows in groupby(sorted(found), key=itemgetter(0)):
+            listed = [(time, _parse_head(facts), checkout_in(stamp)) for _, time, facts, stamp in rows]
+            if (summary := summary_of(json.loads(run), listed)).run_id or any(summary.jobs):
+                yield summary
+
+    def span(self, run_id: str) -> list[float]:
+        """The times of a run's first and last event, if it has any."""
+        rows = self.db.rows("SELECT min(time), max(time) FROM events WHERE run = ?", to_json(run_id))
+        return sorted(time for row in rows for time in row if time is not None)
 
     def event(self, entry: Entry) -> Event:
-        stamp = Stamp(entry.id, entry.time, entry.run_id, self._db.get(entry.stamp))
-        return codec.stamped(_decode_body(self._db.get(entry.body)), stamp)
+        stamp = Stamp(entry.id, entry.time, entry.run_id, self.db.get(entry.stamp))
+        return codec.stamped(_decode_body(self.db.get(entry.body)), stamp)
 
     def events(self, run_id: str | None = None) -> Iterator[Event]:
         log = (
-            read_log(self._db)
-            if run_id is None
-            else read_log(self._db, "WHERE run = ?", to_json(run_id))
+            read_log(self.db) if run_id is None else read_log(self.db, "WHERE run = ?", to_json(run_id))
         )
         return (codec.stamped(_decode_body(text), stamp) for stamp, text in log)
 
-    def _columns(self, digest: str) -> tuple[Column, ...]:
-        return _parse_columns(self._db.get(digest))
+    def columns(self, digest: str) -> tuple[Column, ...]:
+        return _parse_columns(self.db.get(digest))
 
 
 def read_log(db: Sqlite, where: str = "", *values: str) -> Iterator[tuple[Stamp, str]]:
@@ -302,6 +311,11 @@ def _number(file: str) -> int:
 
 
 _decode_body = lru_cache(maxsize=256)(codec.decode_body)
+
+
+@lru_cache(maxsize=1024)
+def _parse_head(text: str) -> Head:
+    return codec.reader(Head)(json.loads(text))
 
 
 @lru_cache(maxsize=512)

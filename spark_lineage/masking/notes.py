@@ -7,14 +7,15 @@ So it asks the store for these notes, and records each name as its writer did.
 import re
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.masking import names
 from spark_lineage.model import WRITES, Action, Dataset, Event
 
-_DATES = re.compile(r"[/_-]?\d[\d/_-]{5,}")
+_STAMPS = re.compile(r"[/_-]?(?:\{date\}|\{uuid\}|\d[\d/_-]{5,})")
 
 
 class Note(NamedTuple):
-    place: str  # a dataset's name or location, without any date in it
+    place: str  # a dataset's name or location, without any date, UUID or long number in it
     columns: tuple[str, ...]  # and struct fields
 
 
@@ -41,4 +42,4 @@ class Notes(dict[str, set[tuple[str, ...]]]):
 
 
 def _places(dataset: Dataset) -> set[str]:
-    return {_DATES.sub("", name) for name in (dataset.name, dataset.location) if name}
+    return {_STAMPS.sub("", dates.fold(name)) for name in (dataset.name, dataset.location) if name}

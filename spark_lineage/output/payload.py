@@ -85,7 +85,7 @@ class Payload:
 
     def _is_dropped(self, name: str) -> bool:
         index = self._index
-        return not index.at(name).content.exists and bool(index.history(name).restorable(name))
+        return bool(index.last(name).dropped)
 
     def _shown(self, write: LinkedWrite, key: str) -> str:
         return self._renamed.get((self._numbers[write], key), key)
@@ -139,7 +139,12 @@ class Payload:
         ]
         source, now = write.event.sources[at], self._index.at(numbered.dataset.name)
         then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
-        replaced = then.known and now.known and then.content is not now.content
+        replaced = (
+            then.known
+            and now.known
+            and then.content is not now.content
+            and then.name == then.content.name
+        )
         is_view = write.event.kind is Kind.CREATE_VIEW
         moved = replaced and self._index.at(source.dataset.name).content is not now.content
         return [numbered.at, source.call, producers, int(replaced and not is_view), int(moved)]

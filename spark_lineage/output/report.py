@@ -77,7 +77,7 @@ def frame_report(
 
     Outside a session, only the writes that share a source with the frame are shown.
     """
-    index = store.index()
+    index = store.index().around(run_id)
     writes = _without_repeats(index.run_events(run_id))
     if writes and not in_session:
         writes = _related(writes, frame, index)
@@ -87,6 +87,7 @@ def frame_report(
 
 def store_report(index: Index, run_id: str | None = None, name: str | None = None) -> Report:
     """One run's writes (if it has none, its reads), or every write that still holds."""
+    index = index if run_id is None else index.around(run_id)
     writes = (
         None if run_id is None else _without_repeats(index.run_events(run_id) or index.run_reads(run_id))
     )
@@ -104,7 +105,7 @@ def _without_repeats(events: Iterable[Event]) -> list[Event]:
 def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
     """The writes that share a source with the frame, however far back."""
     flow = Flow([frame, *writes], index)
-    (start,) = (write for write in flow.targets if write.event is frame)
+    (start,) = (write for write in flow.targets if write.event.id == frame.id)
     names = {
         source.name for write in bottom_up([start], LinkedWrite.earlier) for source in write.sources
     }
@@ -113,7 +114,8 @@ def _related(writes: list[Event], frame: Event, index: Index) -> list[Event]:
         shares = any(source.name in names for source in write.sources)
         if shares or not related.isdisjoint(write.earlier()):
             related.add(write)
-    return [write.event for write in flow.targets if write in related and write is not start]
+    ids = {write.event.id for write in related if write is not start}
+    return [event for event in writes if event.id in ids]
 
 
 def _in_pieces(data: dict[str, Any]) -> Iterator[str]:

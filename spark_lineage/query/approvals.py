@@ -21,7 +21,7 @@ class Approvals:
         mark = self._mark(stop)
         if not mark or stop.entry.time < mark.time:
             return bool(mark)
-        return self._recipe(stop.entry, stop.link.output) in self._approved(stop.entry.head.name, mark)
+        return self._recipe(stop.entry, stop.link.output) in self._approved(stop.entry.name, mark)
 
     def note(self, stop: Stop) -> str | None:
         if not (mark := self._mark(stop)) or stop.state == MASKED:
@@ -38,7 +38,8 @@ class Approvals:
         )
 
     def _recipes_when(self, name: str, mark: Mark) -> set[object]:
-        held = self._index.at(name, mark.time).content.held(mark.time, through_itself=True)
+        content = self._index.whole(self._index.at(name, mark.time).content)
+        held = content.held(mark.time, through_itself=True)
         return {self._recipe(write.entry, mark.path[0]) for write in held}
 
     def _recipe(self, entry: Entry, column: str) -> object:

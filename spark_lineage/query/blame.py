@@ -6,6 +6,7 @@ from functools import cache
 from math import inf
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.git import Checkout, Edit
 from spark_lineage.index.content import Content
 from spark_lineage.index.records import Entry
@@ -105,12 +106,15 @@ def _editions(index: Index, content: Content) -> list[_Edition]:
 def _runs(index: Index, content: Content) -> list[list[Entry]]:
     """The writes to any dataset of its names, run by run. An overwrite starts afresh."""
     contents = {o.content for name in content.names for o in index.history(name).objects(name)}
-    writes = (w for each in {content, *contents} for w in each.writes if w.entry.head.kind)
+    writes = {w.entry.id: w for each in {content, *contents} for w in each.writes if w.entry.head.kind}
     runs: list[list[Entry]] = []
     open_runs: dict[tuple[str, str], list[Entry]] = {}
-    for write in sorted(writes, key=lambda write: write.entry.order):
+    for write in sorted(writes.values(), key=lambda write: write.entry.order):
         key = write.entry.run_id, write.entry.head.job
-        if write.replaces or key not in open_runs:
+        is_other_part = all(
+            dates.fold(e.name) != e.name != write.entry.name for e in open_runs.get(key, ())
+        )
+        if key not in open_runs or (write.replaces and not is_other_part):
             runs.append([])
             open_runs[key] = runs[-1]
         open_runs[key].append(write.entry)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from math import nextafter
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.index.records import lasting
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Constant, Derivation, Event, Input, Origin, Path, Step
@@ -99,7 +100,7 @@ class _Reader:
             kept = (at for at in range(len(write.sources)) if not self._is_scratch(write, at))
             yield Definition(None, sources=tuple(self._reading(write, at) for at in kept), place=place)
             yield from (self._of(write, made, place) for made in write.event.rows)
-        for made in event.columns:
+        for made in last.event.columns:
             yield self._of(last, made, place)._replace(type=types.get(made.column, ()))
 
     def _is_scratch(self, write: LinkedWrite, source: int) -> bool:
@@ -144,7 +145,8 @@ class _Reader:
         found = [Formula.of(s := event.steps[at], place_of(event.site(s)), code) for at in behind]
         for at, source in enumerate(event.sources if found else ()):
             if self._is_scratch(write, at):  # Its name may be new in each run.
-                name = rf"(?i)(\w+\.)*\b{re.escape(source.dataset.name.rpartition('.')[2])}\b"
+                last = dates.fold(source.dataset.name).rpartition(".")[2]
+                name = rf"(?i)(\w+\.)*\b{re.escape(last)}(?!\w)"
                 found = [f._replace(expression=re.sub(name, "scratch", f.expression)) for f in found]
         return found
 

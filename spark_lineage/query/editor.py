@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Iterable
 from math import inf, nextafter
 
+from spark_lineage import dates
 from spark_lineage.errors import AmbiguousError, NotFoundError
-from spark_lineage.index.content import Content
+from spark_lineage.index.content import Content, Object
+from spark_lineage.index.folded import Folded
+from spark_lineage.index.homes import unqualified
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Dataset, Domain, Event, Path
-from spark_lineage.query.names import candidates
+from spark_lineage.query.names import candidates, find_dataset, some
 
 
 class Editor:
@@ -32,21 +35,61 @@ class Editor:
         self.record(action, Dataset(content.name, content.shown.domain), field, value, reason)
 
     def dropped(self, name: str) -> Dataset:
-        """The dropped dataset that a name means, if it can still be restored."""
-        names = candidates(self.index, name)
-        found = [o for each in names if (o := self.index.history(each).restorable(each))]
+        """The dropped dataset or part that a name means, if it can still be restored."""
+        found = [o for each in self._meant(name) if (o := self._restorable(each))]
         if len(found) > 1:
-            raise AmbiguousError(f"{name!r} is ambiguous: it may be {', '.join(o.name for o in found)}")
+            raise AmbiguousError(f"{name!r} is ambiguous: it may be {some(o.name for o in found)}")
         if not found:
             raise NotFoundError(f"nothing called {name!r} was dropped, or it has been vacuumed")
         return Dataset(found[0].name, found[0].domain)
+
+    def _restorable(self, name: str) -> Object | None:
+        whole = self.index.last(name)
+        if isinstance(whole.content, Folded) and whole.name == name:
+            return whole if whole.dropped and not whole.vacuumed else None
+        return self.index.history(name).restorable(name)
+
+    def existing(self, name: str) -> Dataset:
+        """The dataset that a name means or, if it holds a date, only that part."""
+        content = find_dataset(self.index, name)
+        if dates.split(name)[1] and isinstance(content, Folded):
+            parts = [part for each in self._meant(name) if (part := self.index.at(each).content).exists]
+            if len(parts) != 1 or not parts[0].is_part:
+                raise NotFoundError(f"{content.name} has no part {name!r}, or more than one")
+            content = parts[0]
+        return Dataset(content.shown.name, content.shown.domain)
+
+    def _meant(self, name: str) -> list[str]:
+        """As `candidates`, but a name that holds a date means the parts with that date."""
+        index, stamps = self.index, [stamp.lower() for stamp in dates.split(name)[1]]
+        found = candidates(index, name)
+        if not stamps or any(dates.fold(each) != each for each in found):
+            return found
+        stored = (
+            part
+            for each in found
+            for one in index.spellings.stored(each)
+            for part in index.selection.all_parts(one)
+        )
+        dated = (
+            part
+            for part in stored
+            if [s.lower() for s in dates.split(part)[1]][-len(stamps) :] == stamps
+        )
+        return [each for part in dated for each in index.spellings.meanings(part)]
 
     def sync(
         self, existing: Callable[[Dataset], bool], views: Iterable[Event]
     ) -> tuple[list[str], list[str]]:
         """See `LineageStore.sync`."""
         index = self.index
-        known = (Dataset(o.name, o.domain) for o in map(index.at, index.names()) if o.known)
+        names = (part for name in index.names() for part in (name, *index.selection.all_parts(name)))
+        # No catalog knows a folded name, or one that holds its home.
+        askable = (
+            name for name in dict.fromkeys(names) if "{date}" not in name and "{uuid}" not in name
+        )
+        objects = (index.at(name) for name in askable if unqualified(name) == name)
+        known = (Dataset(o.name, o.domain) for o in objects if o.known)
         gone = [
             each for each in known if each.domain in (Domain.TABLE, Domain.VIEW) and not existing(each)
         ]
@@ -63,5 +106,5 @@ class Editor:
 
     def _next_time(self, name: str) -> float:
         """Now, or later if a clock that runs ahead has stamped what this change is about."""
-        self._last = max(time.time(), nextafter(max(self._last, self.index.history(name).end), inf))
+        self._last = max(time.time(), nextafter(max(self._last, self.index.end(name)), inf))
         return self._last

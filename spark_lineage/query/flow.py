@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from math import inf, nextafter
 
+from spark_lineage import dates
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Dataset, Derivation, Domain, Event
 from spark_lineage.query.producers import producers, time_read
 from spark_lineage.query.repeats import Repeats
+from spark_lineage.query.resolved import resolved
 from spark_lineage.walk import bottom_up
 
 Producers = dict["LinkedWrite", Mapping[str, str]]
@@ -33,17 +35,20 @@ class Walk:
         """The writes that still hold, in any dataset, without repeats."""
         for content in self.index.contents():
             for write, rounds in self.repeats.distinct(self.index.live(content)):
-                yield self.write(self.index.event(write.entry), rounds)
+                yield self.write(self.index.event(write.entry.like or write.entry), rounds)
 
 
 class LinkedWrite:
-    """An event, which looks up the writes before it when they are first asked for."""
+    """A resolved event, which looks up the writes before it when they are first asked for."""
 
     def __init__(self, event: Event, walk: Walk, rounds: int) -> None:
-        self.event, self._walk, self._rounds = event, walk, rounds
+        index, self._walk, self._rounds = walk.index, walk, rounds
+        time = time_read(index, event := index.spellings.of_event(event))
+        self.event, self._met = resolved(index, event, time)
         # Just before, as the event may replace the very dataset that it read.
-        before = nextafter(time_read(walk.index, event), -inf)
-        self.sources = [_as_shown(source.dataset, before, walk.index) for source in event.sources]
+        self.sources = [
+            _as_shown(one.dataset, nextafter(time, -inf), index) for one in self.event.sources
+        ]
         self.depth = 0
         self._producers: dict[int, Producers] = {}
 
@@ -70,8 +75,8 @@ class LinkedWrite:
 
     def producers(self, source: int) -> Producers:
         if source not in self._producers:
-            walk = self._walk
-            found = producers(walk.index, walk.repeats, self.event, source, self._rounds)
+            walk, dataset, met = self._walk, self.event.sources[source].dataset, self._met[source]
+            found = producers(walk.index, walk.repeats, self.event, dataset, met, self._rounds)
             self._producers[source] = {walk.write(each.event, each.rounds): each.names for each in found}
         return self._producers[source]
 
@@ -114,12 +119,13 @@ class Flow:
 
 
 def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:
-    """The dataset under its current name, and as a table if it is a table's files."""
+    """The dataset under its current, folded name, and as a table if it is a table's files."""
     name = dataset.name if dataset.domain is Domain.MEMORY else index.display_name(dataset, time)
-    if name == dataset.name:
-        return dataset
-    domain = Domain.TABLE if dataset.domain is Domain.STAGE else dataset.domain
-    return dataset._replace(name=name, domain=domain)
+    is_table = dataset.domain is Domain.STAGE and name != dates.fold(dataset.name)
+    location = dataset.location and dates.fold(dataset.location)
+    return dataset._replace(
+        name=name, domain=Domain.TABLE if is_table else dataset.domain, location=location
+    )
 
 
 def _share_names(writes: list[LinkedWrite]) -> None:
@@ -129,7 +135,8 @@ def _share_names(writes: list[LinkedWrite]) -> None:
         for source, found in zip(write.sources, write.all_producers(), strict=True):
             for target in (each.target for each in found if each.target.name != source.name):
                 files, table = (target, source) if target.domain is Domain.STAGE else (source, target)
-                tables[files.name] = table
+                if table.domain is not Domain.STAGE and write.event.time < inf:
+                    tables[files.name] = table
 
     def shown(dataset: Dataset) -> Dataset:
         table = tables.get(dataset.name, dataset)

@@ -40,7 +40,10 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
         if not itself and not (is_told and stop.link.use is Use.ROWS):
             row = _row(index, stop)
             rows.setdefault(row._replace(distance=0, status=""), row)
-    found = [*rows.values(), *(_gap(index, w) for w in index.gaps() if w.object.content is not content)]
+    found = [
+        *rows.values(),
+        *(_gap(index, w) for w in index.gaps() if index.whole(w.content) is not content),
+    ]
     if not found:
         index.require_complete(f"nothing depends on {name}")
     found.sort(

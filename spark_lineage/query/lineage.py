@@ -7,9 +7,9 @@ from typing import NamedTuple
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.index.content import Content
 from spark_lineage.index.records import Entry, Link
-from spark_lineage.index.snapshot import Index
+from spark_lineage.index.snapshot import Index, may_rename
 from spark_lineage.model import Domain
-from spark_lineage.query.edges import Feed, column_edges, feeds, feeds_from
+from spark_lineage.query.edges import Feed, FeedsInto, column_edges, feeds, feeds_from
 from spark_lineage.query.names import find_column, find_dataset
 from spark_lineage.times import iso
 
@@ -49,13 +49,14 @@ def lineage_of(
     upstream = _choice("direction", direction, DIRECTIONS) == "UPSTREAM"
     if distance is not None and (type(distance) is not int or not 1 <= distance <= MAX_DISTANCE):
         raise ArgumentError(f"distance must be from 1 to {MAX_DISTANCE}, or None, not {distance!r}")
+    into = cache(lambda content: list(feeds(index, content)))
     if domain != "COLUMN":
-        start = find_dataset(index, name, [Domain(domain)])
-        return _walk(Endpoint(start, None), partial(_object_hops, index, upstream), upstream, distance)
+        start = Endpoint(find_dataset(index, name, [Domain(domain)]), None)
+        return _walk(start, partial(_object_hops, index, into, upstream), upstream, distance)
     content, (column, *struct_fields) = find_column(index, name)
     if struct_fields:
         raise NotFoundError(f"{name!r} is a struct field: ask for its column, or use why or impact")
-    hops = _ColumnHops(index, row_inputs)
+    hops = _ColumnHops(index, into, row_inputs)
     return _walk(Endpoint(content, column), hops.into if upstream else hops.out_of, upstream, distance)
 
 
@@ -109,39 +110,41 @@ def _process(entry: Entry) -> dict[str, str]:
     } | ({"tool": entry.head.tool} if entry.head.tool else {})
 
 
-def _object_hops(index: Index, upstream: bool, end: Endpoint) -> Iterator[Hop]:
+def _object_hops(index: Index, into: FeedsInto, upstream: bool, end: Endpoint) -> Iterator[Hop]:
     content = end.content
     for feed in (
-        feeds(index, content) if upstream else feeds_from(index, content, index.readers(content.names))
+        into(content) if upstream else feeds_from(index, content, index.readers(content.names), into)
     ):
         if feed.source is not feed.target:
             yield Hop(Endpoint(feed.source, None), Endpoint(feed.target, None), feed.write.entry)
 
 
 class _ColumnHops:
-    def __init__(self, index: Index, row_inputs: bool) -> None:
-        self._index, self._row_inputs = index, row_inputs
-        self._feeds = cache(lambda content: list(feeds(index, content)))
+    def __init__(self, index: Index, into: FeedsInto, row_inputs: bool) -> None:
+        self._index, self._feeds, self._row_inputs = index, into, row_inputs
 
     def into(self, end: Endpoint) -> Iterator[Hop]:
         target, column = end
         keys = {*target.former_keys(column or ""), *[""] * self._row_inputs}
         for feed in self._feeds(target):
-            links = self._index.links(feed.write.pattern, feed.name)
-            hops = self._hops(feed, (link for link in links if target.key(link.output) in keys))
+            hops = self._hops(feed, (link for link in feed.links() if target.key(link.output) in keys))
             yield from (hop for hop in hops if hop.target.column in (column, None))
 
     def out_of(self, end: Endpoint) -> Iterator[Hop]:
         index, (source, column) = self._index, end
         keys = set() if column is None else source.former_keys(column)
 
-        def links(pattern: str, name: str) -> list[Link]:
-            found = index.links(pattern, name)  # What shaped its rows reaches all who read it.
-            return [link for link in found if column is None or source.key(link.column) in keys]
+        def used(links: Iterable[Link]) -> list[Link]:
+            """What shaped its rows reaches all who read it."""
+            return [link for link in links if column is None or source.key(link.column) in keys]
 
-        readers = (r for r in index.readers(source.names) if links(r.pattern, r.source))
-        for feed in feeds_from(index, source, readers):
-            hops = self._hops(feed, links(feed.write.pattern, feed.name))
+        readers = (
+            reader
+            for reader in index.readers(source.names)
+            if may_rename(reader, [source]) or used(index.links(reader.pattern, reader.source))
+        )
+        for feed in feeds_from(index, source, readers, self._feeds):
+            hops = self._hops(feed, used(feed.links()))
             yield from (hop for hop in hops if column in (hop.source.column, None))
 
     def _hops(self, feed: Feed, links: Iterable[Link]) -> Iterator[Hop]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.index.records import fields
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Path
+from spark_lineage.query.answer import Answer
 from spark_lineage.query.names import find_dataset
 from spark_lineage.times import iso
 
@@ -18,6 +20,7 @@ class DatasetRow(NamedTuple):
     written: str | None
     location: str | None
     tool: str | None = None  # that reported the job, if we did not track it
+    parts: int | None = None  # how many dated names it has
 
 
 class ColumnRow(NamedTuple):
@@ -41,10 +44,12 @@ def datasets(index: Index) -> Iterator[DatasetRow]:
         job, time = (last.head.job, iso(last.time)) if last else (None, None)
         width = len(content.columns)
         tool = last.head.tool or None if last else None
-        yield DatasetRow(shown.name, str(shown.domain), width, job, time, shown.location or None, tool)
+        parts = index.parts_of(content, 0)
+        row = DatasetRow(shown.name, str(shown.domain), width, job, time, shown.location or None, tool)
+        yield row._replace(parts=parts.number if parts else None)
 
 
-def columns(index: Index, dataset: str) -> Iterator[ColumnRow]:
+def columns(index: Index, dataset: str) -> Answer[ColumnRow]:
     content = find_dataset(index, dataset)
     masks, tags = content.masks(), content.tags()
 
@@ -53,12 +58,16 @@ def columns(index: Index, dataset: str) -> Iterator[ColumnRow]:
         own = tuple(tag for tagged, tag in tags if content.keys(tagged) == keys)
         return ColumnRow(path[0], path[1:], type, masks.get(keys), own)
 
-    return (row(path, field.type) for path, field in fields(content.columns.values()))
+    rows = (row(path, field.type) for path, field in fields(content.columns.values()))
+    if not (parts := index.parts_of(content)):
+        return Answer(rows)
+    notes = [f"Parts: {parts.number:,}", f"First: {parts.first}", f"Newest: {', '.join(parts.newest)}"]
+    return Answer(rows, notes=notes)
 
 
 def search(index: Index, text: str) -> Iterator[Match]:
     text = text.strip().lower()
-    named = [name for name in index.names() if text in name.lower()]
+    named = [name for name in index.names() if text in name.lower() or dates.fold(text) in name.lower()]
     by_name = set(index.contents(named))
     for content in index.contents([*named, *index.names_mentioning(text)]):
         where = content.name, str(content.shown.domain)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from spark_lineage import naming
+from spark_lineage import dates, naming
 from spark_lineage.errors import AmbiguousError, ArgumentError, NotFoundError
 from spark_lineage.index.content import Content, Object
 from spark_lineage.index.records import fields, tail
@@ -28,9 +28,9 @@ def find_dataset(
 ) -> Content:
     """The one dataset that a name fits. With `dropped`, it may be the last one that had the name."""
     name = _clean(name)
-    if found := _only(name, _matches(index, name, domains, dropped)):
+    if found := _only(name, matches(index, name, domains, dropped=dropped)):
         return found
-    if others := _matches(index, name, tuple(Domain), dropped):
+    if others := matches(index, name, dropped=dropped):
         wanted = " or ".join(domains)
         raise NotFoundError(f"{others[0].name} is a {others[0].shown.domain}, not a {wanted}")
     raise _unknown(index, name, [name])
@@ -42,12 +42,12 @@ def find_column(index: Index, name: str, *, dropped: bool = False) -> Found:
     readings = list(_readings(name))
     error = None
     for dataset, path in readings:
-        if content := _only(dataset, _matches(index, dataset, tuple(Domain), dropped)):
+        if content := _only(dataset, matches(index, dataset, dropped=dropped)):
             try:
                 return Found(content, _spelled(content, path, dropped))
             except NotFoundError as missing:
                 error = error or missing
-    if others := _matches(index, name, tuple(Domain), dropped):
+    if others := matches(index, name, dropped=dropped):
         raise NotFoundError(f"{others[0].name} is a dataset: name one of its columns, as dataset.column")
     raise error or _unknown(index, name, [dataset for dataset, _ in readings] or [name])
 
@@ -55,28 +55,41 @@ def find_column(index: Index, name: str, *, dropped: bool = False) -> Found:
 def find_any(index: Index, name: str, *, dropped: bool = False) -> Found:
     """A dataset or, if none has the name, a column."""
     name = _clean(name)
-    if content := _only(name, _matches(index, name, tuple(Domain), dropped)):
+    if content := _only(name, matches(index, name, dropped=dropped)):
         return Found(content, ())
     return find_column(index, name, dropped=dropped)
 
 
 def candidates(index: Index, name: str) -> list[str]:
-    """The stored names, dropped ones too, that a full or short name fits."""
+    """The names, dropped ones too, that a full or short name fits. All but a part's own are folded."""
     name = _clean(name)
     unquoted = name[1:-1].replace("``", "`") if name[0] == name[-1] == "`" else name
     exact, parts = [unquoted], []
     if naming.is_path(unquoted):
-        exact += [naming.path_name(unquoted), naming.files_name(unquoted)]
+        has_glob = "{date}" not in unquoted and "{uuid}" not in unquoted
+        exact += [naming.path_name(unquoted, globs=has_glob), naming.files_name(unquoted)]
     with suppress(ValueError):
-        parts = [part.lower() for part in naming.split(name)]
-        exact.append(naming.join(parts))
+        parts = naming.split(name)
+        exact.append(naming.join(part.lower() for part in parts))
     for full in exact:
-        if full in index.names(tail(full)):
-            return [full]
-    known = index.names(tail(parts[-1] if parts else unquoted))
-    end = f".{naming.join(parts)}"
-    tables = [n for n in known if f".{n.lower()}".endswith(end) and not naming.is_path(n)]
-    return tables + [n for n in known if naming.is_path(n) and _path_ends_with(index, n, unquoted)]
+        true = index.spellings.aliases.canonical(full)
+        if (folded := dates.fold(true)) != true and any(
+            o.known for o in index.history(true).objects(true)
+        ):
+            return [true]
+        if folded in index.names(tail(folded)):
+            return [folded]
+        if dates.fold(full) in index.stored_names(tail(dates.fold(full))):
+            return index.meanings([dates.fold(full)])
+    table = dates.fold(naming.join(part.lower() for part in parts))
+    ends = {dates.fold(end.rstrip("/")) for end in (unquoted, ".".join(parts)) if end}
+    words = {tail(end) for end in (table, *ends)}
+    known = sorted({n for word in words for n in (*index.names(word), *index.stored_names(word))})
+    found = [n for n in known if f".{n.lower()}".endswith(f".{table}") and not naming.is_path(n)]
+    found += [n for n in known if naming.is_path(n) and any(_path_ends_with(index, n, e) for e in ends)]
+    if not found and dates.fold(unquoted) != unquoted:  # All that is typed may be the date.
+        found = index.selection.datasets_with(unquoted.strip("/"))
+    return index.meanings(found)
 
 
 def column_name(dataset: str, path: Path) -> str:
@@ -94,17 +107,19 @@ def _clean(name: str) -> str:
 
 
 def _path_ends_with(index: Index, path: str, end: str) -> bool:
-    if path.endswith(f"/{end.rstrip('/')}"):
+    if path.endswith(f"/{end}"):
         return True
     # The name of a table behind JDBC is a URL that ends in a dotted name.
     fits = path.lower().endswith((f"/{end.lower()}", f".{end.lower()}"))
-    return fits and any(o.domain is Domain.TABLE for o in index.history(path).objects(path))
+    return fits and index.last(path).domain is Domain.TABLE
 
 
-def _matches(index: Index, name: str, domains: Collection[Domain], dropped: bool) -> list[Content]:
+def matches(
+    index: Index, name: str, domains: Collection[Domain] = tuple(Domain), *, dropped: bool = False
+) -> list[Content]:
+    """The datasets that a name fits."""
     objects = []
-    for candidate in candidates(index, name):
-        object = index.last(candidate) if dropped else index.at(candidate)
+    for object in map(index.last if dropped else index.now, candidates(index, name)):
         content = object.content
         there = content.exists or (dropped and object.known)
         if there and (object.domain in domains or content.shown.domain in domains):
@@ -151,7 +166,7 @@ def _spelled(content: Content, path: Path, dropped: bool) -> Path:
 
 def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:
     for known in (known for dataset in datasets for known in candidates(index, dataset)):
-        if earlier := [o for o in index.history(known).objects(known) if o.known]:
+        if earlier := [o for o in (*index.history(known).objects(known), index.now(known)) if o.known]:
             return NotFoundError(_fate(known, earlier[-1]))
     names = index.names()
     near = [n for dataset in datasets[:2] for n in _near(tail(dataset), {n: tail(n) for n in names})]

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from math import inf, nextafter
 from typing import NamedTuple
 
-from spark_lineage.index.content import Content, unmasked_names
+from spark_lineage.index.content import Content, StoredWrite, unmasked_names
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import ANY_COLUMN, Dataset, Domain, Event, Kind
+from spark_lineage.model import ANY_COLUMN, Dataset, Event, Kind
 from spark_lineage.query.repeats import Repeats
+from spark_lineage.query.resolved import Met
 
 
 class Producer(NamedTuple):
@@ -17,29 +18,33 @@ class Producer(NamedTuple):
 
 
 def producers(
-    index: Index, repeats: Repeats, event: Event, source: int, rounds: int = 0
+    index: Index, repeats: Repeats, event: Event, dataset: Dataset, met: Met, rounds: int = 0
 ) -> list[Producer]:
     """The writes whose rows a source held when `event` ran, in time order and without repeats.
 
     A view is computed when it is read, so its definition comes with the time of `event`.
     """
-    dataset = event.sources[source].dataset
-    time = time_read(index, event)
-    content = _content_read(index, dataset, time, event.run_id)
-    if (own := content.position(event.time, event.id)) is not None:
-        visits = repeats.before(content.writes[own], rounds)
+    first = met.reads[0]
+    own = first.content.position(event.time, event.id) if first.time == event.time else None
+    reads = {read.content: read for read in met.reads}
+
+    def is_met(write: StoredWrite) -> bool:
+        return reads[write.content].meeting(write) == met.meeting
+
+    if own is not None and not first.doubt and len(reads) == 1:
+        visits = [v for v in repeats.before(first.content.writes[own], rounds) if is_met(v.write)]
     else:
-        # A sync may have found a view's definition only after this read.
-        late = content.writes[:1] if content.shown.domain is Domain.VIEW else []
-        visits = repeats.distinct(content.held(time) or late)
+        held = filter(is_met, (write for read in met.reads for write in read.held()))
+        visits = list(repeats.distinct(sorted(held, key=lambda w: w.entry.order, reverse=True)))
     found = []
     for write, count in sorted(visits, key=lambda visit: visit.write.entry.order):
         if write.object.vacuumed or not index.counts(write):
             continue
-        made = index.event(write.entry)
+        made, time = index.event(repeats.stand_in(write)), reads[write.content].time
         if made.kind is Kind.CREATE_VIEW and time < inf:
             made = made._replace(time=time)
-        found.append(Producer(made, _names_as_written(content, made, write.time, dataset, time), count))
+        names = _names_as_written(write.content, made, write.time, dataset, time)
+        found.append(Producer(made, names, count))
     return found
 
 
@@ -48,13 +53,6 @@ def time_read(index: Index, event: Event) -> float:
     writes = index.history(event.target.name).writes.values() if event.kind is Kind.CREATE_VIEW else ()
     is_stored = any(w.entry.order == (event.time, event.id) for pattern in writes for w in pattern)
     return inf if is_stored else event.time
-
-
-def _content_read(index: Index, dataset: Dataset, time: float, run_id: str) -> Content:
-    object = index.at(dataset.name, time, run_id)
-    if dataset.location and not object.location and not object.content.writes:
-        return index.at(dataset.location, time).content  # Only this reader ties the two together.
-    return object.content
 
 
 def _names_as_written(

@@ -11,9 +11,12 @@ from dataclasses import dataclass, field
 from math import inf, nextafter
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.index.content import Content, StoredWrite
+from spark_lineage.index.folded import Folded
+from spark_lineage.index.reads import Read
 from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
-from spark_lineage.index.snapshot import Index
+from spark_lineage.index.snapshot import Index, Reader, may_rename
 from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
 
@@ -31,7 +34,7 @@ class Stay(NamedTuple):
 
 
 Stays = dict[Content, dict[Path, list[Stay]]]
-"""By the column and field as they are called now; () for the rows."""
+"""By the column and field as they are called now; () for the rows. A Folded stands for all its parts."""
 
 
 class Stop(NamedTuple):
@@ -41,11 +44,16 @@ class Stop(NamedTuple):
     state: str
     earlier: bool  # what was read on the way is an earlier object or column of the same name
     link: Link
-    source: str  # the name that the link reads
+    read: Read  # that the link belongs to
     entry: Entry  # the pattern's newest run that carried them
-    content: Content | None  # None for rows taken to the driver
+    content: Content | None  # the whole dataset; None for rows taken to the driver
     path: Path  # the column and field as they are called now; () for the rows
     current: bool
+
+    @property
+    def source(self) -> str:
+        """The name that the link reads, as the event has it."""
+        return self.read.dataset.name
 
     @property
     def dataset(self) -> str:
@@ -63,7 +71,7 @@ class Stop(NamedTuple):
 
     def via(self, index: Index) -> str:
         """The column or dataset that the job read."""
-        source, link = index.source(self.entry, self.source).content, self.link
+        source, link = self.read.content, self.link
         return column_name(source.name, (link.column, *link.path) if link.column else ())
 
 
@@ -92,7 +100,7 @@ class _Way:
 def reach(index: Index, content: Content, path: Path, values: Values | None = None) -> list[Stop]:
     """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first."""
     walk = _Spread(index, values)
-    queue: deque[tuple[_Way | None, Stays]] = deque([(None, {content: {path: [Stay(-inf, inf)]}})])
+    queue: deque[tuple[_Way | None, Stays]] = deque([(None, _everywhere(content, path))])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
     current = {way: [stop for stop in way.stops.values() if stop.current] for way in walk.ways.values()}
@@ -103,6 +111,15 @@ def reach(index: Index, content: Content, path: Path, values: Values | None = No
         useful |= more
     newest = {way: max(way.stops.values(), key=lambda stop: stop.entry.order) for way in useful}
     return [stop for way in current if way in useful for stop in current[way] or [newest[way]]]
+
+
+def _everywhere(content: Content, path: Path) -> Stays:
+    always = [Stay(-inf, inf)]
+    if not isinstance(content, Folded):
+        return {part: {path: always} for part in content.parts}
+    # A part may have been renamed, or a column of it.
+    others = (one for one in content.members if one.changes or one.name != content.name)
+    return {content: {path: always}} | {one: {one.follow(path, -inf)[0]: always} for one in others}
 
 
 class _Spread:
@@ -117,10 +134,21 @@ class _Spread:
         paths = [(content, path) for content in stays for path in stays[content]]
         keys = {key.lower() for content, path in paths if path for key in content.former_keys(path[0])}
         keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
-        for name, target, pattern in index.readers(dict.fromkeys(n for c in stays for n in c.names)):
-            if links := self._links(parent, keys, index.links(pattern, name)):
-                for entry, write in index.history(target).runs(pattern):
-                    self._run(parent, stays, name, links, entry, write, found)
+        chosen: dict[int, tuple[object, list[Link]]] = {}
+
+        def links(reader: Reader, read: Read) -> list[Link]:
+            every = index.links_met(reader.pattern, reader.source, read, with_raw=True)
+            if id(every) not in chosen:  # It is kept too, so that its id stays its own.
+                chosen[id(every)] = every, self._links(parent, keys, every)
+            return chosen[id(every)][1]
+
+        for reader in index.readers(dict.fromkeys(n for c in stays for n in c.names)):
+            name, _, pattern = reader
+            if may_rename(reader, stays) or self._links(parent, keys, index.links(pattern, name)):
+                for entry, write in index.runs_of(reader):
+                    for read in () if self._is_over(entry, write) else index.reads(entry, name):
+                        if used := links(reader, read):
+                            self._run(parent, stays, read, used, entry, write, found)
         for way, reached in found.items():
             yield way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached}
 
@@ -143,56 +171,74 @@ class _Spread:
         self,
         parent: _Way | None,
         stays: Stays,
-        name: str,
+        met: Read,
         links: list[Link],
         entry: Entry,
         write: StoredWrite | None,
         found: dict[_Way, Stays],
     ) -> None:
-        if self._is_over(entry, write):
-            return
         view = entry.head.kind is Kind.CREATE_VIEW
-        for source, path, stay, earlier in self._met(stays, name, entry):
+        for source, path, stay, earlier in self._in_view(stays, met) if view else self._met(stays, met):
             past = stay if view and stay.until < inf else None
             for link in links:
-                read, same = source.follow((link.column, *link.path), entry.time)
+                read, same = source.follow((link.column, *link.path), entry.time if view else met.time)
                 if view and source.key(link.column) in source.columns:
                     read, same = (link.column, *link.path), True
                 into = _carried(link, read, path, source)
                 if into is not None:
                     older = earlier or bool(link.column and not same and stay.until == inf)
-                    way = self._way(parent, link, name, entry, into, older)
+                    way = self._way(parent, link, met, entry, write, into, older)
                     if (entry.id, past) not in way.seen:
                         way.seen.add((entry.id, past))
-                        self._arrive(way, entry, write, past, found)
+                        self._arrive(way, met, entry, write, past, found)
 
-    def _met(self, stays: Stays, name: str, entry: Entry) -> Iterator[tuple[Content, Path, Stay, bool]]:
-        """Each column with the values that a run read under a name, with the stay that it found there.
+    def _in(self, stays: Stays, part: Content) -> list[tuple[Path, list[Stay]]]:
+        whole = self.index.whole(part)
+        return [
+            pair
+            for c in (part, *[whole] * isinstance(whole, Folded))
+            for pair in stays.get(c, {}).items()
+        ]
+
+    def _in_view(self, stays: Stays, read: Read) -> Iterator[tuple[Content, Path, Stay, bool]]:
+        """As `_met`. A view shows whatever has a name, for as long as that is there."""
+        named = (c for c in stays if read.dataset.name in c.names and not isinstance(c, Folded))
+        for content in dict.fromkeys([read.content, *named]):
+            end = drop.time if (drop := content.shown.dropped) else inf
+            for path, each in self._in(stays, content):
+                yield from ((content, path, Stay(s.since, min(s.until, end)), False) for s in each)
+
+    def _met(self, stays: Stays, read: Read) -> Iterator[tuple[Content, Path, Stay, bool]]:
+        """Each column with the values that a run read, with the stay that it found there.
 
         The last item is True if the run read an earlier object of that name: it will get the values
         when it runs again.
         """
-        source = self.index.source(entry, name)
-        if entry.head.kind is Kind.CREATE_VIEW:  # It shows whatever is there, for as long as it is.
-            for content in (content for content in stays if name in content.names):
-                end = drop.time if (drop := content.shown.dropped) else inf
-                for path, each in stays[content].items():
-                    yield from ((content, path, Stay(s.since, min(s.until, end)), False) for s in each)
-        elif not source.vacuumed:
-            met = set()
-            for path, each in stays.get(source.content, {}).items():
-                # While the values are still there, any reader of the column will get them.
-                stay = each[-1] if each[-1].until == inf else each[bisect_left(each, (entry.time,)) - 1]
-                if stay.until == inf or stay.since < entry.time <= stay.until:
-                    met.add(path)
-                    yield source.content, path, stay, False
-            now = self.index.at(name).content
-            for path, each in stays.get(now, {}).items() if now.exists else ():
-                if each[-1].until == inf and path not in met:
-                    yield source.content, path, each[-1], True
+        if read.object.vacuumed:
+            return
+        met, version = set(), read.dataset.version
+        is_pinned = bool(version and (version.id or version.time))
+        for path, each in self._in(stays, read.content):
+            # While the values are still there, any reader of the column will get them.
+            is_due = each[-1].until == inf and not is_pinned
+            stay = each[-1] if is_due else each[bisect_left(each, (read.time,)) - 1]
+            if is_due or (stay.since < read.time and (read.time <= stay.until or read.doubt)):
+                met.add(path)
+                yield read.content, path, stay, False
+        now = None if version or read.is_below else self.index.at(read.dataset.name).content
+        for path, each in stays.get(now, {}).items() if now and now.exists else ():
+            if each[-1].until == inf and path not in met:
+                yield read.content, path, each[-1], True
 
     def _way(
-        self, parent: _Way | None, link: Link, name: str, entry: Entry, into: Path, earlier: bool
+        self,
+        parent: _Way | None,
+        link: Link,
+        read: Read,
+        entry: Entry,
+        write: StoredWrite | None,
+        into: Path,
+        earlier: bool,
     ) -> _Way:
         before = parent and parent.first
         distance, state, was_earlier = (
@@ -201,10 +247,12 @@ class _Spread:
         state, earlier = _state_after(state, link) if self.values else RAW, earlier or was_earlier
         if into and _loops(parent, entry, link):
             into = ()  # Else a column that is packed into itself would nest for ever.
-        key = entry.head.pattern, name, link, into, state, earlier
+        source = read.content.name if read.is_below else dates.fold(read.dataset.name)
+        pattern = self.index.pattern_of(entry, write)
+        key = pattern, "" if read.object.is_scratch else source, link, into, state, earlier
         if key not in self.ways:
             path = (link.output, *into) if link.output else ()
-            first = Stop(distance + 1, state, earlier, link, name, entry, None, path, current=True)
+            first = Stop(distance + 1, state, earlier, link, read, entry, None, path, current=True)
             self.ways[key] = _Way(first)
         if parent:
             self.ways[key].parents[parent] = None
@@ -213,28 +261,40 @@ class _Spread:
     def _arrive(
         self,
         way: _Way,
+        read: Read,
         entry: Entry,
         write: StoredWrite | None,
         past: Stay | None,
         found: dict[_Way, Stays],
     ) -> None:
-        stop = way.first._replace(entry=entry)
+        stop = way.first._replace(entry=entry, read=read)
         if write:
-            content, after = write.object.content, nextafter(write.time, inf)
+            content, whole = write.content, self.index.whole(write.content)
+            after = nextafter(write.time, inf)
             path, same = content.follow(stop.path, after)
             since, until = write.time, content.replaced(write.time, through_itself=not self.values)
+            if (
+                not self.values
+                and until < inf
+                and content.exists
+                and entry.id in self.index.lasting(content)
+            ):
+                until = inf
             if not same:
                 until = min(until, content.lost(stop.path, after))
             if past:
                 since, until = past.since, min(until, past.until)
             current = until == inf and content.exists and not write.object.dropped
             path = (content.spelling(path[0]), *path[1:]) if path else ()
-            stop = stop._replace(content=content, path=path, current=current)
+            stop = stop._replace(content=whole, path=path, current=current)
             if self.values and stop.state != MASKED and self.values.is_approved(stop):
                 stop = stop._replace(state=APPROVED)
             elif stop.link.use in (Use.INPUT, Use.ROWS):
-                paths = found.setdefault(way, {}).setdefault(content, {})
-                paths.setdefault(path, []).append(Stay(since, until))
+                # Those who read any part will get what the newest has when they run again.
+                is_newest = isinstance(whole, Folded) and current and whole.newest is content
+                for place in (content, whole) if is_newest else (content,):
+                    paths = found.setdefault(way, {}).setdefault(place, {})
+                    paths.setdefault(path, []).append(Stay(since, until))
         best = way.stops.setdefault((stop.content, stop.path), stop)
         if _weight(stop) > _weight(best):
             way.stops[stop.content, stop.path] = stop

@@ -13,8 +13,10 @@ from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.content import Content, StoredWrite, by_time
+from spark_lineage.index.records import Entry
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Input, Kind, Shape
+from spark_lineage.query.alike import Alike
 from spark_lineage.walk import bottom_up
 
 _MANY = 8  # appends in a row
@@ -52,18 +54,34 @@ class Repeats:
         self._numbers: dict[Hashable, int] = {}
         self._keys: dict[_State, _Keys] = {}
         self._reads, self._rounds = cache(self._states_read), cache(self._rounds_needed)
-        self._thinned = cache(_without_reruns)
+        self._thinned, self._alike = cache(_without_reruns), Alike(index)
+        self._newest: dict[
+            str, float
+        ] = {}  # the time of the last run of each head that the walk has met
 
     def distinct(self, writes: Iterable[StoredWrite], rounds: int = 1) -> Iterator[Visit]:
         """Of the writes that a dataset holds, newest first, the newest of each key."""
-        patterns: dict[str, list[StoredWrite]] = {}
+        patterns: dict[object, list[StoredWrite]] = {}
         for write in filter(self._index.counts, writes):
-            patterns.setdefault(write.pattern, []).append(write)
+            patterns.setdefault(self._index.pattern_of(write.entry, write), []).append(write)
         for runs in patterns.values():
-            newest = {self._key(run): run for run in reversed(runs)}.values() if runs[1:] else runs
+            newest = list({self._key(run): run for run in reversed(runs)}.values()) if runs[1:] else runs
+            if newest[1:] and self._alike.is_on_cycle(runs[0]):
+                newest = list({self._alike.key(run.entry, run): run for run in newest}.values())
+            self._newest.setdefault(runs[0].entry.head.key, runs[0].time)
             for run in newest:
                 is_rerun = run is not runs[-1] and run.reads_itself and not run.replaces
                 yield Visit(run, rounds if is_rerun else 0)
+
+    def stand_in(self, write: StoredWrite) -> Entry:
+        """The run to visit for a write. Once a walk has gone round a cycle, it is the first alike."""
+        entry = write.entry
+        is_again = (
+            write.time < self._newest.get(entry.head.key, -inf)
+            and entry.head.kind is not Kind.CREATE_VIEW
+        )
+        entry = self._alike.first(write) if is_again and self._alike.is_on_cycle(write) else entry
+        return entry.like or entry
 
     def before(self, own: StoredWrite, rounds: int) -> Iterable[Visit]:
         """Where to go on from a write that read its own target.
@@ -90,10 +108,11 @@ class Repeats:
         """
         step: dict[str, set[Input]] = {}
         for pattern, write in {w.pattern: w for w in content.writes if w.reads_itself}.items():
-            names = (
-                content.names.keys() & write.entry.head.sources if overwrite in (None, pattern) else ()
-            )
-            for link in (link for name in names for link in self._index.links(pattern, name)):
+            reads = self._index.sources(write.entry) if overwrite in (None, pattern) else ()
+            own = ((name, read) for name, read in reads if read.content is content)
+            for link in (
+                link for name, read in own for link in self._index.links_met(pattern, name, read)
+            ):
                 column = content.columns.get(key := content.key(link.column))
                 shape = link.shape if column and column.fields else Shape.KEPT
                 way = Input(0, key, link.path, masking=link.masking, into=link.into, shape=shape)
@@ -118,26 +137,27 @@ class Repeats:
             if state in self._keys or not state.size:
                 return []
             return [
-                *self._reads(state),
+                *(read for _, read in self._reads(state)),
                 *[_State(state.content, state.size - 1)] * (not state.last.replaces),
             ]
 
         if (last := _after(write)) not in self._keys:
             for state in bottom_up([last], below):
                 if state not in self._keys:
+                    raw = self._index.whole(state.content) if state.content.is_part else state
                     self._keys[state] = (
-                        self._keys_of(state) if state.size else _Keys(-1, self._number(state))
+                        self._keys_of(state) if state.size else _Keys(-1, self._number(raw))
                     )
         return self._keys[last].write
 
     def _keys_of(self, state: _State) -> _Keys:
         content, write = state.content, state.last
-        reads = [
-            (self._keys[r].state, r.content.era(write.time))
-            for r in self._reads(state)
-            if r.content is not content
-        ]
-        key = self._number(write.pattern, content.era(write.time), *reads)
+        reads = frozenset(
+            (place, self._keys[read].state, read.content.era(write.time))
+            for place, read in self._reads(state)
+            if not (write.reads_itself and read == (content, state.size - 1))
+        )
+        key = self._number(self._index.pattern_of(write.entry, write), content.era(write.time), reads)
         if write.replaces and not write.reads_itself:
             return _Keys(key, key)
         earlier = self._keys.get(_State(content, state.size - 1), _Keys(-1, -1))
@@ -146,24 +166,30 @@ class Repeats:
             rounds = earlier.rounds + 1 if is_rerun else 0
             settled = rounds > self._rounds(content, write.pattern)
             return _Keys(key, earlier.state if settled else self._number(key, earlier.state), rounds)
+        if content.is_part:  # It must get the same keys as the others
+            return _Keys(
+                key, earlier.state if earlier.write == key else self._number(key, earlier.state)
+            )
         # A long series of appends only grows, so all its states may share a key.
         end = content.replaced(write.time, through_itself=False)
         size = bisect_left(content.writes, end, key=by_time)
         grows = size >= _MANY and not any(each.replaces for each in content.writes[size - _MANY : size])
         return _Keys(key, self._number(content, end) if grows else self._number(key, earlier.state))
 
-    def _states_read(self, state: _State) -> list[_State]:
-        """What its last write read. A view stands for what its tables held at that time too."""
-        entry = state.last.entry
+    def _states_read(self, state: _State) -> list[tuple[object, _State]]:
+        """What its last write read, and in which role. A view stands for what its tables held too."""
+        time = state.last.time
 
-        def sources(reader: _State) -> Iterator[_State]:
-            for name in reader.last.entry.head.sources:
-                content = self._index.at(name, entry.time, entry.run_id).content
-                yield _State(content, bisect_left(content.writes, entry.time, key=by_time))
+        def sources(reader: _State) -> Iterator[tuple[object, _State]]:
+            role = 0
+            for _, read in self._index.sources(reader.last.entry, time):
+                role += not read.is_below
+                size = 0 if read.doubt else bisect_left(read.content.writes, read.time, key=by_time)
+                yield (reader.is_view and reader.last.pattern, role), _State(read.content, size)
 
-        return (
-            [] if state.is_view else bottom_up(sources(state), lambda r: sources(r) if r.is_view else ())
-        )
+        if state.is_view:
+            return []
+        return bottom_up(sources(state), lambda found: sources(found[1]) if found[1].is_view else ())
 
     def _number(self, *key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -182,5 +208,5 @@ def _without_reruns(content: Content) -> list[StoredWrite]:
 
 
 def _after(write: StoredWrite) -> _State:
-    content = write.object.content
+    content = write.content
     return _State(content, (content.position(write.time, write.entry.id) or 0) + 1)

@@ -90,7 +90,7 @@ def _fits(name: str, pattern: str) -> bool:
 def _spread(index: Index, wanted: str | None, conditions: bool) -> Iterator[_Place]:
     wanted = wanted and wanted.strip().lower()
     names = index.names_tagged(wanted)
-    for content in dict.fromkeys(o.content for n in names for o in index.history(n).objects()):
+    for content in index.ever_called(names):
         if any(o.known and not o.vacuumed for o in content.objects):
             for path, tag in content.tags():
                 if path and wanted in (None, tag.lower()):

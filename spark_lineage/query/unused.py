@@ -56,7 +56,7 @@ def uses_of(index: Index, name: str, readers: Readers) -> Answer[ColumnUse]:
     for link, path, entry in sorted(_readings(index, content, readers), key=lambda one: one.entry.time):
         if path and (not link.column or content.key(path[0]) in content.columns):
             what = content.spelling(path[0]) if link.column else None, path[1:], kind_of_use(link)
-            key = content.name, *what, index.last(entry.head.name).name, entry.head.job
+            key = content.name, *what, index.last(entry.name).name, entry.head.job
             rows[key] = ColumnUse(
                 *key, iso(entry.time), _is_glance(index, entry), entry.head.tool or None
             )
@@ -114,10 +114,11 @@ def _unused(content: Content, readings: list[_Reading]) -> Iterator[Unused]:
 
 def _readings(index: Index, content: Content, readers: Readers) -> Iterator[_Reading]:
     """With one for the rows, and so with no path, of each reader."""
-    for name, target, pattern in index.readers(content.names):
-        runs = [entry for entry, _ in index.history(target).runs(pattern)]
-        if not runs or runs[-1].time < readers.since or index.forgotten(runs[-1]):
+    for reading in index.readings(content):
+        runs = [entry for entry, _ in reading.runs]
+        if runs[-1].time < readers.since or index.forgotten(runs[-1]):
             continue
+        target = runs[-1].name
         if (
             target.startswith(consumers.PREFIX)
             and index.at(target, nextafter(runs[-1].time, inf)).dropped
@@ -126,7 +127,7 @@ def _readings(index: Index, content: Content, readers: Readers) -> Iterator[_Rea
         if readers.glances or not _is_glance(index, runs[-1]):
             yield _Reading(OF_ROWS, (), runs[-1])
             eras = {content.era(run.time): run.time for run in runs} if content.changes else {}
-            for link in index.links(pattern, name):
+            for link in reading.links:
                 path = link.column, *link.path
                 paths = {path, *(content.follow(path, time)[0] for time in eras.values())}
                 yield from (_Reading(link, each, runs[-1]) for each in paths)

@@ -85,10 +85,13 @@ class FileStore(LineageStore):
         return (event for event in self._tables().events() if event.action in RUN_MARKS)
 
     def compact(self, progress: "Progress | None" = None) -> "Compaction":
-        """Pack the store's loose files. Safe beside writers, readers and another compaction."""
+        """Pack the loose files, and note which runs only repeat others. Safe beside any other use."""
         from spark_lineage.store.packs import compact
+        from spark_lineage.store.summaries import summarize
 
-        return compact(self.folder, progress)
+        done = compact(self.folder, progress)
+        summarize(self.folder, done, progress)
+        return done
 
     def reindex(self, progress: "Progress | None" = None) -> list[str]:
         """Read every file again into this machine's index. Returns what is wrong with damaged ones."""

@@ -113,7 +113,7 @@ def _pack(folder: Folder, waiting: set[str], progress: Progress | None) -> tuple
     def wanted(name: str) -> bool:
         return name in waiting or name.startswith(f"packs/open_{DERIVATION}_")
 
-    with _scratch_file() as path, closing(Tables(str(path))) as tables:
+    with scratch_file() as path, closing(Tables(str(path))) as tables:
         load(folder, tables, progress, wanted, _FULL)
         packed, unchanged = sorted(tables.files()), Compaction(0, tables.count(), tables.damaged)
         if len(packed) <= 1 and waiting.isdisjoint(packed):
@@ -121,7 +121,7 @@ def _pack(folder: Folder, waiting: set[str], progress: Progress | None) -> tuple
         is_full = tables.size() > _FULL
         tables.seal()
         data = path.read_bytes()
-    name = _publish(folder, data)
+    name = publish(folder, data)
     try:
         _copy_checked(folder, name, Path(os.devnull))
     except FileNotFoundError:  # Another compaction has it. The next one deletes what that leaves.
@@ -137,18 +137,18 @@ def add_packed(folder: Folder, events: Sequence[Event], progress: Progress | Non
     """Put new events into packs of their own, without a file for each."""
     done = 0
     while done < len(events):
-        with _scratch_file() as path, closing(Tables(str(path))) as tables:
+        with scratch_file() as path, closing(Tables(str(path))) as tables:
             while (batch := events[done : done + _BATCH]) and tables.size() <= _FULL:
                 tables.add(map(codec.split, batch), f"batch {done}")
                 done += len(batch)
                 if progress:
                     progress("Storing", done, len(events))
             tables.seal()
-            _publish(folder, path.read_bytes())
+            publish(folder, path.read_bytes())
 
 
-def _publish(folder: Folder, data: bytes) -> str:
-    # The random part keeps two compactions from making, and then deleting, the same name.
+def publish(folder: Folder, data: bytes) -> str:
+    """Returns its name, whose random part keeps two compactions from making and deleting the same."""
     unique = f"{'open' if len(data) < _CLOSED else 'closed'}_{DERIVATION}_{os.urandom(8).hex()}"
     name = f"packs/{unique}-{hashlib.sha256(data).hexdigest()}.v{codec.FORMAT}.pack"
     folder.publish(name, data, durable=True)
@@ -174,7 +174,7 @@ def _load_event(folder: Folder, name: str, data: bytes | None, tables: Tables) -
 
 def _load_pack(folder: Folder, name: str, tables: Tables) -> None:
     where = f"{folder.name}/{name}"
-    with _scratch_file() as copy:
+    with scratch_file() as copy:
         pack = _copy_checked(folder, name, copy)
         if pack["derivation"] == DERIVATION:
             with suppress(sqlite3.DatabaseError):  # Reading its log tells whose fault that was.
@@ -223,7 +223,7 @@ def _too_large(where: str, limit: int) -> DamagedError:
 
 
 @contextmanager
-def _scratch_file() -> Iterator[Path]:
+def scratch_file() -> Iterator[Path]:
     """Not a NamedTemporaryFile, which Windows would not let SQLite open."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         yield Path(folder, "pack")

@@ -43,32 +43,73 @@ def cells(*arguments, **options):
 
 def test_list_search_and_runs():
     assert cells("list") == [
-        ["/raw", "STAGE", "4"],
-        ["c.db.clean", "TABLE", "2", "load", "1970-01-01T00:00:00.000000+00:00"],
-        ["c.db.v_who", "VIEW", "1", "show", "1970-01-01T00:01:00.000000+00:00"],
+        ["raw", "STAGE", "4", "/raw"],
+        ["db.clean", "TABLE", "2", "load", "1970-01-01T00:00:00.000000+00:00"],
+        ["db.v_who", "VIEW", "1", "show", "1970-01-01T00:01:00.000000+00:00"],
     ]
     assert len(cells("list", "--as-of", "1970-01-01T00:00:30Z")) == 2
-    assert cells("search", "MAI") == [["/raw", "STAGE", "mail"], ["c.db.clean", "TABLE", "mail"]]
-    assert cells("search", "who") == [["c.db.v_who", "VIEW"], ["c.db.v_who", "VIEW", "who"]]
+    assert cells("search", "MAI") == [["raw", "STAGE", "mail"], ["db.clean", "TABLE", "mail"]]
+    assert cells("search", "who") == [["db.v_who", "VIEW"], ["db.v_who", "VIEW", "who"]]
     assert [(r["run_id"], r["jobs"]) for r in json.loads(run("runs", "-f", "json"))] == [
         ("one", ["load", "show"])
     ]
 
 
+def test_a_short_name_leads_back_to_its_dataset(store):
+    names = {
+        "/eu/in/orders-1.csv": "`eu/in/orders-1.csv`",
+        "/us/in/orders-1.csv": "`us/in/orders-1.csv`",
+        "/us/orders-2.csv": "orders-2.csv",
+        "/us/clean": "`us/clean`",  # A bare name means the table.
+        "/us/o_20270101.csv": "o_{date}.csv",
+        "/runs/9c1f0e7b5d2a4c68a3e1f07b6d5c4a21": "`runs/{uuid}`",
+        "spark_catalog.default.t_20270101": "t_{date}",
+        "spark_catalog.shop.t": "spark_catalog.shop.t",
+        "ice.shop.t": "ice.shop.t",
+        "postgres://db:5432/shop.public.users": "shop.public.users",
+    }
+    for number, name in enumerate(names):
+        store.append(write(name, {"x": "/raw.zip"}, job=str(number)))
+    listed = {row[5]: row[1] for row in cells("impact", "raw.zip")}
+    assert listed == {str(number): f"{short}.x" for number, short in enumerate(names.values())}
+    for job, column in listed.items():
+        assert run("why", column).startswith(f"{column}  [job {job}]\n")
+    assert {row["via"] for row in json.loads(run("impact", "raw.zip", "-f", "json"))} == {"`/raw`.zip"}
+
+
+def test_parts_aliases_and_the_newest_runs(store):
+    for day in range(1, 6):
+        store.append(write(f"/out/2027-01-0{day}", {"x": "/mnt.id"}, run_id=f"day{day}"))
+    assert CliRunner().invoke(main, ["list", "out"]).stderr.splitlines() == [
+        *(
+            "Parts: 5",
+            "First: /out/2027-01-01",
+            "Newest: /out/2027-01-05, /out/2027-01-04, /out/2027-01-03",
+        )
+    ]
+    assert [row[0] for row in cells("runs", "-n", 2)] == ["day4", "day5"]
+    assert len(cells("runs")) == len(cells("runs", "--all")) == 6
+    run("alias", "/mnt", "raw")
+    assert (cells("alias"), run("lineage", "out")) == ([["/mnt", "/raw"]], "out\n└─ raw  [job]\n")
+    assert "SAME_AS" in run("alias", "/mnt", code=2)
+    run("unalias", "/mnt")
+    assert run("lineage", "out") == "out\n└─ mnt  [job]\n"
+
+
 def test_a_tree():
     run("mask", "clean.mail")
     assert run("lineage", "v_who.who", "--row-inputs").splitlines() == [
-        "c.db.v_who.who",
-        "├─ c.db.clean.id  [show]",
-        "│  ├─ `/raw`.id  [load]",
-        "│  └─ `/raw`.paid  [load, shapes the rows]",
-        "└─ c.db.clean.mail  [show]",
-        "   └─ `/raw`.mail  [load, target MASKED]",
+        "db.v_who.who",
+        "├─ db.clean.id  [show]",
+        "│  ├─ raw.id  [load]",
+        "│  └─ raw.paid  [load, shapes the rows]",
+        "└─ db.clean.mail  [show]",
+        "   └─ raw.mail  [load, target MASKED]",
     ]
     assert run("lineage", "/raw/", "-d", "--all").splitlines() == [
-        *("/raw", "└─ c.db.clean  [load]", "   └─ c.db.v_who  [show]")
+        *("raw", "└─ db.clean  [load]", "   └─ db.v_who  [show]")
     ]
-    assert run("lineage", "raw") == "/raw\n"
+    assert run("lineage", "raw") == "raw\n"
 
 
 def test_other_formats_of_lineage(store):
@@ -79,36 +120,36 @@ def test_other_formats_of_lineage(store):
     assert (list(row), json.loads(row["process"])) == (list(rows[0]._fields), rows[0].process)
     assert cells(*asked, "table")[0][:6] == [
         "1",
-        "c.db.clean",
-        "c.db.v_who",
+        "db.clean",
+        "db.v_who",
         "ACTIVE",
         "CREATE_VIEW",
         "show",
     ]
     chart = run(*asked, "mermaid")
-    assert chart == 'flowchart LR\n  n0["c.db.clean"]\n  n1["c.db.v_who"]\n  n0 --> n1\n'
+    assert chart == 'flowchart LR\n  n0["db.clean"]\n  n1["db.v_who"]\n  n0 --> n1\n'
 
 
 def test_the_five_questions(store):
     assert run("why", "clean.id").splitlines() == [
-        "c.db.clean.id  [job load]",
+        "db.clean.id  [job load]",
         "    id = f(id)  (withColumn at job.py:11)",
-        "    from `/raw`.id",
-        "c.db.clean (rows)  [job load]",
+        "    from raw.id",
+        "db.clean (rows)  [job load]",
         "    f(paid)  (filter at job.py:13)",
-        "    from `/raw`.paid",
-        "`/raw`.id  [source, job load]",
+        "    from raw.paid",
+        "raw.id  [source, job load]",
         "    (read at job.py:10)",
     ]
     assert cells("impact", "raw.paid") == [
-        ["1", "c.db.clean", "(rows)", "FILTER", "`/raw`.paid", "ACTIVE", "load", "job.py:13"],
-        ["2", "c.db.v_who", "(rows)", "ROWS", "c.db.clean", "ACTIVE", "show", "job.py:12"],
+        ["1", "db.clean", "(rows)", "FILTER", "raw.paid", "ACTIVE", "load", "job.py:13"],
+        ["2", "db.v_who", "(rows)", "ROWS", "db.clean", "ACTIVE", "show", "job.py:12"],
     ]
     run("tag", "raw.mail")
-    assert [row[1] for row in cells("tags")] == ["`/raw`.mail", "c.db.clean.mail", "c.db.v_who.who"]
-    assert [row[1] for row in cells("check", "-a", "clean", code=1)] == ["c.db.v_who.who"]
+    assert [row[1] for row in cells("tags")] == ["raw.mail", "db.clean.mail", "db.v_who.who"]
+    assert [row[1] for row in cells("check", "-a", "clean", code=1)] == ["db.v_who.who"]
     assert run("check", "pii", "--allow", "db.*") == "pii stays where it is allowed.\n"
-    assert cells("unused") == [["/raw", "zip"]]
+    assert cells("unused") == [["raw", "zip"]]
     assert run("diff", "one", "one") == "No lineage changed.\n"
 
 
@@ -131,14 +172,14 @@ def test_a_diff_gates_a_pull_request(store, tmp_path, monkeypatch):
     monkeypatch.delenv("SPARK_LINEAGE_STORE")
     sides = "diff", tmp_path / "store", tmp_path / "new"
     assert run(*sides, code=1).splitlines() == [
-        "changed formulas: c.db.clean.id  job.py:11",
-        *("  - id = f(id)", "  + id = id | <b>", "  downstream: c.db.v_who.who"),
+        "changed formulas: db.clean.id  job.py:11",
+        *("  - id = f(id)", "  + id = id | <b>", "  downstream: db.v_who.who"),
     ]
     assert run(*sides, "-f", "markdown", code=1).splitlines()[::4] == [
         "### Lineage: 1 change",
-        "| changed formulas | <code>c.db.clean.id</code> | <code>id = f(id)</code> | "
+        "| changed formulas | <code>db.clean.id</code> | <code>id = f(id)</code> | "
         "<code>id = id &#124; &#60;b&#62;</code> | "
-        "<code>c.db.v_who.who</code> | <code>job.py:11</code> |",
+        "<code>db.v_who.who</code> | <code>job.py:11</code> |",
     ]
 
 
@@ -150,7 +191,7 @@ def test_names_stay_text(store):
         row["target_column_name"] for row in csv.DictReader(io.StringIO(run(*asked, "csv")))
     ]
     assert all('=1+1"]\\x1b[2J\\n' in run(*asked, format) for format in ("tree", "table"))
-    assert '["c.db.odd.#96;#61;1#43;1#34;#93;#27;#91;2J#10;#96;"]' in run(*asked, "mermaid")
+    assert '["db.odd.#96;#61;1#43;1#34;#93;#27;#91;2J#10;#96;"]' in run(*asked, "mermaid")
 
 
 def test_upkeep(tmp_path):
@@ -164,7 +205,7 @@ def test_upkeep(tmp_path):
         run("undrop", "v_who"),
         run("expire", "90 days"),
     )
-    assert [row[4] for row in cells("edges")] == ["c.db.v_who"] * 2
+    assert [row[4] for row in cells("edges")] == ["db.v_who"] * 2
     assert run("compact") == "Packed 10 files; the pack holds 10 events.\n"
     assert run("reindex") == "Indexed 10 events.\n"
     (tmp_path / "store/events/bad.json").touch()
@@ -237,5 +278,5 @@ def test_output_is_utf8_in_any_locale(store, command, encoding):
 def test_it_runs_as_a_module_without_spark():
     command = [sys.executable, "-X", "importtime", "-m", "spark_lineage", "lineage", "clean"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stdout == "c.db.clean\n└─ /raw  [load]\n"
+    assert result.stdout == "db.clean\n└─ raw  [load]\n"
     assert {"pyspark", "rich", "fsspec", "jinja2"}.isdisjoint(result.stderr.split())

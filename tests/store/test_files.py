@@ -272,10 +272,10 @@ def test_a_closed_pack_is_neither_packed_nor_read_again(store, folder, monkeypat
         assert store.compact().files == len(os.listdir(folder / "packs")) == 2
     store.append(copy("c", "d", 3))
     store.index()
-    assert store.compact() == (1, 1, [])
     opened, original = [], store.folder.open
     monkeypatch.setattr(store.folder, "open", lambda name: opened.append(name[:10]) or original(name))
-    assert (sources(store, "d"), opened) == (["c", "b", "a"], ["packs/open"])
+    assert store.compact() == (1, 1, [])
+    assert (sources(store, "d"), "packs/clos" in opened) == (["c", "b", "a"], False)
 
 
 def test_a_compaction_reads_no_closed_pack_and_costs_the_index_no_rebuild(store, cache, monkeypatch):
@@ -296,12 +296,16 @@ def test_bodies_that_differ_by_a_date_take_little_room(folder):
     text = codec.encode(write("db.t", wide))
     store = spl.FileStore(folder)
     for day in range(200):
-        store.append(codec.decode(text.replace(b"DATE", b"%04d" % day))._replace(id=str(day), time=day))
+        store.append(
+            codec.decode(
+                text.replace(b"DATE", b"%d-01-%02d" % (2000 + day // 20, 1 + day % 20))
+            )._replace(id=str(day), time=day)
+        )
         if day % 70 == 69:
             store.compact()
     store.compact()
     assert len({event.sources[0].dataset.name for event in store.events()}) == 200
-    assert sum(pack.stat().st_size for pack in (folder / "packs").iterdir()) < 200 * 1500
+    assert sum(pack.stat().st_size for pack in (folder / "packs").iterdir()) < 200 * 1200
 
 
 @pytest.mark.parametrize("prefix", ["open_0", f"open_{packs.DERIVATION}_0"])

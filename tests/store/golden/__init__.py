@@ -6,10 +6,12 @@ again. A new format's comes from `python -m tests.store.golden tests/store/golde
 
 import json
 from enum import Enum
+from math import inf
 from pathlib import Path
 
 import spark_lineage as spl
 from spark_lineage import codec
+from spark_lineage.index.selection import Selection, Span
 from spark_lineage.index.tables import REVISION, Tables
 from spark_lineage.model import Column, Dataset, Domain, Input, Statement
 from tests.events import append, collect, column, create, dataset, event, rename, write
@@ -98,17 +100,20 @@ def derived():
     tables.add(map(codec.split, events()))
     names = tables.lookup("tail")
     entries = sorted(
-        (e for name in ("", *names) for e in tables.entries(name)), key=lambda e: (e.order, e.head.name)
+        (e for name in ("", *names) for e in Selection(tables, [Span(None, inf)]).entries(name)),
+        key=lambda e: (e.order, e.head.name),
     )
+    digests = dict.fromkeys(("schemas", "form", "key"), "")
     heads = [
-        e.head._replace(pattern=patterns.setdefault(e.head.pattern, len(patterns))) for e in entries
+        e.head._replace(pattern=patterns.setdefault(e.head.pattern, len(patterns)), **digests)
+        for e in entries
     ]
     readers = sorted(
         (patterns.get(p, -1), name, tables.links(p, name))
         for name in names
         for _, p in tables.readers(name)
     )
-    lookups = [names, tables.lookup("tag"), *(tables.lookup("alias", name) for name in names)]
+    lookups = [names, tables.lookup("tag"), *(tables.lookup("tie", name) for name in names)]
     return {"revision": [REVISION], "heads": named(heads), "links": named(readers), "lookups": lookups}
 
 
