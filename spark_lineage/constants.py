@@ -1,13 +1,23 @@
-"""The constants that are typed in a Python or SQL file, and their lines."""
+"""The constants that are typed in a Python, SQL or configuration file, and their lines."""
 
 import ast
 import operator
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from spark_lineage.masking import policy, sql
 from spark_lineage.masking.policy import Literal
 
+_CONFIGURATION = re.compile(
+    r"(?i).*\.(ya?ml|toml|ini|cfg|conf|properties)|(.*\b)?(conf|setting|param|rule).*\.json"
+)
+_SCALAR = re.compile(
+    r"""#.*|(?:(?P<mark>["'])(?P<quoted>(?:\\.|.)*?)(?P=mark)"""
+    r"""|(?P<bare>(?!- )[^\s"'#,:=\[\]{}](?:(?! #|: | ?= )[^,\[\]{}\r])*?"""
+    r"""(?=\s*(?:$|[,\]}#]|:(?:\s|$)|=))))"""
+    r"(?P<is_key>\s*(?::(?=[\s\"\d\[{]|$)|=))?"
+)
 _ARITHMETIC: dict[type, Any] = {ast.Mult: operator.mul, ast.Add: operator.add, ast.Sub: operator.sub}
 _ARITHMETIC[ast.Div] = operator.truediv
 
@@ -16,12 +26,41 @@ class Typed(NamedTuple):
     literal: Literal
     line: int
     nth: int  # on its line
-    is_secret: bool = False  # It is given a name such as `password`.
+    name: str = ""  # of the variable, argument or key that it is given to
+
+    @property
+    def is_secret(self) -> bool:
+        return policy.names_a_secret(self.name) and len(self.literal.text) > 3
 
 
 def in_file(name: str, text: str) -> list[Typed]:
     """In the order of the text. In Python, those inside strings count too, as a string may be SQL."""
+    if is_configuration(name):
+        return in_configuration(text)
     return in_sql(text) if is_sql_file(name) else in_python(parse(text))
+
+
+def is_configuration(name: str) -> bool:
+    """Most JSON files are data."""
+    return bool(_CONFIGURATION.fullmatch(name))
+
+
+def in_configuration(text: str) -> list[Typed]:
+    """Of YAML, TOML, INI or JSON. A value in a list has the name of the last key before it."""
+    found, name = [], ""
+    for line, content in enumerate(text.split("\n"), 1):
+        for match in _SCALAR.finditer(content):
+            word = match["quoted"] if match["mark"] else match["bare"]
+            if match["is_key"]:
+                name = word
+            elif word is not None:
+                kind = (
+                    "number" if policy.NUMBER.fullmatch(word.lstrip("-").replace("_", "")) else "string"
+                )
+                literal = Literal(word.replace("_", "") if kind == "number" else word, kind)
+                found.append(Typed(literal, line, 0, name))
+                found += _inside(word, line, None) if "'" in word or " " in word else ()
+    return _numbered(found)
 
 
 def is_sql_file(name: str) -> bool:
@@ -54,10 +93,11 @@ def in_sql(text: str) -> list[Typed]:
 
 def in_python(tree: ast.AST) -> list[Typed]:
     found: list[Typed] = []
-    secret: set[ast.AST] = set()
+    names: dict[ast.AST, str] = {}
     skipped: set[ast.AST] = set()
     for node in ast.walk(tree):
-        secret.update(_secrets(node))
+        for named, name in _named(node):
+            names[named] = name if policy.names_a_secret(name) else names.get(named, name)
         if isinstance(node, ast.JoinedStr):
             skipped.update(node.values)
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # a docstring
@@ -65,9 +105,7 @@ def in_python(tree: ast.AST) -> list[Typed]:
         if isinstance(node, ast.expr) and node not in skipped and (value := value_of(node)) is not None:
             literal = as_literal(value)
             # Until they are numbered, `nth` only orders them.
-            found.append(
-                Typed(literal, node.lineno, node.col_offset, node in secret and len(literal.text) > 3)
-            )
+            found.append(Typed(literal, node.lineno, node.col_offset, names.get(node, "")))
             if isinstance(value, str) and not value.isidentifier():
                 found += _inside(value, node.lineno, node)
     return _numbered(found)
@@ -129,8 +167,8 @@ def _part_of_f_string(part: ast.expr) -> str:
     return str(value_of(part))
 
 
-def _secrets(node: ast.AST) -> Iterator[ast.AST]:
-    """The constants that `node` gives a name such as `password`."""
+def _named(node: ast.AST) -> Iterator[tuple[ast.AST, str]]:
+    """The constants that `node` gives a name, each with that name."""
     pairs: list[tuple[object, ast.AST | None]] = []
     if isinstance(node, ast.Assign):
         for target in node.targets:
@@ -151,11 +189,13 @@ def _secrets(node: ast.AST) -> Iterator[ast.AST]:
             for arg, value in (*named, *zip(node.kwonlyargs, node.kw_defaults, strict=True))
         ]
     for name, value in pairs:
-        if isinstance(name, str) and value and policy.names_a_secret(name):
+        if isinstance(name, str) and value:
             # The value itself, or one in a list or a call: `"x".encode()`, `getenv("KEY", "x")`.
-            inside = (
-                [*getattr(value, "elts", ()), *getattr(value, "args", ())[-1:]]
-                if not isinstance(value, ast.Lambda)
-                else []
+            given = getattr(value, "args", ())[-1:] if isinstance(value, ast.Call) else ()
+            parts = (
+                value,
+                *getattr(value, "elts", ()),
+                *given,
+                getattr(getattr(value, "func", None), "value", value),
             )
-            yield from (value, *inside, getattr(getattr(value, "func", None), "value", value))
+            yield from ((part, name) for part in parts)

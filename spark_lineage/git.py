@@ -7,7 +7,9 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from spark_lineage import constants
+from spark_lineage.errors import ArgumentError
 
+_WORD = re.compile(r"[\w.]*\d|\w+|[-+*/%<>]")
 _PATIENCE = 10  # seconds
 
 Folder = str | os.PathLike[str]
@@ -28,15 +30,19 @@ class Edit(NamedTuple):
     author: str | None
     file: str
     line: int
+    has_text: bool = True  # False for a line that was removed
 
 
 class Checkout:
     """The code of past commits. A commit is as an event names it, so it may be a tag, or be absent."""
 
     def __init__(self, folder: Folder = ".") -> None:
+        if not os.path.isdir(folder) and folder != ".":
+            raise ArgumentError(f"the checkout {folder} is no folder")
         self._folder = folder
         self._hash, self._files = cache(self._hash_of), cache(self._files_at)
         self._text, self.constants = cache(self._text_of), cache(self._constants_of)
+        self._changed_lines = cache(self._changed_lines_of)
 
     @cached_property
     def _root(self) -> str:
@@ -73,16 +79,76 @@ class Checkout:
             return None
         return next((text.strip() for text in lines if text.strip()), None)
 
-    def last_edit(self, since: str, commit: str, file: str, line: int) -> Edit:
-        """The commit after `since` that gave a line its text or, if none did, `commit` itself."""
-        first, last, path = self._hash(since), self._hash(commit), self._path(commit, file)
-        span, lines = f"{first}..{last}" if first else last, f"-L{line},{line}"
-        said = first and path and self._git("blame", "--porcelain", "-w", "-M", lines, span, "--", path)
-        facts = dict(re.findall(r"(?m)^(\S+) ?(.*)$", said))
-        if not said or "boundary" in facts:
-            author = last and self._git("log", "-1", "--format=%aN", last).strip()
-            return Edit(commit, author or None, file, line)
-        found, number = said.split()[:2]
-        is_same_file = facts["filename"] == path or facts["filename"].startswith('"')
-        name = file if is_same_file else facts["filename"]
-        return Edit(commit if found == last else found, facts["author"], name, int(number))
+    def edit(self, since: str, commit: str, at: tuple[str, int], before: str, after: str) -> Edit:
+        """Which commit after `since` turned one formula into another, and on which line.
+
+        `at` is where the formula stands. Its parts may be written elsewhere, as in a helper function.
+        """
+        first, last = self._hash(since), self._hash(commit)
+        if not last:
+            return Edit(commit, None, *at)
+        span = f"{first}..{last}" if first else f"{last}^!"
+        found = first and _best_line(
+            self._changed_lines(first, last), (self._path(commit, at[0]), at[1]), before, after
+        )
+        wanted = [f"-S{found.code}", "--reverse", span, "--", found.file] if found else [span]
+        made = self._git("log", "--no-merges", "--format=%H %aN", *wanted).splitlines()
+        if not made or (made[1:] and not found):
+            return Edit(commit, None, *at)
+        made_by, _, author = made[0].partition(" ")
+        if not found:
+            return Edit(commit, author, *at)
+        lines = enumerate(self._text(made_by, found.file).split("\n"), 1)
+        numbers = [number for number, text in lines if found.is_new and found.code in text]
+        line = min(numbers, key=lambda number: abs(number - found.line), default=found.line)
+        file = at[0] if found.file == self._path(commit, at[0]) else found.file
+        return Edit(commit if made_by == last else made_by, author, file, line, found.is_new)
+
+    def _changed_lines_of(self, first: str, last: str) -> list["_Line"]:
+        """Without those that were only moved, or got another comment."""
+        found, file, line = [], "", 0
+        options = "-U0", "--no-color", "--no-ext-diff", "--no-renames", "--no-prefix"
+        for text in self._git("-c", "core.quotePath=false", "diff", *options, first, last).split("\n"):
+            if text.startswith(("--- ", "+++ ")) and not line:
+                file = file if text.endswith("/dev/null") else text[4:].rstrip("\t")
+            elif text.startswith("diff "):
+                line = 0
+            elif hunk := re.match(r"@@ \S+ \+(\d+)(,0)?", text):
+                line = int(hunk[1]) + bool(hunk[2])
+            elif line and text[:1] in ("+", "-"):
+                code = re.sub(r"(^|\s)(#|--)(\s.*)?$", "", text[1:]).strip()
+                is_code = (
+                    file.endswith(".py")
+                    or constants.is_sql_file(file)
+                    or constants.is_configuration(file)
+                )
+                found += [_Line(file, line, code, text[0] == "+")] * bool(code and is_code)
+                line += text[0] == "+"
+        sides = [{one.code for one in found if one.is_new == is_new} for is_new in (False, True)]
+        return [one for one in found if one.code not in sides[not one.is_new]]
+
+
+class _Line(NamedTuple):
+    file: str
+    line: int  # in the later commit; for one that was removed, where it would be
+    code: str
+    is_new: bool
+
+
+def _best_line(changed: list[_Line], at: tuple[str, int], before: str, after: str) -> _Line | None:
+    """The formula's own, else the one that has the most of what is new in it, or of what is gone."""
+    was, now = (set(_WORD.findall(text.lower())) for text in (before, after))
+
+    def fit(one: _Line) -> tuple[int, int, int, bool]:
+        words = set(_WORD.findall(one.code.lower()))
+        mine, other = (now, was) if one.is_new else (was, now)
+        is_own = one.is_new and one[:2] == at and bool(after)
+        return (
+            2 * is_own or bool(words & (mine - other)) * (one.is_new or not after),
+            len(words & (mine - other)),
+            len(words & mine),
+            one.file == at[0],
+        )
+
+    best = max(changed, key=fit, default=None)
+    return best if best and fit(best)[0] else None

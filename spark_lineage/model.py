@@ -265,6 +265,7 @@ class Constant(NamedTuple):
     # Its place in a shuffled list of the job's constants. Where two events have the same digest of
     # their code, masked literals are equal exactly if their ranks are.
     rank: int = 0
+    name: str = ""  # of the variable or key that holds it there
 
 
 class Step(NamedTuple):

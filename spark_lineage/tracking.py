@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from spark_lineage import airflow, job_names
 from spark_lineage.capture import (
@@ -93,7 +93,7 @@ def session(
     store: LineageStore | str | os.PathLike[str] | None = None,
     *,
     job: str | None = None,
-    keep_literals: bool | str | None = None,
+    keep_literals: bool | Literal["code", "all"] | None = None,
     openlineage: Any = None,
     _ambient: bool = False,
 ) -> Iterator[str]:

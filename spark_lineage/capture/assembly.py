@@ -8,6 +8,8 @@ from importlib import import_module
 from weakref import WeakKeyDictionary
 
 from spark_lineage.capture import checkout, data_names, job_code, provenance
+from spark_lineage.capture.sites import UserSite
+from spark_lineage.constants import Typed, is_configuration
 from spark_lineage.masking.names import all_names
 from spark_lineage.masking.notes import Notes
 from spark_lineage.masking.policy import Literal, is_date
@@ -43,11 +45,29 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
         places = [(checkout.shown(source.file), typed) for source, typed in run_code.find(literal, call)]
         if not places:
             return None
-        found, typed = min(places, key=lambda p: (p[0] != file, abs(p[1].line - line) * (p[0] == file)))
-        # A job that loops over days has them typed in its code, but not in the formula.
-        is_in_formula = found == file and (typed.line >= line or run_code.origin(call))
-        source = "date" if is_date(literal) and not is_in_formula else "code"
-        return Constant("", source, found, typed.line, typed.nth, code.rank(literal))
+        site = call.site if isinstance(call.site, UserSite) else None
+
+        def distance(place: tuple[str, Typed]) -> tuple[int, bool, int]:
+            """In the statement itself; else under a name that it has; else anywhere."""
+            is_here, typed = place[0] == file, place[1]
+            is_spelled = is_here and bool(site and (typed.line in site.lines or call.sql))
+            way = 0 if is_spelled else 1 if site and site.refers_to(typed) else 2
+            return way, not is_here, abs(typed.line - line) * is_here
+
+        found, typed = place = min(places, key=distance)
+        if distance(place)[0] == 2 and literal.value in (0, 1):  # Every file has those.
+            return None
+        # A job that loops over days has them typed in its code, but not for the formula.
+        is_passing = is_date(literal) and distance(place)[0] == 2 and not is_configuration(found)
+        return Constant(
+            "",
+            "date" if is_passing else "code",
+            found,
+            typed.line,
+            typed.nth,
+            code.rank(literal),
+            typed.name,
+        )
 
     job = _job(run)._replace(
         written=written, sql_line=sql_line, constant=constant, data_name=data_names.of
@@ -64,16 +84,17 @@ def with_target(before: Event, after: Event, run: Run) -> Event:
     if after is before:
         return after
     job, written = _job(run), tuple(all_names(before.target.columns))
-    names = ColumnNames(job.keep, job.provenance, job.functions, {}, set())
-    names.learn(after.target, [after.target], lambda _: [written])
+    names = ColumnNames(job.keep, job.provenance, job.functions, {}, set(), job.has_word)
+    names.learn(after.target, [after.target], lambda _: [written], {})
     after = after._replace(target=after.target._replace(columns=names.columns(after.target.columns)))
     _own.add(*_own.missing(after))
     return after
 
 
 def _job(run: Run) -> Job:
+    functions = vars(import_module("pyspark.sql.functions"))
     return Job(
-        run.keep, partial(provenance.of, run), functions=vars(import_module("pyspark.sql.functions"))
+        run.keep, partial(provenance.of, run), functions=functions, has_word=job_code.of(run).has_word
     )
 
 

@@ -1,11 +1,13 @@
-"""The job's code: the files that its calls come from, what they import, and the SQL files it ran."""
+"""The job's code: the files that its calls come from, what they import, and its SQL and settings."""
 
 import hashlib
 import itertools
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -22,9 +24,10 @@ from spark_lineage.run import Run
 from spark_lineage.walk import bottom_up
 
 MAX_FOLDERS = 2000
-"""How many folders of a project are searched for SQL files."""
-MAX_SQL_FILE = 1 << 20
+"""How many folders of a project are searched for SQL and configuration."""
+MAX_FILE = 1 << 20
 
+_FILE = re.compile(r"^[^\n]{1,300}\.(ya?ml|toml|ini|cfg|conf|properties|json)$")
 _NOT_CODE = {
     "site-packages",
     "dist-packages",
@@ -74,7 +77,7 @@ class RunCode:
 
     def __init__(self) -> None:
         self._python: dict[tuple[object, ...], list[Source]] = {}
-        self._sql_files: dict[Path, list[Source]] = {}
+        self._in_project: dict[Path, list[str]] = {}
         self._origins: dict[tuple[str, object], SqlOrigin | None] = {}
 
     def of(self, calls: Iterable[UserCall]) -> tuple[Code, list[str]]:
@@ -111,15 +114,39 @@ class RunCode:
         if not isinstance(site := call.site, UserSite):
             return _NOTHING
         if (key := (site.sources, len(sys.modules))) not in self._python:
-            self._python[key] = _reachable([site, *site.callers])
+            modules = _reachable([site, *site.callers])
+            self._python[key] = [*modules, *self._configuration(site, modules)]
         return self._python[key]
 
+    def _configuration(self, site: UserSite, modules: list[Source]) -> Iterator[Source]:
+        """The files that the code or the command line names: `job.yaml`, `f"{env}.yaml"`."""
+        texts = (text for one in modules for text in one.constants if isinstance(text, str))
+        names = (
+            re.sub(r"\{.*?\}", "*", os.path.basename(text))
+            for text in (*texts, *sys.argv)
+            if _FILE.search(text)
+        )
+        if patterns := {name.rpartition("=")[2] for name in names}:
+            for file in self._project_files(site):
+                if constants.is_configuration(checkout.shown(file)) and any(
+                    fnmatch(os.path.basename(file), p) for p in patterns
+                ):
+                    yield source.read(file)
+
+    def has_word(self, word: str, call: UserCall, *, is_hashed: bool = False) -> bool:
+        """Whether the code has it or, if `is_hashed`, has it on a line that hashes something."""
+        sources = *self._sql_file(call), *self._modules(call)
+        return any(word.lower() in (one.hashed_words if is_hashed else one.words) for one in sources)
+
     def _files(self, site: UserSite) -> Iterator[Source]:
+        return map(source.read, filter(constants.is_sql_file, self._project_files(site)))
+
+    def _project_files(self, site: UserSite) -> Iterator[str]:
         files = (one.file for one in site.sources if os.path.isabs(one.file))
         for project in dict.fromkeys(map(checkout.project_of, files)):
-            if project not in self._sql_files:
-                self._sql_files[project] = list(map(source.read, _sql_files(project)))
-            yield from self._sql_files[project]
+            if project not in self._in_project:
+                self._in_project[project] = list(_text_files(project))
+            yield from self._in_project[project]
 
 
 _NOTHING: list[Source] = []
@@ -157,12 +184,15 @@ def _reachable(chain: list[UserSite]) -> list[Source]:
     return list(dict.fromkeys([*starts, *bottom_up(starts, imported)]))
 
 
-def _sql_files(project: Path) -> Iterator[str]:
+def _text_files(project: Path) -> Iterator[str]:
+    """Those that may be SQL or configuration."""
     for folder, inner, files in itertools.islice(os.walk(project), MAX_FOLDERS):
         inner[:] = sorted(
             name for name in inner if name[0] != "." and "=" not in name and name not in _NOT_CODE
         )
-        paths = (os.path.join(folder, name) for name in sorted(files) if constants.is_sql_file(name))
-        yield from (
-            path for path in paths if os.path.isfile(path) and os.path.getsize(path) <= MAX_SQL_FILE
+        paths = (
+            os.path.join(folder, name)
+            for name in sorted(files)
+            if constants.is_sql_file(name) or _FILE.search(name)
         )
+        yield from (path for path in paths if os.path.isfile(path) and os.path.getsize(path) <= MAX_FILE)

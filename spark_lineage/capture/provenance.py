@@ -136,10 +136,14 @@ def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
     taken, site = _in_run.get(run) or Taken(), call.site if isinstance(call.site, UserSite) else None
     if site and (spelled := site.typed(literal)):
         return _typed(spelled)
-    places = [typed for _, typed in job_code.of(run).find(literal, call)]
-    origin = job_code.of(run).origin(call)
-    if origin and origin.is_verbatim and places:
-        return _typed(places)
+    found, origin = list(job_code.of(run).find(literal, call)), job_code.of(run).origin(call)
+    places = [typed for one, typed in found if not one.is_configuration]
+    in_sql = [typed for one, typed in found if origin and origin.has(one, typed.line)]
+    if meant := in_sql or [typed for typed in places if site and site.refers_to(typed)]:
+        return _typed(meant)
+    configured = [typed for one, typed in found if one.is_configuration]
+    if site and any(map(site.refers_to, configured)):
+        return _configured(configured)
     if taken.has(literal, call):
         return Provenance.DATA
     # An earlier run has most likely taken a 2 or a comma as well, but a typed one is not that value.
@@ -148,8 +152,8 @@ def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
         return _typed(places) if places else Provenance.PARAMETER
     if _in_process.has(literal, call):
         return Provenance.DATA
-    if places:
-        return _typed(places)
+    if places or configured:
+        return _typed(places) if places else _configured(configured)
     if min(taken.rows, _in_process.unlisted) > call.serial or _is_parameter(literal):
         return Provenance.PARAMETER
     return Provenance.DATA if _in_process.unlisted < call.serial else Provenance.COMPUTED
@@ -170,6 +174,10 @@ def _parameters(*arguments: str) -> set[str]:
 @functools.cache
 def _environment() -> set[str]:
     return set(os.environ.values())
+
+
+def _configured(places: list[Typed]) -> Provenance:
+    return Provenance.SECRET if _typed(places) is Provenance.SECRET else Provenance.CONFIGURED
 
 
 def _typed(places: list[Typed]) -> Provenance:

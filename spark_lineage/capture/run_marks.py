@@ -38,9 +38,10 @@ def end(run: Run, error: BaseException | None) -> None:
         and taken.result()
     ):
         return
-    if run.start_mark and run.start_mark.done() and run.start_mark.result():
-        with suppress(OSError, StoreError):  # Else the run would look unfinished for ever.
-            spool.keep(run.store, mark)
+    has_started = run.start_mark and run.start_mark.done() and run.start_mark.result()
+    with suppress(OSError, StoreError):  # Whoever delivers the job's events then delivers these too.
+        for waiting in [*[_mark(run, Action.START)] * (not has_started), mark]:
+            spool.keep(run.store, waiting)
 
 
 def _mark(run: Run, action: Action) -> Event:

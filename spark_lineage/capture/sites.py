@@ -95,6 +95,15 @@ class UserSite:
         lines = self.lines
         return [typed for typed in self.source.constants.get(literal.value, ()) if typed.line in lines]
 
+    def refers_to(self, typed: Typed) -> bool:
+        """Whether its statement has the name that a constant was given."""
+        return typed.name.rpartition(".")[2] in self._names
+
+    @cached_property
+    def _names(self) -> set[object]:
+        nodes = ast.walk(self.node) if self.node else ()
+        return {getattr(node, field, None) for node in nodes for field in ("id", "attr", "value")} - {""}
+
     @cached_property
     def call(self) -> ast.Call | None:
         """The call in its statement that was running."""

@@ -15,6 +15,7 @@ from typing import Any
 
 from spark_lineage import constants, sql_text
 from spark_lineage.constants import Typed
+from spark_lineage.masking import policy
 from spark_lineage.walk import bottom_up
 
 Constants = dict[str | float, list[Typed]]
@@ -55,11 +56,12 @@ def _compiles_to(text: str, file: str, code: CodeType) -> bool:
 
 
 class Source:
-    """A Python file, a notebook cell or a SQL file."""
+    """A Python file, a notebook cell, a SQL file or a configuration file."""
 
     def __init__(self, file: str, text: str) -> None:
         self.file, self.text, self.is_sql = file, text, constants.is_sql_file(file)
-        self.tree = constants.parse("" if self.is_sql else text)
+        self.is_configuration = constants.is_configuration(file)
+        self.tree = constants.parse("" if self.is_sql or self.is_configuration else text)
 
     @cached_property
     def lines(self) -> list[bytes]:
@@ -67,7 +69,24 @@ class Source:
 
     @cached_property
     def constants(self) -> Constants:
-        return by_value(constants.in_sql(self.text) if self.is_sql else constants.in_python(self.tree))
+        is_python = not (self.is_sql or self.is_configuration)
+        return by_value(
+            constants.in_python(self.tree) if is_python else constants.in_file(self.file, self.text)
+        )
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text.lower()))
+
+    @cached_property
+    def hashed_words(self) -> frozenset[str]:
+        """Those of its lines that hash or encrypt something."""
+        lines = (
+            line
+            for line in self.text.lower().split("\n")
+            if any(map(policy.takes_keys, re.findall(r"(\w+)\(", line)))
+        )
+        return frozenset(re.findall(r"\w+", " ".join(lines)))
 
     @cached_property
     def queries(self) -> list[tuple[int, str]]:
@@ -93,6 +112,8 @@ class Source:
         """One for each top-level statement but the imports. Comments and layout are no part of it."""
         if self.is_sql:
             texts = [_without_layout(self.text)]
+        elif self.is_configuration:
+            texts = [re.sub(r"(?m)^\s*(#.*)?\n|[ \t]+(# [^'\"\n]*)?$", "", self.text)]
         else:
             texts = [" ".join(_words(statement)) for statement in self.tree.body]
         return [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts if text]

@@ -19,6 +19,9 @@ class SqlOrigin:
         self._start = typed.find(sql.strip())
         self.is_verbatim = self._start >= 0
 
+    def has(self, source: Source, line: int) -> bool:
+        return source is self.source and 0 <= line - self._first_line <= self._typed.count("\n")
+
     def line(self, offset: int) -> int:
         """The line of the file that a place in the statement came from."""
         if self.is_verbatim:

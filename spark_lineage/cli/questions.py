@@ -19,7 +19,7 @@ from spark_lineage.query.answer import Answer
 from spark_lineage.query.blame import Blame
 from spark_lineage.query.changes import UNTOLD
 from spark_lineage.query.impact import Impact, impact_of
-from spark_lineage.query.names import column_name
+from spark_lineage.query.names import column_name, some
 from spark_lineage.query.reach import UNKNOWN
 from spark_lineage.query.tags import Tagged, leaks, places
 from spark_lineage.query.unused import ColumnUse, Unused
@@ -213,7 +213,10 @@ def _history(rows: Answer[Blame]) -> Iterator[str]:
                 None, [first.time, commit, first.author, f"job {job_of(first)}", f"run {first.run_id}"]
             )
         )
-        for row in changes:
+        if untold := [row for row in changes if row.what == UNTOLD]:
+            places = some(dict.fromkeys(map(place, untold)), "and")
+            yield f"    could not tell whether the edit changed what is masked or not shown at {places}"
+        for row in (row for row in changes if row.what != UNTOLD):
             yield f"    {row.what}: {name_of(row)}  {place(row)}".rstrip()
             yield from _sides(row.what, [row.before], [row.after], "      ")
             yield from [f"      | {row.code}"] * bool(row.code)
@@ -226,6 +229,7 @@ def _sides(change: str, before: Iterable[str], after: Iterable[str], indent: str
     else:
         yield from (f"{indent}- {item}" for item in before if item)
         yield from (f"{indent}+ {item}" for item in after if item)
+        yield from [f"{indent}A masked literal is another."] * (before == after)
 
 
 def _changes(changes: Answer[Difference]) -> Iterator[str]:

@@ -42,6 +42,7 @@ class Provenance(Enum):
 
     TYPED = auto()  # it is in the job's Python or SQL files
     SECRET = auto()  # it is there, under a name such as `password` or `SALT`
+    CONFIGURED = auto()  # it is in one of its configuration files
     PARAMETER = auto()  # it arrived at run time
     DATA = auto()  # it may be a value of rows that the job took to the driver
     COMPUTED = auto()  # it is none of those values, but may have been worked out from them
@@ -73,6 +74,8 @@ class Literal(NamedTuple):
 NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 PLAIN_TYPES = frozenset({"number", "boolean", "null", "interval"})
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d([-/]?)[01]\d\2[0-3]\d|[\da-f]{8}(-[\da-f]{4}){3}-")
+# A word with the look of a key: long with digits in it, or with both cases and digits.
+_TOKEN = re.compile(r"\b(?=\w*\d)(?:(?=\w*[a-zA-Z])[^\W_]{20,}|(?=\w*[a-z])(?=\w*[A-Z]\w*[A-Z])\w{8,})")
 _PREFIXES = {"date": "DATE ", "timestamp": "TIMESTAMP ", "binary": "X"}
 
 
@@ -80,9 +83,11 @@ def is_shown(literal: Literal, keep: Keep, provenance: Callable[[], Provenance])
     """`provenance` may have to read the job's code, so it is asked only where it decides."""
     if keep is Keep.ALL or literal.type == "null":
         return True
-    if literal.type in PLAIN_TYPES and not has_long_number(literal.text):
-        return provenance() in (Provenance.TYPED, Provenance.PARAMETER)
-    is_wanted = literal.use is Use.STRUCTURE or (keep is Keep.CODE and literal.use is not Use.KEY)
+    may_be_salt = literal.use is Use.KEY and len(literal.text.strip("-0")) > 3 and literal.text.isdigit()
+    if literal.type in PLAIN_TYPES and not has_long_number(literal.text) and not may_be_salt:
+        return provenance() in (Provenance.TYPED, Provenance.CONFIGURED, Provenance.PARAMETER)
+    is_plain = literal.use is not Use.KEY and not _TOKEN.search(literal.text)
+    is_wanted = literal.use is Use.STRUCTURE or (keep is Keep.CODE and is_plain)
     return is_wanted and provenance() is Provenance.TYPED
 
 
@@ -141,7 +146,7 @@ _STRUCTURE = {
 }
 _TAKES_KEYS = re.compile(r"(?i)^(md5|sha\d?|crc32)$|hash|crypt|hmac|cipher|token[i_]|pseudonym|anonymi")
 _SECRET_NAME = re.compile(
-    r"(?i)passw|pwd|passphrase|secret|token|credential|salt|pepper|(^|[._-])(pin|iv|nonce)$|key$"
+    r"(?i)passw|pwd|passphrase|secret|token|credential|authorization|salt|pepper|(^|[._-])(pin|iv|nonce)$|key$"
 )
 
 

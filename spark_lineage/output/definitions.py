@@ -80,7 +80,8 @@ def _of_trace(column: str | None, trace: Json, target: Json, roots: dict[str, st
 
 def _formula(step: Json) -> Formula:
     constants = tuple(
-        Constant(*(one[key] for key in Constant._fields)) for one in step.get("constants", ())
+        Constant(**{key: one[key] for key in Constant._fields if key in one})
+        for one in step.get("constants", ())
     )
     made = Step(0, step["column"], step["expression"], constants=constants)
     return Formula.of(made, _caller(step), Code(step.get("code_digest", ""), step.get("commit", "")))

@@ -15,6 +15,7 @@ from spark_lineage.model import MASK, Column, Dataset
 from spark_lineage.plan.values import Formula, Name, UserCall
 
 _NAMES_FROM_DATA = re.compile("pivot|crosstab|transpose")
+_PART = re.compile(r"[^\W_]+")
 _LABEL = re.compile(r"[\w -]{1,40}")
 
 
@@ -28,10 +29,12 @@ class ColumnNames(dict[str, str]):
         functions: Container[str],
         hidden: Mapping[Formula, list[Literal]],
         shown: set[str],
+        is_typed: Callable[[str, UserCall], bool],
     ) -> None:
         """`hidden` has every formula, operands first, with its masked literals. `shown` are the rest."""
         self._keep, self._provenance, self._functions = keep, provenance, functions
-        self._hidden, self._shown = hidden, shown
+        self._hidden, self._shown, self._is_typed = hidden, shown, is_typed
+        self._data_words: set[str] = set()  # of the names that are values of the data
         self._unread = {formula: formula.call for formula in hidden if "?" in formula.text}
         self._changed: dict[str, str] = {}
         self._known = {word for text in shown for word in names.words(text)}  # to be safe in a name
@@ -45,9 +48,16 @@ class ColumnNames(dict[str, str]):
         target: Dataset,
         read: list[Dataset],
         written: Callable[[Dataset], Iterable[Sequence[str]]],
+        on_driver: Mapping[str, UserCall],
     ) -> None:
-        for dataset in read:
-            self._learn_source(list(names.all_names(dataset.columns)), written(dataset))
+        """`on_driver` has the call that made each dataset there. pandas may have pivoted it."""
+        for dataset in sorted(read, key=lambda dataset: dataset.name in on_driver):
+            listed = list(names.all_names(dataset.columns))
+            call = on_driver.get(dataset.name) if self._keep is not Keep.ALL else None
+            for name in (name for name in listed if name not in self):
+                if call and (masked := self._without_data(name, call, [])) != name:
+                    self._set(name, masked, is_new=True)
+            self._learn_source(listed, written(dataset))
         for formula, hidden in self._hidden.items():
             if formula.column and formula.column not in self:
                 self._set(formula.column, self._made(formula, hidden), is_new=True)
@@ -93,6 +103,8 @@ class ColumnNames(dict[str, str]):
                 count += 1
                 recorded = f"{stem} #{count}"
             self._changed[name] = recorded
+            if recorded.startswith(MASK):
+                self._data_words.update(_parts(name) - _parts(recorded))
         self[name] = recorded
         self._unsplit.append(recorded)
         return recorded
@@ -132,11 +144,24 @@ class ColumnNames(dict[str, str]):
             (hidden or uses_changed) and names.may_be_generated(name)
         ):
             return self._rebuilt(name)
-        # `withColumn(f"is_{value}", ...)`, for values that the job has collected
-        for literal in (one for one in hidden if one.text and one.text in name):
-            if self._provenance(literal, call) is Provenance.DATA:
-                name = re.sub(rf"(?<![^\W_]){re.escape(literal.text)}(?![^\W_])", MASK, name)
-        return name
+        return self._without_data(name, call, hidden)
+
+    def _without_data(self, name: str, call: UserCall, hidden: list[Literal]) -> str:
+        """For a name that is built from a value: `f"is_{value.lower()}"`, a pivot's cleaned name."""
+        words = _parts(name)
+        values = [one for one in hidden if not words.isdisjoint(_parts(one.text))]
+        is_from_pandas = call.operation == "createDataFrame"
+        if not (values or is_from_pandas or words & self._data_words) or self._is_typed(name, call):
+            return name
+        taken = (one for one in values if self._provenance(one, call) is Provenance.DATA)
+        secret = self._data_words.union(*(_parts(one.text) for one in taken))
+        if is_from_pandas:
+            known = {part for other in self if self[other] == other for part in _parts(other)}
+            wholes = (Literal(text) for text in (name, *name.split("_")))
+            is_data = any(self._provenance(one, call) is Provenance.DATA for one in wholes)
+            secret |= {word for word in words - known if is_data}
+        masked = _PART.sub(lambda part: MASK if part[0].lower() in secret else part[0], name)
+        return re.sub(r"\*\*\*([\W_]+\*\*\*)+", MASK, masked)
 
     def _is_formula(self, name: str) -> bool:
         return names.is_generated(name, self._functions) and self._rebuilt(name) == name
@@ -176,6 +201,10 @@ class ColumnNames(dict[str, str]):
         return {
             word for hidden in self._hidden.values() for one in hidden for word in names.words(one.text)
         }
+
+
+def _parts(text: str) -> set[str]:
+    return set(_PART.findall(text.lower()))
 
 
 def _is_given(name: str, call: UserCall) -> bool:

@@ -59,7 +59,7 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
     formulas = bottom_up((f for value in values for f in value.formulas), lambda f: f.parents)
     call_at = {call: at for at, call in enumerate(calls)}
     sources, source_at = _sources(relation.reads, call_at, job)
-    masked = Masked(job, formulas, calls, change.target, [source.dataset for source in sources])
+    masked = Masked(job, formulas, calls, change.target, sources)
     names, inputs_left = masked.names, MAX_INPUTS
 
     def recorded(dataset: Dataset) -> Dataset:

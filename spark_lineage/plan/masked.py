@@ -10,7 +10,7 @@ from spark_lineage import naming, urls
 from spark_lineage.masking import policy, sql
 from spark_lineage.masking.names import fits
 from spark_lineage.masking.policy import Keep, Literal, Provenance, Use
-from spark_lineage.model import MASK, Constant, Dataset
+from spark_lineage.model import MASK, Constant, Dataset, Domain, Source
 from spark_lineage.plan.column_names import ColumnNames
 from spark_lineage.plan.values import Formula, Name, TypeName, UserCall
 from spark_lineage.walk import bottom_up
@@ -26,6 +26,7 @@ _API_WORD = re.compile(
     r"|string|(tiny|small|big)?int|long|double|float|boolean|date|timestamp|binary|decimal(\([\d, ]+\))?"
 )
 _PLACEHOLDER = r"\{[\w.…]*\}|%(?:\(\w+\))?[sd]"
+_DECIDES = re.compile(r"CASE|^if$| (IN|R?I?LIKE|[!<>]?=) ")
 _CLAUSE = re.compile(r"^(WHERE|HAVING|GROUP BY|ORDER BY|LIMIT|[A-Z ]*JOIN ON) ")
 
 
@@ -43,6 +44,8 @@ class Job(NamedTuple):
     constant: Callable[[Literal, UserCall, str, int], Constant | None] = lambda *_: None
     # The name of data that a call makes on the driver, given its columns.
     data_name: Callable[[UserCall, Sequence[str]], str | None] = lambda call, columns: None
+    # Whether the code behind a call has a word or, with `is_hashed`, has it where it hashes something.
+    has_word: Callable[..., bool] = lambda word, call, is_hashed=False: False
     # In a dry run, what stands for a masked literal's rank. It is 0 for one that is not to be compared.
     digest: Callable[[Literal], int] = lambda literal: 0
 
@@ -60,18 +63,25 @@ class Masked:
         formulas: list[Formula],
         calls: list[UserCall],
         target: Dataset,
-        read: list[Dataset],
+        sources: Sequence[Source],
     ) -> None:
         self._job, self._formulas, self._calls = job, formulas, calls
         self._provenance = cache(job.provenance)
-        self._keys = _keys(formulas) if job.keep is Keep.CODE else set()
+        self._keys = _keys(formulas, job) if job.keep is Keep.CODE else set()
         literals = {f: [piece for piece in f.text if type(piece) is Literal] for f in formulas}
         self._hidden = {
             f: [one for one in literals[f] if not self._is_shown(one, f.call)] for f in formulas
         }
         self._shown = {one.text for f in formulas for one in literals[f] if one not in self._hidden[f]}
-        self.names = ColumnNames(job.keep, self._provenance, job.functions, self._hidden, self._shown)
-        self.names.learn(target, read, job.written)
+        self._salts = {one.text for each in self._hidden.values() for one in each if one.use is Use.KEY}
+        self.names = ColumnNames(
+            job.keep, self._provenance, job.functions, self._hidden, self._shown, job.has_word
+        )
+        read = [source.dataset for source in sources]
+        on_driver = {
+            one.dataset.name: calls[one.call] for one in sources if one.dataset.domain is Domain.MEMORY
+        }
+        self.names.learn(target, read, job.written, on_driver)
         self._datasets = [target, *read]
         self.formula, self.statement = cache(self._formula), cache(self._statement)
 
@@ -118,7 +128,7 @@ class Masked:
         ):
             is_hidden, provenance = literal in hidden, self._provenance(literal, formula.call)
             text = literal.sql(False) if is_hidden else self.string(literal.sql(True))
-            is_typed = provenance in (Provenance.TYPED, Provenance.SECRET)
+            is_typed = provenance in (Provenance.TYPED, Provenance.SECRET, Provenance.CONFIGURED)
             typed = self._job.constant(literal, formula.call, file, line) if is_typed else None
             if is_hidden and (digest := self._job.digest(literal)):
                 found.append((typed or Constant("", ""))._replace(text=text, source="code", rank=digest))
@@ -172,7 +182,8 @@ class Masked:
         return self._job.keep is Keep.ALL or text in self._shown or self.is_name(text)
 
     def shows_number(self, text: str) -> bool:
-        return self._job.keep is Keep.ALL or text in self._shown or not policy.has_long_number(text)
+        is_ordinary = not policy.has_long_number(text) and text not in self._salts
+        return self._job.keep is Keep.ALL or text in self._shown or is_ordinary
 
     def string(self, text: str) -> str:
         return urls.public_in(text) if ":" in text else text
@@ -226,10 +237,13 @@ class Masked:
         return {name.lower() for name in names}
 
 
-def _keys(formulas: list[Formula]) -> set[str]:
-    """The literals that may be keys or salts, even if an earlier formula brought them in."""
+def _keys(formulas: list[Formula], job: Job) -> set[str]:
+    """The literals that may be keys or salts, even if a later formula, or a later write, hashes them."""
     hashing = (f for f in formulas if any(type(p) is str and policy.takes_keys(p) for p in f.text))
     behind = set(bottom_up((parent for f in hashing for parent in f.parents), lambda f: f.parents))
+    behind.update(f for f in formulas if f.column and job.has_word(f.column, f.call, is_hashed=True))
+    # A row's hash takes in its labels too. Those that a condition chooses or tests are no salts.
+    behind = {f for f in behind if not any(type(p) is str and _DECIDES.search(p) for p in f.text)}
     return {
         piece.text
         for formula in formulas

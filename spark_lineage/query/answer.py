@@ -10,7 +10,7 @@ Row = TypeVar("Row")
 
 MASK_NOTE = (
     f"{MASK} is a literal that was not recorded, as it might be a secret or data. "
-    'To keep those that are typed in the code, run the job with keep_literals="code".'
+    'keep_literals="code" keeps those that are typed in the code, but for keys and salts.'
 )
 _ROWS_SHOWN = 200
 

@@ -45,6 +45,9 @@ class _Edition:
     earlier: "_Edition | None" = None
     until: float = inf  # when the job began to do it otherwise
     definitions: dict[str | None, Definition] = field(default_factory=dict)
+    # Of its last run before the next edition. That may have a commit, where the first was dirty.
+    latest: list[Entry] = field(default_factory=list)
+    earlier_definitions: dict[str | None, Definition] = field(default_factory=dict)
 
 
 def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
@@ -63,7 +66,7 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
         reached[key] = until
         queue.append((content, None, until))
         for edition in (each for each in editions(content) if each.entries[0].time < until):
-            new = _definition(edition, content, wanted)
+            new = _definition(edition.definitions, content, wanted)
             if new and edition.entries[0].head.tool and on_masks(f.expression for f in new.formulas):
                 reported[edition.entries[0].head.job] = None
             for source in new.sources if new else ():
@@ -92,15 +95,20 @@ def _editions(index: Index, content: Content) -> list[_Edition]:
     for entries in _runs(index, content):
         signature = frozenset(head for entry in entries for head in _heads(index, entry))
         before, had = latest.get(job := entries[0].head.job, (found[-1] if found else None, None))
-        if signature == had:
+        if before and signature == had:
+            before.latest = entries
             continue
-        made = from_events(index, map(index.event, entries))
-        definitions = {key: one for each in made.values() for key, one in each.items()}
         if before and had:
             before.until = entries[0].time
-        found.append(_Edition(entries, before, definitions=definitions))
+        earlier = _definitions(index, before.latest) if before else {}
+        found.append(_Edition(entries, before, inf, _definitions(index, entries), entries, earlier))
         latest[job] = found[-1], signature
     return found
+
+
+def _definitions(index: Index, entries: list[Entry]) -> dict[str | None, Definition]:
+    made = from_events(index, map(index.event, entries))
+    return {key: one for each in made.values() for key, one in each.items()}
 
 
 def _runs(index: Index, content: Content) -> list[list[Entry]]:
@@ -131,22 +139,27 @@ def _heads(index: Index, entry: Entry) -> Iterator[object]:
             entries += (write.entry for write in held if write.entry not in entries)
 
 
-def _definition(edition: _Edition, content: Content, column: str | None) -> Definition | None:
+def _definition(
+    definitions: dict[str | None, Definition], content: Content, column: str | None
+) -> Definition | None:
     keys = [None] if column is None else [key.lower() for key in sorted(content.former_keys(column))]
-    return next(filter(None, map(edition.definitions.get, keys)), None)
+    return next(filter(None, map(definitions.get, keys)), None)
 
 
 def _changes(
     comparison: Comparison, edition: _Edition, content: Content, column: str | None
 ) -> list[Change]:
     """What follows from an edited formula, such as its new sources, is left out."""
-    new = _definition(edition, content, column)
+    new = _definition(edition.definitions, content, column)
     if not new or not edition.earlier:
         return []
-    if not (old := _definition(edition.earlier, content, column)):
+    if not (old := _definition(edition.earlier_definitions, content, column)):
         texts = [*map(comparison.text, new.formulas)] or [source.text for source in new.sources]
         return [Change(CHANGED, "added", (), tuple(texts), new.place)]
     changes = comparison.changes(old, new)
+    if len({bool(formula.code.digest) for formula in old.formulas + new.formulas}) > 1:
+        # Format 1 has no digest, and its formulas are printed in another way.
+        changes = [one._replace(change=UNTOLD) if one.what == "formulas" else one for one in changes]
     is_edited = any(one.what == "formulas" and one.change == CHANGED for one in changes)
     return [one for one in changes if one.what == "formulas" or not is_edited]
 
@@ -160,13 +173,14 @@ def _row(
     change: Change,
 ) -> Blame:
     assert edition.earlier
-    before, event = (index.event(each.entries[0]) for each in (edition.earlier, edition))
+    before, event = map(index.event, (edition.earlier.latest[0], edition.entries[0]))
     facts, (file, line), ran = dict(event.checkout), change.place, Code.of(event).commit
     edit, code = Edit(facts.get("commit", ""), None, file or "", line or 0), None
     if ran and file and line and before.code_digest != event.code_digest:
-        edit = checkout.last_edit(dict(before.checkout).get("commit", ""), ran, file, line)
-        has_key = any(map(policy.takes_keys, change.after))
-        code = None if has_key else checkout.line(ran, file, line)
+        since = dict(before.checkout).get("commit", "")
+        edit = checkout.edit(since, ran, (file, line), " ".join(change.before), " ".join(change.after))
+        is_quoted = edit.has_text and change.after and not any(map(policy.takes_keys, change.after))
+        code = checkout.line(edit.commit, edit.file, edit.line) if is_quoted else None
     what = "formula" if column else "condition"
     what = UNTOLD if change.change == UNTOLD else what if change.what == "formulas" else change.what
     when = iso(event.time), event.run_id, event.job, edit.commit or None, edit.author

@@ -83,7 +83,7 @@ class Comparison:
         if old and _shape(old) == _shape(new):
             had = policy.NUMBER.findall(old.expression) + re.findall(r"'.*?'", old.expression)
             typed = (c for c in new.constants if c.file and MASK not in c.text and c.text not in had)
-            place = next(((constant.file, constant.line) for constant in typed), place)
+            place = _where_typed(typed, old) or place
         return Change(CHANGED, "formulas", (self.text(old),) if old else (), (self.text(new),), place)
 
     def _literal_edit(self, old: list[Formula], new: list[Formula]) -> Iterator[Change]:
@@ -104,7 +104,7 @@ class Comparison:
         )
         is_known = not any(isinstance(part, Code) for key in (*was, *now) for part in key)
         differing = (c for c, x, y in zip(_masked(b), before, after, strict=False) if c.file and x != y)
-        place = next(((constant.file, constant.line) for constant in differing), b.place)
+        place = _where_typed(differing, a) or b.place
         yield Change(
             CHANGED if is_known else UNTOLD, "formulas", (self.text(a),), (self.text(b),), place
         )
@@ -151,6 +151,12 @@ class Comparison:
 
 def _masked(formula: Formula) -> list[Constant]:
     return [constant for constant in formula.constants if MASK in constant.text]
+
+
+def _where_typed(changed: Iterable[Constant], old: Formula) -> Place | None:
+    """If the formula now uses another variable, it is the formula that was edited."""
+    names = {constant.name for constant in old.constants}
+    return next(((one.file, one.line) for one in changed if one.name in names), None)
 
 
 def _has_parameter(formula: Formula) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from spark_lineage import codec, urls
 from spark_lineage.errors import StoreError
-from spark_lineage.model import Event
+from spark_lineage.model import RUN_MARKS, Event
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.folder import SECRET_OPTION, LocalFolder, RemoteFolder
 
@@ -44,15 +44,20 @@ def deliver(store: LineageStore) -> int:
                 break
             discard(file)
             delivered += 1
+    with suppress(Exception):  # The starts and ends of runs are worth no warning of their own.
+        for file in waiting(store, "runs") if delivered == len(files) else ():
+            if mark := _read(file):
+                store.append(mark)
+                discard(file)
     return delivered
 
 
-def waiting(store: LineageStore) -> list[str]:
+def waiting(store: LineageStore, kind: str = "events") -> list[str]:
     """The files of the events that wait for `store`."""
     files = []
     for root in filter(_is_private, _roots()):
         with suppress(OSError):
-            folder = os.path.join(root, address(store), "events")
+            folder = os.path.join(root, address(store), kind)
             files += [
                 os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(".json")
             ]
@@ -141,8 +146,9 @@ def _write(root: str, store: LineageStore, event: Event) -> str:
     if not _is_private(root):
         raise StoreError(f"{root} is open to another user")
     folder, file = LocalFolder(os.path.join(root, address(store))), f"{os.urandom(16).hex()}.json"
-    folder.publish(f"events/{file}", codec.encode(event), durable=True)
-    return os.path.join(folder.name, "events", file)
+    kind = "runs" if event.action in RUN_MARKS else "events"
+    folder.publish(f"{kind}/{file}", codec.encode(event), durable=True)
+    return os.path.join(folder.name, kind, file)
 
 
 def _read(file: str) -> Event | None:

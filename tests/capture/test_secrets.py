@@ -179,6 +179,53 @@ def test_names_that_come_from_data_are_masked(shop, store):
     ]
 
 
+PAID = "paid"
+
+
+def test_names_that_are_built_from_data_are_masked(shop, store):
+    people = shop.sql("SELECT 1 id, concat('Ca', 'nary@', 'x.org') AS email")
+    wide = people.groupBy("id").pivot("email").count()
+    names, email = wide.columns, people.first().email
+    frames = [
+        wide.toDF(*(re.sub("[@.]", "_", name) for name in names)),
+        wide.select("id", F.col(f"`{names[1]}`").alias(f"count_{names[1].lower()}")),
+        people.select("id", (F.col("email") == email).alias("is_" + email.lower())),
+        shop.createDataFrame(
+            people.toPandas().assign(n=2).pivot(index="id", columns="email", values="n").reset_index()
+        ),
+    ]
+    assert [list(spl.lineage(df))[1:] for df in frames] == [
+        ["*** #2"],
+        ["count_***"],
+        ["is_***"],
+        ["***"],
+    ]
+
+
+def test_what_is_typed_stays_so_though_the_data_has_it_too(shop, store):
+    shop.table("o").first()
+    template = "SELECT CASE WHEN status = 'paid' THEN amt END AS paid_amt, status FROM {table}"
+    df = shop.sql(template.format(table="o"))
+    df = df.select("paid_amt", (F.col("status") == PAID).alias("is_paid"))
+    assert {name: one.origin for name, one in spl.lineage(df).items()} == {
+        "paid_amt": "columns",
+        "is_paid": "columns",
+    }
+
+
+def test_code_mode_tells_salts_and_tokens_from_labels(shop):
+    store = spl.MemoryStore()
+    with spl.session(store=store, keep_literals="code"):
+        df = shop.table("o").withColumn("grain", F.lit("canary"))
+        df = df.withColumn("tier", F.when(F.col("amt") > 1, "gold")).withColumn(
+            "h", F.lit("Bearer CNRY2nd9")
+        )
+        df.first()
+        df.select(F.sha2(F.concat("grain", "tier"), 256), F.hash("id", F.lit(482913))).first()
+    text = repr(list(store.events()))
+    assert "'gold'" in text and not re.search("canary|CNRY|482913", text)
+
+
 def test_names_that_the_job_gives_stay(shop, store):
     df = shop.sql("SELECT 'web' AS web, status FROM o").withColumn("app", F.lit("app"))
     df = df.select("web", "app", F.lit("tv").alias("tv"), (F.col("status") == "paid").alias("paid (%)"))

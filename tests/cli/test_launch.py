@@ -236,3 +236,12 @@ def test_job_names(tmp_path, started, application, name):
         code = f"from spark_lineage import job_names\nprint(job_names.current({application!r}))"
         (tmp_path / f"orders/{file}.py").write_text(code)
     assert python(tmp_path, *started) == (0, f"{name}\n", "")
+
+
+def test_a_crash_is_recorded_though_the_store_was_out_of_reach(tmp_path):
+    (tmp_path / "job.py").write_text("raise ValueError")
+    (tmp_path / "mount").touch()
+    assert python(tmp_path, *RUN, "-s", "mount/store", "job.py")[0] == 1
+    (tmp_path / "mount").unlink()
+    said = python(tmp_path, "-m", "spark_lineage", "runs", "-s", "mount/store", "-f", "json")[1]
+    assert [(run["outcome"], run["error"]) for run in json.loads(said)] == [("failed", "ValueError")]

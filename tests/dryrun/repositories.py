@@ -47,9 +47,9 @@ class Repository:
             is_job = name.startswith("jobs/") and name.endswith(".py")
             path.write_text(PREAMBLE * is_job + dedent(text).replace("DATA", str(self.folder / "data")))
 
-    def commit(self):
+    def commit(self, author="Tester"):
         self.git("add", ".")
-        self.git("commit", "-qm", "Jobs")
+        self.git("commit", "-qm", "Jobs", f"--author={author} <tester@example.com>")
 
     def edit(self, name, old, new):
         text = (self.folder / name).read_text()

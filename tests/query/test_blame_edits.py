@@ -1,0 +1,56 @@
+"""Blame finds the commit and the line of an edit, whatever was committed between it and the run."""
+
+import pytest
+
+import spark_lineage as spl
+from tests.dryrun.repositories import Repository
+
+pytestmark = pytest.mark.spark
+
+FILES = {
+    "conf/job.toml": 'fee = 0.03\nblocked = ["north"]\n',
+    "settings.py": 'GOOD = "paid"\nOTHER = "sent"\nVAT = 1.19\nSINCE = "2026-01-01"\n',
+    "jobs/fees.py": """\
+        import tomllib, settings
+        conf = tomllib.load(open("conf/job.toml", "rb"))
+        def more(column):
+            return column + 2
+        print(spark.table("o").first().qty)
+        df = spark.table("o").where(F.col("status") == settings.GOOD)
+        df = df.where(~F.col("status").isin(conf["blocked"]))
+        df = df.where("qty < 50")
+        df = df.where(F.current_date() > settings.SINCE)
+        df = df.select((more(F.col("amt")) * conf["fee"] / settings.VAT).alias("cost"))
+        df.write.mode("overwrite").saveAsTable("fees")
+        """,
+}
+EDITS = {
+    "a number in a configuration file": ("conf/job.toml", "0.03", "0.04", 1, "* 0.04"),
+    "a string there": ("conf/job.toml", "north", "south", 2, "'south'"),
+    "a helper's operator": ("jobs/fees.py", "column + 2", "column - 2", 5, "amt - 2"),
+    "another constant": ("jobs/fees.py", "settings.GOOD", "settings.OTHER", 7, "'sent'"),
+    "a constant's value": ("settings.py", "1.19", "1.21", 3, "/ 1.21"),
+    "a date": ("settings.py", "2026-01-01", "2026-02-01", 4, "2026-02-01"),
+    "a filter that is removed": ("jobs/fees.py", 'df = df.where("qty < 50")\n', "", 9, ""),
+}
+
+
+def test_each_edit(shop, tmp_path):
+    repository = Repository(tmp_path)
+    repository.write(FILES)
+    repository.commit()
+    repository.run("fees")
+    for author, (file, old, new, *_) in EDITS.items():
+        repository.edit(file, old, new)
+        repository.commit(author)
+        if new == "1.21":
+            repository.edit(file, new, f"{new}  # since February")
+        repository.write({"README.md": author})
+        repository.commit("someone else")
+        repository.run("fees")
+    rows = spl.blame("fees.cost", store=repository.store, checkout=repository.folder)
+    assert [(row.author, row.file, row.line) for row in reversed(rows)] == [
+        (author, file, line) for author, (file, _, _, line, _) in EDITS.items()
+    ]
+    assert all(EDITS[row.author][-1] in row.after for row in rows) and not rows.doubts
+    assert "south" not in repr(list(spl.FileStore(repository.store).events()))
