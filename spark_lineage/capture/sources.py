@@ -38,7 +38,7 @@ def read(
 
         return replace(jdbc.plan(found, output, columns), returned=columns)
     nodes = [Node("Read", output=output, dataset=dataset._replace(columns=columns)) for dataset in found]
-    return nodes[0] if len(nodes) == 1 else Node("Union", nodes, output=output)
+    return nodes[0] if len(nodes) == 1 else Node("Union" if nodes else "Values", nodes, output=output)
 
 
 def location(path: str) -> str:

@@ -248,6 +248,10 @@ def _generate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Rel
         made = [operands[0].field(column.name) for column in generator.fields]
     elif generator.kind == "Stack":
         made, shell = [merge(operands[1 + at :: len(outputs)]) for at in range(len(outputs))], Value()
+    elif generator.kind == "Unnest":  # WITH ORDINALITY adds a column
+        made = [*operands, shell][: len(outputs)]
+    elif generator.kind == "VariantExplode":
+        made, shell = [whole] * len(outputs), whole
     elif generator.kind == "JsonTuple":
         made, shell = [merge([operands[0], key]).used(Subtype.IDENTITY) for key in operands[1:]], Value()
     else:

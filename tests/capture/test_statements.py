@@ -309,3 +309,20 @@ def test_a_sql_view_follows_the_temporary_view_under_it_when_that_is_replaced(sh
         CREATE TABLE t USING parquet AS TABLE c; DROP VIEW a; DROP VIEW b; DROP VIEW c""",
     )
     assert list(map(edges, writes(store))) == [wanted({"x": "r.amt:T"})]
+
+
+def test_a_temporary_view_of_files_is_a_read_of_them(shop, store, tmp_path):
+    shop.table("r").write.parquet(str(tmp_path / "p"))
+    run(
+        shop,
+        f"""CREATE TEMP VIEW f USING parquet OPTIONS (path '{tmp_path / "p"}');
+        CREATE TABLE t USING parquet AS SELECT amt FROM f; DROP VIEW f""",
+    )
+    assert edges(writes(store)[-1]) == wanted({"amt": "p.amt"})
+
+
+def test_a_char_column_is_copied_and_ranges_are_sources(shop, store):
+    shop.sql("CREATE TABLE codes (c CHAR(3)) USING parquet")
+    found = spl.lineage(shop.sql("SELECT c, a.id + b.id n FROM codes, range(2) a JOIN range(3) b"))
+    assert [(source.column, source.subtype) for source in found["c"].sources] == [("c", "IDENTITY")]
+    assert (found["n"].origin, {source.column for source in found["n"].sources}) == ("columns", {"id"})

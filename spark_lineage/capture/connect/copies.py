@@ -19,7 +19,7 @@ from spark_lineage.walk import bottom_up
 MAX_NAMED = 200
 """How many of a stand-in's columns we find out. Each takes a request."""
 
-_VIEW = "_pyspark_connect_temp_view_"
+OWN_VIEW = "_pyspark_connect_temp_view_"
 _STACKING = {"Union", "Intersect", "Except", "UnionLoop"}
 # With a column that a stand-in lacks, or has with another type, these do something else without failing.
 _NEED_NAMES = {"to_schema"}
@@ -199,16 +199,16 @@ def _with_own_views(relation: Any) -> list[Any]:
         [relation_of(subquery_alias=r.subquery_alias) for r in given.references],
     )
     for number, (kind, path, start, end) in enumerate(reversed(files)):
-        text = f"{text[:start]}{_VIEW}{number}_{id}{text[end:]}"
+        text = f"{text[:start]}{OWN_VIEW}{number}_{id}{text[end:]}"
         own_id = (id + 1) << 32 | zlib.crc32(f"{kind} {path}".encode())
         read = {
             "common": {"plan_id": own_id},
             "read": {"data_source": {"format": kind, "paths": [path]}},
         }
-        views.append(relation_of(subquery_alias={"alias": f"{_VIEW}{number}_{id}", "input": read}))
-    own = f"{_VIEW}lineage_"
-    sql.sql.query = text.replace(_VIEW, own)
+        views.append(relation_of(subquery_alias={"alias": f"{OWN_VIEW}{number}_{id}", "input": read}))
+    own = f"{OWN_VIEW}lineage_"
+    sql.sql.query = text.replace(OWN_VIEW, own)
     for view in views:
-        view.subquery_alias.alias = view.subquery_alias.alias.replace(_VIEW, own)
+        view.subquery_alias.alias = view.subquery_alias.alias.replace(OWN_VIEW, own)
     relation.with_relations.CopyFrom(proto.WithRelations(root=sql, references=views))
     return [view.subquery_alias.input for view in relation.with_relations.references]

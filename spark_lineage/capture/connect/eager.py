@@ -12,6 +12,7 @@ from typing import Any
 from spark_lineage import naming, sql_text
 from spark_lineage.capture import sql_tables
 from spark_lineage.capture.connect import sessions
+from spark_lineage.capture.connect.strings import value_of
 from spark_lineage.capture.remote_lookup import rows
 from spark_lineage.plan.sql_statements import is_query
 
@@ -137,9 +138,8 @@ def strings(relation: Any) -> Iterator[str]:
     for one in walk(relation):
         yield from (literal.string for literal in parts(one, "Literal") if literal.string)
         for text in (one.sql.query, *(part.expression for part in parts(one, "ExpressionString"))):
-            for kind, typed, _ in sql_text.tokens(text):
-                if kind == "string":
-                    yield from (inner := typed.lstrip("rR")[1:-1], re.sub(r"\\(.)", r"\1", inner))
+            typed = (token.text for token in sql_text.tokens(text) if token.kind == "string")
+            yield from map(value_of, typed)
 
 
 def inputs(relation: Any) -> list[Any]:

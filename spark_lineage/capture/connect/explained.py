@@ -3,13 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+from pyspark.errors import PySparkException
+
 from spark_lineage.capture import frames, sources
-from spark_lineage.capture.connect import leaves, plans, server, sessions, temp_views, twins
+from spark_lineage.capture.connect import leaves, server, sessions, temp_views, twins
+from spark_lineage.capture.connect.catalog import datasets_of
+from spark_lineage.capture.connect.columns import mentioned_above
 from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.plans import TextReader
-from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data, restored
+from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
 from spark_lineage.capture.connect.sql_functions import SqlFunctions
 from spark_lineage.capture.connect.stand_ins import StandIn
+from spark_lineage.capture.connect.strings import restored
 from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.schemas import fields_of
@@ -24,10 +29,7 @@ class Explained:
     def __init__(self, spark: Any, frame: Frame, copy: Copy) -> None:
         self.spark, self.frame, self.copy, self.tracked = spark, frame, copy, copy.tracked
         self.stand_ins = {id: one for id, one in copy.stand_ins.items() if not one.is_in_place}
-        special = {id for id, one in self.tracked.items() if one.link or one.relation or one.call.label}
-        self.request = Request.of(
-            copy.message, {*self.tracked, *self.stand_ins}, {*special, *self.stand_ins}
-        )
+        self.request = self._request()
         known = sessions.of(spark.client).schemas
         self.schemas: dict[int | None, tuple[Column, ...]] = {
             marker: server.columns(known.get(source.common.plan_id) or server.struct(spark, source))
@@ -43,9 +45,23 @@ class Explained:
         self.reader = TextReader(self.request, self._leaf, self._known, self.functions.call)
         self.uses: list[temp_views.Use] = []
 
+    def _text(self) -> str:
+        try:
+            return twins.whole_text(self.spark, self.request, self.copy.names_tables)
+        except PySparkException:  # Spark may have had to parse one of the strings that we changed.
+            if not self.request.has_changed_strings:
+                raise
+        names, self.request = self.request.names, self._request(changes_strings=False)
+        self.request.names, self.reader.request = names, self.request
+        return twins.whole_text(self.spark, self.request, self.copy.names_tables)
+
+    def _request(self, changes_strings: bool = True) -> Request:
+        special = {id for id, one in self.tracked.items() if one.link or one.relation or one.call.label}
+        tracked, special = {*self.tracked, *self.stand_ins}, {*special, *self.stand_ins}
+        return Request.of(self.copy.message, tracked, special, changes_strings)
+
     def tree(self) -> Node:
-        text = twins.whole_text(self.spark, self.request, self.copy.names_tables)
-        text = self.request.with_harmless_names(text)
+        text = self.request.made_harmless(self._text())
         try:
             node = self.reader.read(root := lines(text))
         except (LookupError, ValueError, StopIteration):
@@ -112,7 +128,7 @@ class Explained:
         if [column.name for column in output[: len(columns)]] != [column.name for column in columns]:
             return output
         pairs = list(zip(output, columns, strict=False))
-        self.reader.types |= {attribute.id: column.type for attribute, column in pairs}
+        self.reader.columns.types |= {attribute.id: column.type for attribute, column in pairs}
         typed = [attribute._replace(fields=column.fields) for attribute, column in pairs]
         return typed + output[len(typed) :]
 
@@ -124,7 +140,7 @@ class Explained:
         if not leaves.is_leaf(line):
             return None
         if line.kind == "Range":
-            output = plans.mentioned_above(line, [Attribute(0, "id")])
+            output = mentioned_above(line, [Attribute(0, "id")])
             dataset = Dataset("", Domain.MEMORY, (Column("id", "bigint"),))
             return Node("Read", output=output, dataset=dataset)
         table, listed = leaves.table_and_columns(line)
@@ -133,9 +149,11 @@ class Explained:
         is_linked = bool((frame := self._frame(line)) and frame.link)
         leaf = leaves.identify(self.spark, line.kind, table, self._relation(line), is_linked)
         columns = self.schemas.get(line.marker) or leaf.columns(self.spark)
-        output = self._typed(self.reader.columns(listed, line, [c.name for c in columns]), columns)
+        output = self._typed(
+            self.reader.columns.listed(listed, line, [c.name for c in columns]), columns
+        )
         if line.kind == "HiveTableRelation":
-            output += self.reader.columns(line.text.partition("Partition Cols: ")[2], line)
+            output += self.reader.columns.listed(line.text.partition("Partition Cols: ")[2], line)
         if not leaf.found:
             return Node("Unknown" if leaf.gap else "Values", output=output, note=leaf.gap)
         missing = {column.name for column in columns} - {column.name for column in output}
@@ -159,7 +177,7 @@ class Explained:
         while line.children:
             line = line.children[0]
         listed = line.text[line.text.index("[") :] if columns else "[]"
-        output = self.reader.columns(listed, line, [column.name for column in columns])
+        output = self.reader.columns.listed(listed, line, [column.name for column in columns])
         return stand_in.node(self._typed(output, columns))
 
     def _view(self, line: Line, printed: list[str], listed: str) -> Node:
@@ -169,7 +187,13 @@ class Explained:
             {name} if is_in_function else temp_views.names_meant(self.spark, name, self._relation(line))
         )
         view = temp_views.current(self.spark, min(names), is_global) if len(names) == 1 else None
-        output = self.reader.columns(listed, line, [c.name for c in view.output] if view else None)
+        if not view and names == {name.lower()} and (source := temp_views.data_source(self.spark, name)):
+            columns = leaves.Leaf(table=printed).columns(self.spark)
+            output = self.reader.columns.listed(listed, line, [column.name for column in columns])
+            return sources.read(datasets_of(self.spark, source), self._typed(output, columns), columns)
+        output = self.reader.columns.listed(
+            listed, line, [c.name for c in view.output] if view else None
+        )
         if view is None:
             note = temp_views.AMBIGUOUS if len(names) > 1 else temp_views.UNSEEN
             return Node("Unknown", output=output, note=note)

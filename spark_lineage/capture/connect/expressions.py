@@ -6,10 +6,10 @@ The text quotes nothing. So what is not recognized as a column, a call or an ope
 import dataclasses
 import re
 from collections.abc import Callable, Container
-from typing import Any
 
 from spark_lineage.capture.connect import functions
-from spark_lineage.capture.connect.requests import Unreadable, restored
+from spark_lineage.capture.connect.requests import Unreadable
+from spark_lineage.capture.connect.strings import restored
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column
 from spark_lineage.plan import formulas
@@ -61,7 +61,7 @@ class Formulas:
     literals: re.Pattern[str] | None  # the strings of the request
     words: Container[str] = ()  # the lower-case words of the request's SQL and casts
     called: Callable[[str, list[Expression]], Expression] = functions.built_in
-    subqueries: list[Any] = dataclasses.field(default_factory=list)  # the plans still to be used
+    may_hide_columns: bool = False  # Then `f(x)#1` may be a column's name, and no UDF.
     slots: list[Expression] = dataclasses.field(default_factory=list)
     _printed: list[str] = dataclasses.field(default_factory=list)
 
@@ -119,8 +119,13 @@ class Formulas:
             *operand, type_text = arguments[0]
             items.append(self._cast(name, _operand(operand), str(type_text).removeprefix(" as ")))
             return
+        if name in functions.DATA_TYPES:
+            items.append(functions.data_type(name, [item for one in arguments for item in one]))
+            return
         operands = [] if arguments == [[]] else list(map(_operand, arguments[name == "CASE" :]))
         previous = items[-1] if items and isinstance(items[-1], Expression) else None
+        if is_udf and self.may_hide_columns and not any(map(_has_columns, operands)):
+            raise Unreadable("it uses a column that its input does not have")
         if is_udf:
             while items and isinstance(items[-1], str) and not re.fullmatch("(?s).+ ", items[-1]):
                 name = f"{items.pop()}{name}"  # Its name may hold any character.
@@ -144,14 +149,25 @@ class Formulas:
         else:
             items.append(self.called(name, operands))
 
+    def type_of(self, part: Expression) -> str:
+        """Empty if it is not known. It matters only for what is a plain copy of a column or field."""
+        if part.kind in ("AttributeReference", "OuterReference"):
+            return self.types.get(part.id, "")
+        if part.kind == "GetStructField" and self.type_of(struct := part.children[0]).startswith(
+            "struct"
+        ):
+            return next((field.type for field in struct.fields if field.name == part.name), "")
+        if part.kind == "CharCheck":
+            return "string"
+        return part.name if part.kind in ("Cast", "NoOpCast") else ""
+
     def _cast(self, name: str, operand: Expression, type_text: str) -> Expression:
         """A cast to a type that the job never names is one that Spark added."""
         base = re.split(r"\W", type_text)[0]
         is_typed = any(word in self.words for word in (base, *_TYPE_SPELLINGS.get(base, "").split()))
         is_number = operand.literal and operand.literal.type in ("number", "null")
         function = name if name == "try_cast" else "cast" * (is_typed and not is_number)
-        is_column = operand.kind in ("AttributeReference", "OuterReference")
-        if is_column and self.types.get(operand.id) == type_text:
+        if _as_read(self.type_of(operand)) == _as_read(type_text):
             return Expression("NoOpCast", [operand], type_text, function=function, fields=operand.fields)
         fields = fields_of(type_text)
         if fields and not operand.fields and _has_columns(operand):
@@ -160,6 +176,10 @@ class Formulas:
 
 
 _CASTS = ("cast(", "try_cast(", "ansi_cast(")
+
+
+def _as_read(type_text: str) -> str:
+    return re.sub(r"\b(var)?char\(\d+\)", "string", type_text)
 
 
 def _is_operand(items: list[Item]) -> bool:

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from pyspark.errors import PySparkValueError
+
 from spark_lineage.capture import frames, unnamed, worker
 from spark_lineage.capture.connect import eager, reads, server, sessions, stand_ins
 from spark_lineage.capture.connect.copies import Copy
@@ -21,6 +23,10 @@ from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.plan.values import Relation, UserCall
 
 _by_plan: "WeakValueDictionary[int, RemoteFrame]" = WeakValueDictionary()
+
+
+def frame_of_plan(relation: Any) -> "RemoteFrame | None":
+    return _by_plan.get(relation.common.plan_id) if relation.HasField("common") else None
 
 
 class _Origin(NamedTuple):
@@ -44,7 +50,8 @@ class RemoteFrame(Frame):
     def columns(self) -> tuple[Column, ...]:
         copy = self.copy()
         if not copy.is_guessed():
-            return server.columns(copy.struct())
+            with suppress(PySparkValueError):  # It has a type that the client does not know.
+                return server.columns(copy.struct())
         self._read(lambda: copy)
         return self.columns
 
@@ -53,7 +60,8 @@ class RemoteFrame(Frame):
 
     def tracked(self) -> dict[int, "RemoteFrame"]:
         """By plan id. `declare` gives a plan a second frame, which may or may not be before this one."""
-        return {**_by_plan, **{frame.plan._plan_id: frame for frame in self._remote_ancestry()}}
+        alive = filter(None, (held() for held in _by_plan.valuerefs()))  # The job adds and drops some.
+        return {frame.plan._plan_id: frame for frame in (*alive, *self._remote_ancestry())}
 
     def copy(self) -> Copy:
         tracked = self.tracked()

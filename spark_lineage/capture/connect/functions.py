@@ -3,12 +3,15 @@
 import re
 
 from spark_lineage.capture.connect.requests import Unreadable
+from spark_lineage.capture.connect.strings import restored
+from spark_lineage.masking.policy import Literal
 from spark_lineage.model import Column
 from spark_lineage.plan.tree import Expression
 
 _KINDS = {
     **{"lambdafunction": "LambdaFunction", "case": "CaseWhen"},
     **dict.fromkeys(("struct", "named_struct"), "CreateNamedStruct"),
+    **{"try_sum": "Sum", "variant_explode_outer": "VariantExplode"},
     **dict.fromkeys(("sha", "sha1"), "Sha1"),
     **dict.fromkeys(("size", "cardinality"), "Size"),
     **dict.fromkeys(("nvl", "ifnull"), "Nvl"),
@@ -63,6 +66,9 @@ _MOST_ARGUMENTS = {
 _ENDS_IN_FLAG = re.compile(
     r"(try_)?(to_(date|timestamp\w*|unix_timestamp)|unix_timestamp|make_\w+|next_day|parse_url|reflect|conv)"
 )
+_CHAR_CHECK = re.compile(r"(CharVarcharCodegenUtils\.)?(readSidePadding|(var)?charTypeWriteSideCheck)")
+DATA_TYPES = ("StructField", "StructType", "ArrayType", "MapType")
+"""How the text starts a type that is an argument, as in `from_json`."""
 _TAKES_OPTIONS = re.compile(r"(from|to|schema_of)_(json|csv|xml)")
 
 
@@ -75,12 +81,20 @@ def kind_of(name: str) -> str:
 def built_in(name: str, given: list[Expression]) -> Expression:
     if name == "Some":  # an optional argument or, if the job did not give it, a time zone or seed
         return Expression("Some", given)
+    if _CHAR_CHECK.fullmatch(name):  # Spark's padding of a CHAR column
+        return Expression("CharCheck", given[:1])
+    if name == "static_invoke" and len(given) == 1:
+        return given[0]
+    if name == "staticinvoke" and len(given) > 3 and _CHAR_CHECK.fullmatch(_text(given[2])):  # Spark 3's
+        return Expression("CharCheck", given[3:4])
     kind, name = kind_of(name), name.lower()
     operands = _arguments(name, given)
     fields = next((operand.fields for operand in operands if operand.fields), ())
     made = Expression(kind, operands, function=name if name.isidentifier() else "", fields=fields)
     lambdas = [operand for operand in operands if operand.kind == "LambdaFunction"]
-    if lambdas or kind == "LambdaFunction":
+    if name.startswith("from_") and _TAKES_OPTIONS.fullmatch(name):
+        made.fields = tuple(field for part in given if part.literal for field in part.fields)
+    elif lambdas or kind == "LambdaFunction":
         while operands[-1].kind == "Literal" and len(operands) > 1:  # flags
             operands.pop()
         if lambdas and kind not in ("ArrayFilter", "ArraySort", "MapFilter", "TransformKeys"):
@@ -103,6 +117,15 @@ def built_in(name: str, given: list[Expression]) -> Expression:
     elif kind == "Lag" and (offset := operands[1].literal):  # It shows how far ahead the row is.
         operands[1] = Expression("Literal", literal=offset._replace(text=offset.text.removeprefix("-")))
     return aggregated(made) if _AGGREGATES.fullmatch(name) else made
+
+
+def data_type(name: str, items: list[Expression | str]) -> Expression:
+    """A literal that has the struct fields of the type."""
+    inner = tuple(field for item in items if isinstance(item, Expression) for field in item.fields)
+    if name == "StructField":
+        text = "".join(item for item in items if isinstance(item, str))
+        inner = (Column(restored(text.partition(",")[0]), "", inner),)
+    return Expression("Literal", literal=Literal("", "other"), fields=inner)
 
 
 def field(struct: Expression, name: str) -> Expression:
@@ -132,9 +155,7 @@ def _arguments(name: str, given: list[Expression]) -> list[Expression]:
         each.children[0] if each.kind == "Some" else each for each in given if not _is_sparks(each)
     ]
     if _TAKES_OPTIONS.fullmatch(name):
-        return [
-            each for each in operands if not each.literal and each.function != "structfield"
-        ] or operands[:1]
+        return [each for each in operands if not each.literal] or operands[:1]
     count = _MOST_ARGUMENTS.get(name, len(operands) - _FLAGS.get(name, 0))
     if _ENDS_IN_FLAG.fullmatch(name) and _text(operands[-1]) in ("true", "false"):
         count = len(operands) - 1

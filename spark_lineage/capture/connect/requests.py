@@ -8,40 +8,23 @@ import json
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from spark_lineage import sql_text
-from spark_lineage.capture import schemas
+from spark_lineage.capture import schemas, sql_tables
+from spark_lineage.capture.connect import strings
 from spark_lineage.capture.connect.runs import Runs
 from spark_lineage.plan.sql_statements import is_query
+from spark_lineage.plan.sql_tokens import Tokens
 
 MARKER = 2_000_000_000
 """`coalesce(MARKER + n)` changes no column, no qualifier and no row, and shows in the text."""
 MAX_MARKERS = 200  # Each one nests the request deeper, and servers limit that.
 
-_HOSTILE = re.compile(
-    r"[][(),#\n\r]|\\(?![\\'\"])|\.(?=\.\. )"
-    r"|\b(?=(AS|as|CASE|WHEN|THEN|ELSE|END|if|else|lambda)\b)\w"
-)
-_SHIFT = 0xE100
-_RESTORE = {_SHIFT + code: code for code in range(128)}
-# Spark parses these functions' strings while it analyzes them.
-_READ_STRINGS = re.compile(
-    r"(?i)from_\w+|(try_)?(to_(number|char|varchar)|variant_get)|identifier|options"
-)
-
 
 class Unreadable(Exception):
     """Its message is shown to the user, so it quotes nothing of the plan."""
-
-
-def _harmless(text: str) -> str:
-    """Of the same length, with private characters in place of those that a parser looks for."""
-    return _HOSTILE.sub(lambda found: chr(_SHIFT + ord(found[0])), text)
-
-
-def restored(text: str) -> str:
-    return text.translate(_RESTORE)
 
 
 @dataclass
@@ -53,11 +36,20 @@ class Request:
     words: set[str] = field(default_factory=set)  # of its SQL and its casts, in lower case
     tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
     runs: Runs = field(default_factory=Runs)
+    changes_strings: bool = True
+    has_changed_strings: bool = False
+    unchanged: set[str] = field(default_factory=set)  # strings that the text will show as they are
 
     @classmethod
-    def of(cls, relation: Any, tracked: Container[int] = (), special: Container[int] = ()) -> "Request":
+    def of(
+        cls,
+        relation: Any,
+        tracked: Container[int] = (),
+        special: Container[int] = (),
+        changes_strings: bool = True,
+    ) -> "Request":
         """The `special` ones among the `tracked` plan ids get a marker of their own in any case."""
-        request = cls(without_rows(relation))
+        request = cls(without_rows(relation), changes_strings=changes_strings)
         relations = [
             (relation, parent, request.runs.joins(relation, tracked, special))
             for relation, parent in request._visit(request.plan.root.limit.input)
@@ -81,11 +73,15 @@ class Request:
                 request._mark(relation, keeps_id=parent == "with_relations")
         return request
 
-    def with_harmless_names(self, text: str) -> str:
-        """Names cannot be changed in the request, but in the answer each ends in its id."""
-        odd = sorted(filter(_HOSTILE.search, self.names), key=len, reverse=True)
-        names = rf"(?i)(?<=[ \[(,-])(?:{'|'.join(map(re.escape, odd))})(?=#\d)"
-        return re.sub(names, lambda found: _harmless(found[0]), text) if odd else text
+    def made_harmless(self, text: str) -> str:
+        """The server's answer, with the names and strings dealt with that we could not change."""
+        return strings.with_harmless_literals(
+            strings.with_harmless_names(text, self.names), self.unchanged
+        )
+
+    @cached_property
+    def literal_pattern(self) -> re.Pattern[str] | None:
+        return strings.as_operands(self.literals)
 
     def _project(self, relation: Any) -> None:
         below = type(relation)(range=relation.range)
@@ -124,7 +120,7 @@ class Request:
                     raise Unreadable("explaining this statement could run it again")
                 message.query = self._sql(message.query)
             elif kind == "UnresolvedFunction":
-                as_is = bool(_READ_STRINGS.fullmatch(message.function_name))
+                as_is = bool(strings.PARSED.fullmatch(message.function_name))
             elif kind == "Cast":
                 self.words.update(
                     re.findall(r"\w+", (message.type_str or message.type.WhichOneof("kind")).lower())
@@ -146,19 +142,22 @@ class Request:
                 self.runs.notice(parent.common.plan_id, texts)
 
     def _literal(self, text: str, as_is: bool = False) -> str:
-        safe = text if as_is else _harmless(text)
-        self.literals.add(safe)
+        self.literals.add(safe := strings.harmless(text))
+        if as_is or not self.changes_strings:
+            self.unchanged.add(text)
+            self.literals.add(text)
+            return text
+        self.has_changed_strings |= safe != text
         return safe
 
     def _sql(self, text: str) -> str:
         pieces, at, functions, previous = [], 0, [""], ""
-        for kind, typed, start in sql_text.tokens(text):
+        for kind, typed, start in sql_text.tokens(text := _with_ranges_projected(text)):
             if kind == "string" and typed[0] != "$" and previous.lower() not in ("escape", "x"):
-                opening = 1 + (typed[0] in "rR")
-                as_is = any(map(_READ_STRINGS.fullmatch, functions[-1:])) or "pivot" in functions
-                pieces += [text[at : start + opening], self._literal(typed[opening:-1], as_is)]
-                self.literals.add(re.sub(r"\\(.)", r"\1", pieces[-1]))
-                at = start + len(typed) - 1
+                as_is = any(map(strings.PARSED.fullmatch, functions[-1:])) or "pivot" in functions
+                if (safe := self._literal(value := strings.value_of(typed), as_is)) != value:
+                    pieces += [text[at:start], strings.quoted(safe, typed[-1])]
+                    at = start + len(typed)
             elif kind == "name":
                 self.names.add(typed[1:-1].replace("``", "`"))
             elif typed.isalpha():
@@ -169,6 +168,22 @@ class Request:
                 functions = functions[:-1]
             previous = typed
         return "".join(pieces) + text[at:]
+
+
+def _with_ranges_projected(text: str) -> str:
+    """The text of a Range does not show the id of its column, so it gets a projection that does."""
+    if not re.search(r"(?i)\brange\s*\(", text):
+        return text
+    tokens, edits = Tokens.of(text), []
+    for at in sql_tables.starts(tokens.words):
+        if tokens[at:].starts_with("range", "(") and (end := tokens[at:].find(")")):
+            edits += [
+                (tokens.tokens[at].start, "(SELECT id FROM "),
+                (tokens.tokens[at + end].start + 1, ")"),
+            ]
+    for place, added in sorted(edits, reverse=True):
+        text = text[:place] + added + text[place:]
+    return text
 
 
 def relation_of(**fields: Any) -> Any:

@@ -13,6 +13,7 @@ from pyspark.errors import PySparkException
 
 from spark_lineage import naming
 from spark_lineage.capture.connect import eager, functions, sessions, twins
+from spark_lineage.capture.connect.columns import Columns
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, relation_of
 from spark_lineage.capture.connect.text import Line, lines
@@ -34,10 +35,10 @@ class SqlFunctions:
     _facts: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def call(
-        self, reader: TextReader, name: str, operands: list[Expression], shown: list[Line]
+        self, seen: Columns, name: str, operands: list[Expression], shown: list[Line]
     ) -> Expression | None:
         """None for a function of Spark's. Its subqueries are taken from the start of `shown`."""
-        has_parameters = all(operand.id in reader.parameters for operand in operands)
+        has_parameters = all(operand.id in seen.parameters for operand in operands)
         if not self._may_be_defined(name, has_parameters, bool(operands)):
             return None
         facts = self._described(name)
@@ -48,7 +49,7 @@ class SqlFunctions:
         try:
             if "Body" not in facts or not has_parameters:
                 raise Unreadable("the server does not show it")
-            body = self._body(name, facts["Body"], operands, reader.types, shown)
+            body = self._body(name, facts["Body"], operands, seen.types, shown)
         except (Unreadable, PySparkException) as error:
             cause = error if isinstance(error, Unreadable) else "the server refuses to explain it"
             gap = Expression("Unreadable", name=f"the body of a SQL function is not known: {cause}")
@@ -101,7 +102,7 @@ class SqlFunctions:
         explained = sessions.of(self.spark.client).function_plans
         if query not in explained:
             explained[query] = twins.whole_text(self.spark, request, names_tables=True)
-        top = lines(request.with_harmless_names(explained[query])).children[0].children[0]
+        top = lines(request.made_harmless(explained[query])).children[0].children[0]
         own, shown[: len(top.subqueries)] = shown[: len(top.subqueries)], []
         if _tables(own) != _tables(top.subqueries):
             raise Unreadable("its tables are other ones where it was defined")

@@ -1,14 +1,18 @@
 """The frame behind a temporary view in a plan's text."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from spark_lineage import sql_text
 from spark_lineage.capture import sql_tables, views
 from spark_lineage.capture.connect import eager, sessions
+from spark_lineage.capture.connect.requests import relation_of
 from spark_lineage.capture.frames import Frame
 from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.sql_statements import Head
+from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
 from spark_lineage.plan.tree import Attribute, Node
 
 UNSEEN = "a temporary view that was made or renamed before tracking began"
@@ -81,3 +85,21 @@ def names_meant(spark: Any, printed: str, relation: Any) -> set[str]:
 
 def _formulas(relation: Any) -> str:
     return " ".join(part.expression for part in eager.parts(relation, "ExpressionString"))
+
+
+def data_source(spark: Any, name: str) -> Any:
+    """That of a `CREATE TEMPORARY VIEW name USING format OPTIONS (...)`. None for any other view."""
+    session = sessions.of(spark.client)
+    head = Head.of(Tokens.of(session.definitions.get(name.lower(), "")))
+    using = head.rest.partition("using")[1]
+    if not head.is_temporary or head.rest.find("as") or not using or "${" in using.text:
+        return None
+    if any(name.lower() in names for names in session.renamed_views.values()):
+        return None
+    with suppress(Unrecognized):
+        format, rest = using.name()
+        options = rest[1:].options() if rest else {}
+        return relation_of(
+            read={"data_source": {"format": ".".join(format), "options": options}}
+        ).read.data_source
+    return None

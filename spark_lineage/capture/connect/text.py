@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from spark_lineage.capture.connect.requests import MARKER, Unreadable, restored
+from spark_lineage.capture.connect.requests import MARKER, Unreadable
+from spark_lineage.capture.connect.strings import restored
 from spark_lineage.plan.tree import Node
 
 CUT = re.compile(r"\.\.\. (\d+) more fields?")
@@ -28,7 +29,7 @@ class Line:
 def lines(explained: str) -> Line:
     _, found, text = explained.partition(_ANALYZED)
     analyzed = text.partition("\n== Optimized Logical Plan ==\n")[0]
-    analyzed = analyzed.replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1)  # of a stream
+    analyzed = f"\n{analyzed}".replace("\n~GlobalLimit 0\n", "\nGlobalLimit 0\n", 1)  # of a stream
     _, root, text = analyzed.partition("\nGlobalLimit 0\n")
     if not found or not root:
         raise Unreadable("the server did not show an analyzed plan")

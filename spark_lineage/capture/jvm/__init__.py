@@ -97,7 +97,10 @@ def typed_output(plan: Any) -> tuple[list[Attribute], tuple[Column, ...]]:
 
 def schema(data_type: Any) -> tuple[Column, ...]:
     """The fields of a struct type, or of the struct that an array or a map's values hold."""
-    return schemas.parse_type(json.loads(data_type.json()))[1]
+    try:
+        return schemas.parse_type(json.loads(data_type.json()))[1]
+    except Exception:  # A string that mixes two collations has no JSON.
+        return schemas.fields_of(data_type.catalogString())
 
 
 def string_array(near: Any, strings: list[str]) -> Any:
