@@ -6,10 +6,11 @@ from typing import Any
 
 from spark_lineage import job_names, naming
 from spark_lineage.capture import catalogs, views
-from spark_lineage.model import Action, Dataset, Domain
+from spark_lineage.model import Action, Dataset, Domain, Subtype
 from spark_lineage.plan import commands
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.sql_statements import PossibleWrite
+from spark_lineage.plan.values import merge
 
 
 def unknown_target() -> Dataset:
@@ -19,6 +20,14 @@ def unknown_target() -> Dataset:
 
 def of_table(spark: Any, parts: Sequence[str] | None, note: str) -> Change:
     return commands.unknown_write((parts and _written(spark, parts)) or unknown_target(), note)
+
+
+def from_any_of(gap: Change, given: Change) -> Change:
+    """An unknown write that was made from the columns and rows of `given`."""
+    every = merge(value for _, value in given.columns).used(Subtype.TRANSFORMATION)
+    gap.relation.absorb(given.relation)
+    gap.columns = [(name, merge([every, value])) for name, value in gap.columns]
+    return gap
 
 
 def of_statement(spark: Any, writes: Iterable[PossibleWrite], note: str) -> list[Change]:

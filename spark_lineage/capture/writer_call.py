@@ -16,6 +16,9 @@ from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
 
+ON_SERVER = "foreachBatch"
+"""The format of a stream whose batches go to a function on a Connect server."""
+
 _NOWHERE = {"noop", "console", "memory", "foreach"}
 _STREAMS = ("start", "toTable")
 _DEFINE_A_TABLE = ("saveAsTable", "create", "replace", "createOrReplace")
@@ -47,7 +50,7 @@ class Settings:
         elif value is not None and method == "partitionBy":
             names = value if isinstance(value, list | tuple) else [value]
             self.partitions = tuple(str(name).lower() for name in names)
-        elif value is not None and method == "format":
+        elif value is not None and method == "format" and self.format != ON_SERVER:
             self.format = str(value).lower()
         elif value is not None and method in ("mode", "outputMode"):
             self.mode = str(value).lower()
@@ -201,6 +204,12 @@ class WriterCall:
         relation, call.parents = frame.resolve(), [frame.call]
         if self.settings.format in _NOWHERE:
             return hops.taken(frame, call)
+        if self.settings.format == ON_SERVER:
+            target = gaps.unknown_target()._replace(columns=frame.columns)
+            gap = commands.unknown_write(
+                target, "the function of foreachBatch runs on the Connect server"
+            )
+            return [gaps.from_any_of(gap, hops.whole(frame, target))]
         try:
             target, effect = self.planned()
         except Exception as fault:  # It is ours only if the write succeeds.

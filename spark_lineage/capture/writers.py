@@ -10,7 +10,7 @@ from spark_lineage.capture import calls, catalogs, frames, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
-from spark_lineage.capture.writer_call import Settings, WriterCall
+from spark_lineage.capture.writer_call import ON_SERVER, Settings, WriterCall
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import Run, active_run, local_run
 
@@ -107,7 +107,7 @@ class BatchFunction:
 def for_each_batch(call: Invocation) -> Generator[None, None, None]:
     named, df = call.named(), calls.dataframe_behind(call.owner)
     if catalogs.is_remote(df):  # The function is sent to the server, where we are not.
-        _settings(call.owner).format = "foreach"
+        _settings(call.owner).format = ON_SERVER
     elif "func" in named and (active_run() or calls.frame_of(df)):
         function = call.owner.__dict__[_BATCH] = BatchFunction(named["func"], call.user_call(()))
         call.args, call.kwargs = (function,), {}

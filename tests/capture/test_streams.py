@@ -4,6 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
+from spark_lineage.capture import catalogs
 from tests.cases import wanted
 from tests.reports import edges, summary, writes
 from tests.sparks import VERSION
@@ -68,6 +69,16 @@ def test_sql_inside_a_batch(shop, stream, store, tmp_path):
     assert [edges(e) for e in writes(store)] == [
         wanted({"id": "@constant", "amt": "in.amt:T"}, "in.id:FILTER")
     ]
+
+
+def test_a_batch_function_on_a_server_is_a_gap(spark, stream, store, tmp_path):
+    if not catalogs.is_remote(spark):
+        pytest.skip("A classic session runs it here")
+    started = writer(stream(), tmp_path).format("delta").foreachBatch(lambda batch, number: None).start()
+    started.awaitTermination()
+    (event,) = writes(store)
+    assert event.target.name.startswith("unknown:/")
+    assert edges(event) == wanted({"v": "in.amt:T @unknown"}, "in.id:FILTER")
 
 
 def test_a_memory_sink_is_a_view(spark, stream, store, tmp_path):

@@ -16,6 +16,7 @@ class Session:
     renamed_views: dict[str, set[str]] = field(default_factory=dict)
     temporary_functions: set[str] | None = None  # None until we have asked
     function_plans: dict[str, str] = field(default_factory=dict)  # by our query for a function's body
+    graphs: dict[str, Any] = field(default_factory=dict)  # its Declarative Pipelines, by id
     keeps_reads: bool | None = None
     # These count the job's requests that may have changed the session, and those that wrote a table.
     changes: int = 0

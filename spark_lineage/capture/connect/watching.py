@@ -12,6 +12,7 @@ from spark_lineage.capture.connect import sessions, twins
 from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.patching import patch
 from spark_lineage.plan.sql_statements import is_query
+from spark_lineage.run import active_run
 
 _DEFINES = re.compile(
     r"(?is)\s*(?:create|alter|cache|drop)\s\s*(?:(?:or|replace|global|temp\w*|lazy)\s+)*"
@@ -26,7 +27,10 @@ def patch_client(module: ModuleType) -> None:
     twins.release_all()  # While we were uninstalled, their sessions may have changed.
     client = module.SparkConnectClient
     patch(client, "config", functools.partial(_watched, note=_note_setting))
-    patch(client, "execute_command", functools.partial(_watched, note=_note_command), _sparing_queries)
+    noting = functools.partial(_watched, note=_note_command)
+    patch(client, "execute_command", noting, _sparing_queries, _defining_pipelines)
+    if hasattr(client, "execute_command_as_iterator"):
+        patch(client, "execute_command_as_iterator", _running_pipelines)
     for name in filter(functools.partial(hasattr, client), _REGISTERS):
         patch(client, name, functools.partial(_watched, note=_note_function))
     for name in filter(functools.partial(hasattr, client), ("release_session", "close")):
@@ -94,7 +98,7 @@ def _note_command(client: Any, command: Any, *_: Any, **__: Any) -> None:
         _changed(client, text)
         if kind == "create_dataframe_view":
             session.definitions.pop(command.create_dataframe_view.name.lower(), None)
-        elif re.search(r"(?i)\b(as|return|drop)\b", text) and (
+        elif re.search(r"(?i)\b(as|return|drop|using)\b", text) and (
             defined := _DEFINES.match(sql_text.bare(text[:500]))
         ):
             session.definitions[defined[1].lower()] = text
@@ -142,6 +146,36 @@ def _sparing_queries(execute: Callable[..., Any]) -> Callable[..., Any]:
         if worker.is_current() and is_query(_sql_of(command)):
             return (None, {}) if command.sql_command.sql else (None, {}, None)  # Spark 3's, and 4's
         return execute(self, command, *args, **kwargs)
+
+    return wrapper
+
+
+def _is_pipeline(command: Any) -> bool:
+    return command.WhichOneof("command_type") == "pipeline_command" and active_run() is not None
+
+
+def _defining_pipelines(execute: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(execute)
+    def wrapper(self: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_pipeline(command):
+            with worker.guarded("follow a pipeline"):
+                from spark_lineage.capture.connect import pipelines
+
+                pipelines.note_definition(self, command.pipeline_command)
+        return execute(self, command, *args, **kwargs)
+
+    return wrapper
+
+
+def _running_pipelines(execute: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(execute)
+    def wrapper(self: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
+        answers = execute(self, command, *args, **kwargs)
+        if _is_pipeline(command) and (sent := command.pipeline_command).HasField("start_run"):
+            from spark_lineage.capture.connect import pipelines
+
+            return answers if sent.start_run.dry else pipelines.following(self, sent.start_run, answers)
+        return answers
 
     return wrapper
 
