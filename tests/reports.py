@@ -46,3 +46,10 @@ def edges(event):
 def summary(store):
     """Each change as `action kind target`."""
     return [" ".join(filter(None, (e.action, e.kind, short(e.target.name)))) for e in changes(store)]
+
+
+def roots(column, store=None):
+    """The columns that a column's values were first read from. `?` stands for a gap on the way."""
+    rows = spl.why(column, store=store)
+    gaps = {"?" for row in rows if row.origin == "unknown"}
+    return {row.column for row in rows if short(row.dataset) in ("o", "s")} | gaps

@@ -5,15 +5,17 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, frames, jvm, statements
+from spark_lineage.capture import calls, catalogs, commits, frames, jvm, lakehouse, statements
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.frames import JvmFrame, Reading
 from spark_lineage.capture.recording import Recording
+from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.capture.statements import Changes
-from spark_lineage.model import Action, Dataset, Domain
-from spark_lineage.plan import commands
+from spark_lineage.model import Action, Dataset, Domain, Kind, Version
+from spark_lineage.plan import commands, versions
 from spark_lineage.plan.commands import Clause
+from spark_lineage.plan.effects import Effect
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.values import UserCall
@@ -33,11 +35,11 @@ def _dataset(table: Any) -> Dataset:
     if _is_remote(table):
         parts = ["delta", table._path] if table._path else naming.split(table._tableOrViewName)
         return catalogs.of(table._spark).table(parts)
-    return datasets.target(jvm.plan_of(table.toDF()))
+    return lakehouse.note(datasets.target(jvm.plan_of(table.toDF())), "delta")
 
 
-def _record(call: UserCall, table: Any, changes: Changes | None = None) -> None:
-    """Without `changes`, or if they cannot be worked out, the write is a gap."""
+def _record(call: UserCall, table: Any, changes: Changes) -> None:
+    """If its changes cannot be worked out, the write is a gap."""
 
     def gap() -> Change:
         return commands.unknown_write(
@@ -61,6 +63,7 @@ def _add_clause(call: Invocation) -> Generator[None, None, None]:
         call.result.__dict__[_MERGE] = call.owner.__dict__[_MERGE]
 
 
+@commits.timed
 def _execute_merge(call: Invocation) -> Generator[None, None, None]:
     if _MERGE not in call.owner.__dict__:
         return
@@ -86,6 +89,7 @@ def _merged_remotely(builder: Any, table: Any, source: Any, call: UserCall) -> l
     return [merges.of_delta_builder(builder, _dataset(table), table.toDF(), source, call)]
 
 
+@commits.timed
 def _modify(call: Invocation) -> Generator[None, None, None]:
     yield
     if not call.error and active_run():
@@ -113,16 +117,35 @@ def _modified(table: Any, condition: Any, assignments: dict[str, Any], call: Use
     root = reading.plans.read(frame.plan)
     test, *formulas = (alias.children[0] for alias in root.expressions)
     clause = Clause(test, list(zip(map(naming.split, assignments), formulas, strict=True)))
-    target = datasets.target(frame.plan)
+    target = lakehouse.note(datasets.target(frame.plan), "delta")
     return [commands.modify(reading.evaluation(), target, root.children[0], [clause], "WHERE")]
 
 
+@commits.timed
 def _restore(call: Invocation) -> Generator[None, None, None]:
     yield
-    if not call.error and active_run():
-        _record(call.user_call(()), call.owner)
+    if call.error or not active_run():
+        return
+    user_call = call.user_call(())
+
+    def changes() -> list[Change]:
+        old, effect = _asked_for(call), Effect(Action.OVERWRITE, Kind.DML)
+        return [commands.copied(Evaluation(user_call), effect, old, old._replace(version=None))]
+
+    _record(user_call, call.owner, changes)
 
 
+def _asked_for(call: Invocation) -> Dataset:
+    """The table, with the columns that it has by now, at the version that its method was given."""
+    named, spark = call.named(), call.owner._spark
+    lookup, parts = catalogs.of(spark), lakehouse.met[_dataset(call.owner).name].parts
+    version = Version(str(named["version"])) if "version" in named else None
+    if "timestamp" in named:
+        version = versions.at_text(named["timestamp"], SqlCall(spark, "").value)
+    return lookup.table(parts)._replace(version=lookup.last_change(parts, version))
+
+
+@commits.timed
 def _clone(call: Invocation) -> Generator[None, None, None]:
     yield
     if call.error or not (run := active_run()):
@@ -133,11 +156,12 @@ def _clone(call: Invocation) -> Generator[None, None, None]:
         target = catalogs.of(spark).table(
             ["delta", typed] if naming.is_path(typed) else naming.split(typed)
         )
-        return [commands.cloned(Evaluation(user_call), _dataset(call.owner), target)]
+        return [commands.cloned(Evaluation(user_call), _asked_for(call), target)]
 
     Recording(user_call, run, spark, changes).succeeded()
 
 
+@commits.timed
 def _create(call: Invocation) -> Generator[None, None, None]:
     """`create`, `replace` and `createOrReplace` leave an empty table."""
     yield

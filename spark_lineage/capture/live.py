@@ -47,13 +47,29 @@ def sync_catalog(spark: Any, store: StoreLike = None) -> tuple[list[str], list[s
     def exists(dataset: Dataset) -> bool:
         parts = [] if naming.is_path(dataset.name) else naming.split(dataset.name)
         is_ours = parts and manager.isCatalogRegistered(parts[0])
-        return not is_ours or catalogs.of(spark).has_table(parts)
+        return not is_ours or catalogs.of(spark).has_table(parts) or _has_in_any_case(spark, parts)
 
     token = worker.inside.set(True)
     try:
         return store_of(store).sync(exists, list(_views(spark)))
     finally:
         worker.inside.reset(token)
+
+
+def _has_in_any_case(spark: Any, parts: list[str]) -> bool:
+    """Our names are in lower case, but catalogs such as Iceberg's tell `Orders` from `orders`."""
+    catalog, *namespace, table = parts
+    if catalog == naming.DEFAULT_CATALOG:
+        return False
+
+    def listed(what: str, place: list[str]) -> list[Any]:
+        return list(spark.sql(f"SHOW {what} IN {naming.join([catalog, *place])}").collect())
+
+    places: list[list[str]] = [[]]
+    for part in namespace:
+        below = (naming.split(row.namespace) for place in places for row in listed("NAMESPACES", place))
+        places = [place for place in below if place[-1].lower() == part]
+    return any(row.tableName.lower() == table for place in places for row in listed("TABLES", place))
 
 
 def _views(spark: Any) -> Iterator[Event]:

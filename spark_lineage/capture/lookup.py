@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from spark_lineage import connectors, databases, naming
-from spark_lineage.capture import sources
-from spark_lineage.model import Dataset, Domain
+from spark_lineage.capture import lakehouse
+from spark_lineage.capture.lakehouse import Commit, DeltaLog
+from spark_lineage.model import Dataset, Domain, Version
+from spark_lineage.plan import versions
 from spark_lineage.plan.effects import Storage
 
 
@@ -41,8 +43,32 @@ class Lookup(ABC):
         """Whether the name means a temporary view, which hides any table of that name."""
 
     @abstractmethod
-    def table(self, parts: Sequence[str]) -> Dataset:
-        """The table or permanent view, with its columns and location."""
+    def _table(self, parts: Sequence[str]) -> tuple[Dataset, str]:
+        """The dataset, and its provider if that may be Delta or Iceberg."""
+
+    @abstractmethod
+    def _serde(self, parts: Sequence[str]) -> str:
+        """The class that reads a Hive table's files."""
+
+    @abstractmethod
+    def has_reference(self, parts: Sequence[str]) -> bool:
+        """Whether Iceberg has `t.branch_b` or `t.tag_x`. It may raise if it has not."""
+
+    @abstractmethod
+    def delta_log(self, parts: Sequence[str], is_alone: bool) -> DeltaLog | None:
+        """Just after a write to the table, which `is_alone` if the session made no other meanwhile."""
+
+    @abstractmethod
+    def snapshots(self, parts: Sequence[str], branch: str) -> list[Commit]:
+        """The newest of an Iceberg branch and the one before it, if they can be had without a job."""
+
+    def last_change(self, parts: Sequence[str], version: Version | None) -> Version | None:
+        """The version that last changed the rows of this one, as far as that can be seen."""
+        return version
+
+    def clock_offset(self) -> float:
+        """The least by which Spark's clock is ahead of ours."""
+        return 0
 
     @abstractmethod
     def _storage(self, parts: Sequence[str]) -> tuple[str, bool, str]:
@@ -59,6 +85,25 @@ class Lookup(ABC):
         """The dataset that a write to `path` belongs to."""
         return Dataset(naming.path_name(self.qualified(path), globs=False), Domain.STAGE)
 
+    def table(self, parts: Sequence[str]) -> Dataset:
+        """The table or permanent view, with its columns, location and the branch that writes go to."""
+        dataset, format = self._table(parts)
+        if format != "iceberg" or naming.is_path(dataset.name):
+            return lakehouse.note(dataset, format, parts)
+        whole = self.without_version(parts)
+        is_audited = self.storage(parts).properties.get("write.wap.enabled") == "true"
+        version = versions.of_child(parts[-1]) if len(whole) < len(parts) else None
+        if is_audited and len(whole) == len(parts):
+            version = versions.branch(self.setting("spark.wap.branch") or "")
+        return lakehouse.note(dataset._replace(version=version), format, whole, is_audited)
+
+    def file_format(self, parts: Sequence[str]) -> str:
+        """Of a Hive table too. Its text files are read by position, like CSV."""
+        if (format := self.storage(parts).format) != "hive":
+            return format
+        found = re.search("parquet|orc|avro|json|csv|lazysimple", self._serde(parts).lower())
+        return found[0].replace("lazysimple", "csv") if found else format
+
     def storage(self, parts: Sequence[str]) -> Storage:
         """Of no known format, if the table cannot be looked up."""
         try:
@@ -66,15 +111,13 @@ class Lookup(ABC):
         except Exception:
             return Storage("")
         found = re.findall(r"(?:option\.)?([\w.-]+)=(\w+)", text.lower())
-        is_version = len(self.without_version(parts)) < len(parts)
-        branch = parts[-1].removeprefix("branch_") if is_version else ""
         provider = provider or ("jdbc" if self._jdbc_catalog(self.full_name(parts)[0]) else "unknown")
-        return Storage(connectors.short_name(provider), is_partitioned, dict(found), branch)
+        return Storage(connectors.short_name(provider), is_partitioned, dict(found))
 
     def without_version(self, parts: Sequence[str]) -> Sequence[str]:
         """Iceberg's `t.branch_audit` and `t.changes` are the table `t`."""
         table = parts[:-1]
-        is_version = len(table) > 1 and sources.ICEBERG_VERSION.match(parts[-1])
+        is_version = len(table) > 1 and versions.CHILD.match(parts[-1])
         return (
             table if is_version and len(self.full_name(table)) > 2 and self.has_table(table) else parts
         )
@@ -82,7 +125,9 @@ class Lookup(ABC):
     def by_name(self, parts: Sequence[str], domain: Domain = Domain.TABLE) -> Dataset:
         """A table that need not be there: it may be gone, or still to come."""
         if naming.is_path(parts[-1]):
-            return Dataset(naming.path_name(self.qualified(parts[-1])), Domain.STAGE)
+            return Dataset(
+                naming.path_name(self.qualified(versions.without_version(parts[-1]))), Domain.STAGE
+            )
         catalog, *rest = self.full_name(self.without_version(parts))
         if url := self._jdbc_catalog(catalog):
             keys = {key for level in databases.vendor_of(url).levels for key in level.split()}

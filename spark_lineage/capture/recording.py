@@ -9,8 +9,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from spark_lineage import job_names, urls
-from spark_lineage.capture import assembly, catalogs, delivery, run_marks, unnamed, worker
-from spark_lineage.model import Action, Event
+from spark_lineage.capture import (
+    assembly,
+    catalogs,
+    commits,
+    computed,
+    delivery,
+    lakehouse,
+    run_marks,
+    unnamed,
+    worker,
+)
+from spark_lineage.model import WRITES, Action, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall, merge
@@ -51,7 +61,8 @@ class Recording:
         self.call, self.run = call, run
         self._is_in_session = run in open_runs
         self._patterns: list[object] = []
-        self._spark, self._unnamed = spark, dict[str, Change]()  # by event id
+        self._spark, self._changes = spark, dict[str, Change]()  # by event id
+        self._span = commits.span.get()
         self._events = worker.submit(partial(self._prepare, changes, time.time()))
 
     def succeeded(
@@ -76,8 +87,7 @@ class Recording:
         fresh = [change for change in map(unnamed.settled, changes()) if not self._repeats(change)]
         built = [self._event(change) for change in fresh]
         for event, change in zip(built, fresh, strict=True):
-            if isinstance(change.relation, unnamed.Unnamed) and change.kind:
-                self._unnamed[event.id] = change
+            self._changes[event.id] = change
             self._tell("started", event._replace(time=started))
         return built
 
@@ -86,12 +96,37 @@ class Recording:
 
     def _named(self, event: Event, settle: Callable[[Event], Event]) -> Event:
         """A table that is written shows the columns behind a placeholder."""
-        if (change := self._unnamed.get(event.id)) is None:
+        change = self._changes[event.id]
+        if not (isinstance(change.relation, unnamed.Unnamed) and change.kind):
             return event
         real = settle(
             event._replace(target=event.target._replace(columns=()), columns=())
         ).target.columns
-        return self._event(unnamed.settled(change, real))._replace(id=event.id, time=event.time)
+        return self._rebuilt(event, unnamed.settled(change, real))
+
+    def _rebuilt(self, event: Event, change: Change) -> Event:
+        self._changes[event.id] = change
+        return self._event(change)._replace(id=event.id, time=event.time)
+
+    def _committed(self, event: Event, settle: Callable[[Event], Event]) -> Event:
+        """With what Delta or Iceberg has added to a write, and the version that it made."""
+        if not (table := lakehouse.met.get(event.target.name)):
+            return event
+        if event.action in (Action.DROP, Action.RENAME):
+            del lakehouse.met[event.target.name]
+        lookup, commit = catalogs.of(self._spark), lakehouse.Commit()
+        during = self._span if event.action in WRITES else None
+        if table.format == "iceberg":
+            event = commits.on_its_branch(lookup, table, event)
+            commit = commits.of_iceberg(lookup, table, event, during) if during else commit
+        elif event.action in WRITES:
+            log = lookup.delta_log(table.parts, bool(during and during.is_alone))
+            change = self._changes[event.id]
+            commit = commits.of_delta(lookup, log, event, during) if log and during else commit
+            if whole := computed.completed(self._spark, table, log, change, event.target, self.call):
+                event = self._rebuilt(event, whole)
+                event = assembly.with_target(event, settle(event), self.run)
+        return event._replace(version=commit.version, committed=commit.time)
 
     def _repeats(self, change: Change) -> bool:
         """A loop's `count` and a stream's batch are stored the first time only."""
@@ -114,6 +149,7 @@ class Recording:
             with worker.guarded("look up a table that was written"):
                 event = self._named(event, settle)
                 event = assembly.with_target(event, settle(event), self.run)
+                event = self._committed(event, settle)
             if event.kind:
                 self.run.has_written = True
                 for call in events.calls_behind(self.call):

@@ -1,20 +1,30 @@
 """Tables and paths, as a Connect client can learn about them."""
 
+import json
 import posixpath
 import re
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from spark_lineage import naming, urls
-from spark_lineage.capture import sources
+from spark_lineage.capture import lakehouse, sources
+from spark_lineage.capture.lakehouse import Commit, DeltaLog
 from spark_lineage.capture.lookup import Lookup
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 
 default_file_systems: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
 """By client, until its job sets another."""
+_clock_offsets: "WeakKeyDictionary[Any, float]" = WeakKeyDictionary()
+
+_SNAPSHOT = re.compile(
+    r'(?s)Snapshot\(path=.*?_delta_log, version=(\d+), metadata=.*?\),(?=\{"type":"struct")'
+)
+_COMMITTED = re.compile(r",(\d{13})\), checksumOpt=")
 
 
 class _Description(NamedTuple):
@@ -81,15 +91,73 @@ class RemoteLookup(Lookup):
         except Exception:  # There is nothing of that name.
             return False
 
-    def table(self, parts: Sequence[str]) -> Dataset:
+    def _table(self, parts: Sequence[str]) -> tuple[Dataset, str]:
         columns, facts = self._stored(parts)
         if {"Catalog", "Database", "Table"} <= facts.keys():  # It saves asking for the current ones.
             parts = [facts["Catalog"], facts["Database"], facts["Table"]]
         domain = Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
         dataset = self.by_name(parts, domain)._replace(columns=columns)
         if dataset.domain is Domain.TABLE and facts.get("Location"):
-            return dataset._replace(location=sources.location(self.qualified(facts["Location"])))
-        return dataset
+            dataset = dataset._replace(location=sources.location(self.qualified(facts["Location"])))
+        return dataset, facts.get("Provider", "").lower()
+
+    def _serde(self, parts: Sequence[str]) -> str:
+        return self._stored(parts).facts.get("Serde Library", "")
+
+    def has_reference(self, parts: Sequence[str]) -> bool:
+        return bool(self._described(parts))
+
+    def delta_log(self, parts: Sequence[str], is_alone: bool) -> DeltaLog | None:
+        """No command shows it without a job. The plan of a change feed does, even where that is off."""
+        # A feed that starts before the newest version may need a job. One that starts after it names it.
+        text = self._change_feed(
+            parts, (is_alone and self.setting(lakehouse.LAST_COMMIT)) or str(1 << 62)
+        )
+        if newest := re.search(r"latest table version (\d+)", text):
+            text = self._change_feed(parts, newest[1])
+        if not (found := _SNAPSHOT.search(text)):
+            return None
+        schema, end = json.JSONDecoder().raw_decode(text, found.end())
+        settings, checks = text[end:].partition("logSegment=")[0], []
+        if lakehouse.CONSTRAINT in settings:
+            properties = rows(self._spark, f"SHOW TBLPROPERTIES {naming.join(parts)}")
+            checks = [check for key, check in properties if key.startswith(lakehouse.CONSTRAINT)]
+        stamp = "enableInCommitTimestamps" not in settings and _COMMITTED.search(text, end)
+        return DeltaLog(Commit(found[1], int(stamp[1]) / 1000 if stamp else 0), schema, checks)
+
+    def _change_feed(self, parts: Sequence[str], start: str) -> str:
+        """Its plan, or the server's refusal."""
+        from pyspark.errors import PySparkException
+        from pyspark.sql.connect import proto
+
+        table = (plan := proto.Plan()).root.limit.input.read.named_table
+        table.unparsed_identifier = naming.join(parts)
+        table.options.update(readChangeFeed="true", startingVersion=start)
+        try:
+            return str(self._spark.client.explain_string(plan, "extended"))
+        except PySparkException as refusal:
+            return str(refusal)
+
+    def snapshots(self, parts: Sequence[str], branch: str) -> list[Commit]:
+        """Only a job could ask about another branch than the main one."""
+        with suppress(Exception):  # The table may be empty, or the server may have no procedures.
+            if not branch:
+                catalog, *_ = name = self.full_name(parts)
+                quoted = naming.join(name).replace("\\", "\\\\").replace("'", "\\'")
+                listed = rows(
+                    self._spark, f"CALL {naming.join([catalog])}.system.ancestors_of('{quoted}')"
+                )
+                return [Commit(str(id), millis / 1000) for id, millis in listed[:2]]
+        return []
+
+    def clock_offset(self) -> float:
+        from pyspark.sql.connect.dataframe import DataFrame
+        from pyspark.sql.connect.plan import SQL
+
+        if (client := self._spark.client) not in _clock_offsets:
+            now = DataFrame(SQL("VALUES (unix_millis(now()))"), self._spark).collect()[0][0]
+            _clock_offsets[client] = now / 1000 - time.time()
+        return _clock_offsets[client]
 
     def _storage(self, parts: Sequence[str]) -> tuple[str, bool, str]:
         facts = self._stored(parts).facts
@@ -114,7 +182,11 @@ class RemoteLookup(Lookup):
 
 def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:
     """The answer to a command holds its rows. `collect` would send them back to the server first."""
+    return rows_of(spark.sql(command))
+
+
+def rows_of(answer: Any) -> list[tuple[Any, ...]]:
     import pyarrow
 
-    data = spark.sql(command)._plan.plan(spark.client).local_relation.data
+    data = answer._plan.plan(answer.sparkSession.client).local_relation.data
     return list(zip(*pyarrow.ipc.open_stream(data).read_all().to_pydict().values(), strict=True))

@@ -19,9 +19,6 @@ FILE_OPTIONS = {"path", "basepath", "sep", "delimiter", "header", "recursivefile
 INFERRED = "schema is inferred"
 """A key among a reader's options, if the job is known to have given no schema."""
 
-ICEBERG_VERSION = re.compile(r"changes$|(branch|tag|snapshot_id|at_timestamp)_")
-"""Iceberg addresses a table's changes and branches as its children."""
-
 _CHANGE_COLUMNS = {"_change_type", "_change_ordinal", "_commit_version", "_commit_timestamp"}
 _CHANGE_COLUMNS |= {"_commit_snapshot_id"}
 

@@ -34,7 +34,7 @@ class SqlCall:
             marks = [token.start for token in sql_text.tokens(text) if token.text == "?"]
             pieces = [text[a + 1 : b] for a, b in itertools.pairwise([-1, *marks, len(text)])]
             text = "".join(f"{piece} :_{at} " for at, piece in enumerate(pieces[:-1])) + pieces[-1]
-        tokens = Tokens.of(text, self._value)
+        tokens = Tokens.of(text, self.value)
         return tokens if self.is_complete else tokens.unaided()
 
     @cached_property
@@ -64,7 +64,8 @@ class SqlCall:
             SQL(query), self.spark
         )  # `spark.sql` would have the server analyze it once more.
 
-    def _value(self, expression: str) -> str:
+    def value(self, expression: str) -> str:
+        """The string that a constant expression gives."""
         if expression not in self._values:
             value = self._by_name.get(expression[1:]) if expression.startswith(":") else None
             if not isinstance(value, str):  # On the worker, whose errors PySpark does not log.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, gaps, jvm, views, worker
+from spark_lineage.capture import calls, catalogs, commits, gaps, jvm, table_statements, views, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import commands, datasets
@@ -29,6 +29,7 @@ Changes = Callable[[], list[Change]]
 _IN_SCRIPT = "Spark does not show the plans of a BEGIN ... END script"
 
 
+@commits.timed
 def sql(call: Invocation) -> Generator[None, None, None]:
     spark, named = call.owner, call.named()
     if not isinstance(text := named.get("sqlQuery"), str):
@@ -48,6 +49,9 @@ def sql(call: Invocation) -> Generator[None, None, None]:
             return
         if verb == "drop" and records_ddl:
             changes = _dropping_a_schema(statement)
+        if verb in table_statements.VERBS and is_tracked:
+            plain = table_statements.TableStatement(statement, user_call, lambda: call.result)
+            changes = plain.prepared()
         if not (only_reads or changes or catalogs.of(spark).shows_commands):
             from spark_lineage.capture.connect.statements import RemoteCommand
 
@@ -147,6 +151,7 @@ def create_table(call: Invocation) -> Generator[None, None, None]:
     calls.attach(call.result, call.user_call(()))
 
 
+@commits.timed
 def merge(call: Invocation) -> Generator[None, None, None]:
     """`df.mergeInto(...).merge()` shows no plan, so its command is analyzed, which does not run it."""
     df = calls.dataframe_behind(call.owner)

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from spark_lineage import connectors, naming, urls
-from spark_lineage.capture import catalogs, gaps, hops, sources
+from spark_lineage.capture import catalogs, gaps, hops, lakehouse, sources
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.lookup import Lookup
 from spark_lineage.model import Action, Dataset, Domain, Event
-from spark_lineage.plan import commands, effects
+from spark_lineage.plan import commands, effects, versions
 from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
@@ -155,12 +155,21 @@ class WriterCall:
         return PlannedWrite(self._target(lookup), effects.of(facts))
 
     def _target(self, lookup: Lookup) -> Dataset:
+        format, options = self.settings.format, self.settings.options
+        # Iceberg takes this option from `save` alone. By any other route, rows go to the main branch.
+        is_chosen = self.method == "save" and format == "iceberg"
+        branch = versions.branch(options.get("branch", "")) if is_chosen else None
+        if self._table and self.method == "insertInto":
+            return lookup.table(self._table)
         if self._table:
-            return (
-                lookup.table(self._table) if self.method == "insertInto" else lookup.by_name(self._table)
+            return lookup.by_name(self._table)._replace(version=branch)
+        if connectors.is_files(format, self._path):
+            files = lookup.files(self._path)._replace(version=branch)
+            # Without the writer's own credentials, Delta's log may be out of our reach.
+            is_delta = format == "delta" and not any(key.startswith(("fs.", "dfs.")) for key in options)
+            return lakehouse.note(
+                files, "delta" * is_delta, ["delta", lookup.qualified(self._path)] if is_delta else ()
             )
-        if connectors.is_files(self.settings.format, self._path):
-            return lookup.files(self._path)
         found = connectors.datasets(self.settings.for_connector(), "write")
         assert isinstance(found, list)
         return found[0]
@@ -186,9 +195,9 @@ class WriterCall:
             return lookup.storage(self._table)
         format = connectors.short_name(self.settings.format or self._default_format())
         given = Storage(format, bool(self.settings.partitions))
-        # These targets keep their partitions and properties, so a writer need not mention them.
+        # These targets keep their partitions, so a writer need not mention them.
         if format in ("iceberg", "bigquery"):
-            return Storage(format, True, {"write.wap.enabled": "true"})
+            return Storage(format, True)
         if format == "delta" and not given.is_partitioned and effects.may_be_dynamic(asked, given):
             path = self._path if self._table or urls.parse(self._path) else lookup.files(self._path).name
             stored = lookup.storage(self._table or ["delta", path])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spark_lineage import connectors
-from spark_lineage.capture import calls, catalogs, frames, views, worker
+from spark_lineage.capture import calls, catalogs, commits, frames, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -55,6 +55,7 @@ def noting_frame(function: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+@commits.timed
 def write(call: Invocation) -> Generator[None, None, None]:
     df = calls.dataframe_behind(call.owner)
     if not (active_run() or calls.frame_of(df)) or not (named := call.named()):
@@ -67,6 +68,8 @@ def write(call: Invocation) -> Generator[None, None, None]:
     write = WriterCall.of(df.sparkSession, call.operation, _settings(call.owner), named, table)
     if write.is_skipped():
         return
+    if call.operation.startswith("writeStream"):  # It commits later, and many times.
+        commits.span.set(None)
     frame.before_running()
     user_call = call.user_call(write.shown)
     changes = functools.partial(write.changes, frame, user_call)

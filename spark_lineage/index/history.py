@@ -177,6 +177,8 @@ class History:
                 self._bind(old.name, entry.time, old)
             else:
                 old.dropped = entry
+            # The files are there, even if the last table over them was dropped.
+            self.at(entry.name).content.absorb(self.at(entry.location).content)
         self._meet(self.at(entry.name), entry).content.see_read(entry.head.columns, entry.time)
 
     def _alter(self, entry: Entry) -> None:

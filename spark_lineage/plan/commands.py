@@ -52,6 +52,7 @@ def _is_cast(old: Column, new: Column) -> bool:
 
 def retargeted(event: Event, table: Dataset) -> Event:
     """The event of a write by name, with its columns ordered and spelled as the table has them."""
+    table = table._replace(version=event.target.version or table.version)
     pairs = zip(event.target.columns, event.columns, strict=True)
     written = {old.name.lower(): (old, made) for old, made in pairs}
     if len(written) < len(event.columns) or written.keys() - {c.name.lower() for c in table.columns}:
@@ -102,7 +103,7 @@ def assigned(target: Dataset, scope: Relation, values: Iterable[tuple[Sequence[s
         if [_is_itself(link, name, target, scope) for link in value.inputs] != [True]:
             found.setdefault(name, []).append(value)
     columns = [(name, merge(given)) for name, given in found.items() if given]
-    return Change(Action.APPEND, target, Kind.DML, scope, columns)
+    return Change(Action.APPEND, target, Kind.DML, scope, columns, assigns=True)
 
 
 def _spelling(name: str, table: Dataset) -> str:
@@ -110,7 +111,8 @@ def _spelling(name: str, table: Dataset) -> str:
 
 
 def _is_itself(link: Input, name: str, target: Dataset, scope: Relation) -> bool:
-    return link == Input(link.source, name) and scope.reads[link.source].dataset.name == target.name
+    read = scope.reads[link.source].dataset if link == Input(link.source, name) else None
+    return bool(read and (read.name, read.version) == (target.name, target.version))
 
 
 def rewritten(evaluation: Evaluation, target: Dataset, rows: Node) -> Change:
@@ -133,7 +135,7 @@ def rewritten(evaluation: Evaluation, target: Dataset, rows: Node) -> Change:
         own = {link for link in value.inputs if _is_itself(link, name, target, relation)}
         if value.inputs - own or not own or value.formulas:
             columns.append((name, replace(value, inputs=value.inputs - own)))
-    return Change(Action.APPEND, target, Kind.DML, relation, columns)
+    return Change(Action.APPEND, target, Kind.DML, relation, columns, assigns=True)
 
 
 def _share_a_test(aliases: list[Expression]) -> bool:
@@ -156,19 +158,26 @@ def moved(evaluation: Evaluation, effect: Effect, source: Dataset, target: Datas
 
 
 def cloned(evaluation: Evaluation, source: Dataset, target: Dataset) -> Change:
-    output = [Attribute(at, column.name) for at, column in enumerate(target.columns)]
-    relation = evaluation.run(
-        Node("Read", output=output, dataset=source._replace(columns=target.columns))
-    )
     effect = effects.of(WriteFacts(Mode.REPLACE, Domain.TABLE))
-    return write(effect, target, relation, output, target.columns, target.columns)
+    return copied(evaluation, effect, source._replace(columns=target.columns), target)
+
+
+def copied(
+    evaluation: Evaluation, effect: Effect, source: Dataset, target: Dataset, fixed: Sequence[str] = ()
+) -> Change:
+    """Each column comes from the source's of that name, but for the `fixed` ones of a partition."""
+    shared = {c.name.lower() for c in source.columns or target.columns} - set(map(str.lower, fixed))
+    columns = tuple(column for column in target.columns if column.name.lower() in shared)
+    output = [Attribute(at, column.name) for at, column in enumerate(columns)]
+    relation = evaluation.run(Node("Read", output=output, dataset=source._replace(columns=columns)))
+    return with_constants(write(effect, target, relation, output, columns, columns))
 
 
 def unknown_write(target: Dataset, note: str) -> Change:
     """A write of which we know only the target. It may have left any earlier row."""
     gap = unknown(note)
     columns = [(column.name, gap) for column in target.columns]
-    return Change(Action.APPEND, target, Kind.DML, Relation(rows={gap: None}), columns)
+    return Change(Action.APPEND, target, Kind.DML, Relation(rows={gap: None}), columns, assigns=True)
 
 
 def truncated(table: Dataset, facts: WriteFacts) -> list[Change]:

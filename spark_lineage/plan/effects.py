@@ -42,7 +42,6 @@ class Storage(NamedTuple):
     format: str  # a short name, such as parquet, hive, delta or jdbc
     is_partitioned: bool = False
     properties: Mapping[str, str] = {}  # of a table, with lower-case keys
-    branch: str = ""  # of an Iceberg table, if the target's name has one
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,6 @@ def _leaves_no_rows(facts: WriteFacts) -> bool:
     if facts.defines and mode in (Mode.NEW, Mode.REPLACE):
         return mode is Mode.NEW or not selects  # Delta honours `replaceWhere` even here.
     storage = facts.storage()
-    if _is_beside_main(facts, storage):
-        return False
     if mode is Mode.TRUNCATE:
         return True
     if storage.format not in _UNDERSTOOD or (selects and storage.format not in _FILES):
@@ -99,18 +96,6 @@ def _leaves_no_rows(facts: WriteFacts) -> bool:
     if facts.defines and storage.format != "delta" and "path" not in facts.options:
         return True
     return not (storage.is_partitioned and may_be_dynamic(facts, storage))
-
-
-def _is_beside_main(facts: WriteFacts, storage: Storage) -> bool:
-    """Whether Iceberg writes to a branch, or stages the write for an audit."""
-    if storage.format != "iceberg":
-        return False
-    branch = storage.branch or facts.options.get("branch")
-    if storage.properties.get("write.wap.enabled", "").lower() == "true":
-        if facts.setting("spark.wap.id"):
-            return True
-        branch = branch or facts.setting("spark.wap.branch")
-    return bool(branch) and branch != "main"
 
 
 def may_be_dynamic(facts: WriteFacts, storage: Storage) -> bool:

@@ -40,6 +40,7 @@ class Change:
     columns: Sequence[tuple[str, Value]] = ()
     path: tuple[str, ...] = ()
     value: str = ""
+    assigns: bool = False  # As in an UPDATE, the columns that it does not list keep their values.
 
 
 def calls_behind(*calls: UserCall) -> list[UserCall]:

@@ -70,6 +70,40 @@ class Head(NamedTuple):
         return self.verb == "cache" or not self.modifiers.isdisjoint({"temp", "temporary"})
 
 
+class Procedure(NamedTuple):
+    """A CALL of one of a catalog's `system` procedures. Any other may write anywhere."""
+
+    catalog: list[str]  # empty for the current one
+    name: str
+    arguments: list[Tokens]
+
+    @classmethod
+    def of(cls, tokens: Tokens) -> "Procedure":
+        (*above, name), rest = tokens[1:].name()
+        if [part.lower() for part in above[-1:]] != ["system"]:
+            raise Unrecognized
+        return cls(above[:-1], name.lower(), rest.group()[0].split())
+
+    def argument(self, position: int, name: str) -> Tokens:
+        """Empty if it is not given."""
+        for at, one in enumerate(self.arguments):
+            is_named = one[1:].starts_with("=", ">")
+            if one.word(0).strip("`") == name if is_named else at == position:
+                return one[3:] if is_named else one
+        return self.arguments[0][:0]
+
+    def name_in(self, position: int, name: str) -> list[str]:
+        try:
+            return naming.split(self.argument(position, name).value())
+        except ValueError:
+            raise Unrecognized from None
+
+    def table(self, position: int = 0) -> list[str]:
+        """The table that it works on, which is one of its own catalog."""
+        table = self.name_in(position, "table")
+        return table if table[:1] == self.catalog else [*self.catalog, *table]
+
+
 class PossibleWrite(NamedTuple):
     verb: str
     name: list[str] | None = None  # of a table, or a path alone. None if the text does not tell.
@@ -202,7 +236,7 @@ def _writes(tokens: Tokens) -> Iterator[PossibleWrite]:
         inner = Tokens.of(text, tokens.ask)
         yield from possible_writes(inner.unaided() if has_parameters else inner)
     elif verb == "call":
-        yield from _procedure_writes(tokens[1:])
+        yield from _procedure_writes(Procedure.of(tokens))
     else:
         named = tokens.partition("into")[1] or tokens.partition("table")[1] or tokens[1:]
         yield PossibleWrite(verb, named.without("table").name()[0])
@@ -226,19 +260,6 @@ def _definition_writes(head: Head) -> Iterator[PossibleWrite]:
         yield PossibleWrite(head.verb, [*name[: -len(typed)], *typed])
 
 
-def _procedure_writes(call: Tokens) -> Iterator[PossibleWrite]:
-    """A `system` procedure takes a table of its own catalog. Any other may write anywhere."""
-    (*above, procedure), rest = call.name()
-    if [part.lower() for part in above[-1:]] != ["system"]:
-        raise Unrecognized
-    if _UPKEEP_PROCEDURES.fullmatch(procedure.lower()):
-        return
-    arguments = rest.group()[0].split()
-    named = [one[3:] for one in arguments if one.word(0).strip("`") == "table" and one.word(1) == "="]
-    given = named or arguments[procedure.lower() == "snapshot" :]
-    try:
-        table = naming.split(given[0].value())
-    except (IndexError, ValueError):
-        raise Unrecognized from None
-    catalog = above[:-1]
-    yield PossibleWrite("call", table if table[:1] == catalog else [*catalog, *table])
+def _procedure_writes(procedure: Procedure) -> Iterator[PossibleWrite]:
+    if not _UPKEEP_PROCEDURES.fullmatch(procedure.name):
+        yield PossibleWrite("call", procedure.table(procedure.name == "snapshot"))

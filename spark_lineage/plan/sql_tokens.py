@@ -41,7 +41,12 @@ class Tokens:
     def __str__(self) -> str:
         if not self:
             return ""
-        return self.text[self.tokens[0].start : self.tokens[-1].start + len(self.tokens[-1].text)]
+        return self.text[self.tokens[0].start : self.end]
+
+    @property
+    def end(self) -> int:
+        """Where its last token ends in the text."""
+        return self.tokens[-1].start + len(self.tokens[-1].text)
 
     def unaided(self) -> "Tokens":
         """The same, where parameters and variables need not have the values that they have now."""
@@ -104,6 +109,12 @@ class Tokens:
         text = str(self)
         is_plain = len(self) == 1 and text[0] in "'\"" and not any(mark in text for mark in "\\{")
         return text[1:-1] if is_plain else self.ask(text)
+
+    def text_value(self) -> str:
+        """The same for an expression of any type, such as a number."""
+        if len(self) == 1 and self.word(0).isdigit():
+            return self.word(0)
+        return self.value() if self.word(0)[:1] in ("'", '"') else self.ask(f"string({self})")
 
     def name(self) -> tuple[list[str], "Tokens"]:
         """The parts of the dotted name that this starts with, and what follows it."""

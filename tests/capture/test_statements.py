@@ -6,7 +6,7 @@ import pytest
 
 import spark_lineage as spl
 from tests.cases import wanted
-from tests.reports import changes, edges, short, summary, writes
+from tests.reports import changes, edges, roots, short, summary, writes
 from tests.sparks import VERSION
 
 pytestmark = pytest.mark.both
@@ -154,19 +154,65 @@ def test_a_setting_in_the_text_names_the_table(shop, store):
     assert summary(store) == ["create CTAS r_copy"]
 
 
-def test_a_statement_that_may_add_rows_is_a_gap_and_upkeep_is_none(shop, tmp_path):
+def test_upkeep_is_no_gap(shop):
     shop.sql("CREATE TABLE t (a INT, d INT) USING parquet PARTITIONED BY (d)")
     with spl.session(store=(store := spl.MemoryStore())):
         run(
             shop,
-            f"""ALTER TABLE t ADD PARTITION (d = 1); ALTER TABLE t SET TBLPROPERTIES (a = 1); REFRESH t;
+            """ALTER TABLE t ADD PARTITION (d = 1); ALTER TABLE t SET TBLPROPERTIES (a = 1); REFRESH t;
             TRUNCATE TABLE t PARTITION (d = 1); ANALYZE TABLE t COMPUTE STATISTICS; MSCK REPAIR TABLE t;
             DROP DATABASE IF EXISTS nowhere CASCADE; CACHE LAZY TABLE t; UNCACHE TABLE t;
-            ALTER TABLE t ADD PARTITION (d = 2) LOCATION '{tmp_path}'""",
+            ALTER TABLE t ADD PARTITION (d = 2) LOCATION 'd=2'""",
         )
-    assert summary(store) == ["append DML t"]
-    assert edges(writes(store)[0]) == wanted({"a": "@unknown", "d": "@unknown"})
-    assert writes(store)[0].columns[0].note == "this ALTER statement has no lineage rule"
+    assert summary(store) == []
+
+
+def test_a_partition_shows_whatever_is_at_its_location(shop, store, tmp_path):
+    def fill(folder, column):
+        shop.table("o").selectExpr(f"double({column}) a").write.parquet(
+            f"{tmp_path}/{folder}", "overwrite"
+        )
+
+    run(
+        shop,
+        f"""CREATE TABLE t (a DOUBLE, d INT) USING parquet PARTITIONED BY (d);
+        ALTER TABLE t ADD IF NOT EXISTS PARTITION (d = 1) LOCATION '{tmp_path}/x' PARTITION (d = 2)
+            PARTITION (d = 3) LOCATION 'file:{tmp_path}/y/d=3';
+        ALTER TABLE t PARTITION (d = 2) SET LOCATION '{tmp_path}/z'""",
+    )
+    assert [edges(event) for event in writes(store)] == [
+        wanted({"a": f"{folder}.a", "d": "@constant"}) for folder in "xyz"
+    ]
+    fill("x", "id")
+    fill("x", "amt")
+    fill("z", "qty")
+    shop.sql("CREATE TABLE u USING parquet AS SELECT a FROM t")
+    assert roots("shop.u.a") == {"amt", "qty"}
+    assert {row.a for row in shop.table("u").collect()} == {2.5, 3}
+
+
+def test_set_location_gives_a_table_other_rows_but_leaves_its_partitions(shop, store, tmp_path):
+    shop.table("o").selectExpr("double(qty) a").write.parquet(f"{tmp_path}/green")
+    run(
+        shop,
+        f"""CREATE TABLE t USING parquet LOCATION '{tmp_path}/blue' AS SELECT amt a FROM o;
+        ALTER TABLE t SET LOCATION '{tmp_path}/green'""",
+    )
+    assert roots("shop.t.a") == {"qty"}
+    run(
+        shop,
+        f"""ALTER TABLE t SET LOCATION '{tmp_path}/blue';
+        CREATE TABLE p USING parquet PARTITIONED BY (id) AS SELECT amt a, id FROM o;
+        ALTER TABLE p SET LOCATION '{tmp_path}/new'; INSERT INTO p SELECT qty, 2 FROM o""",
+    )
+    assert (roots("shop.t.a"), roots("shop.p.a")) == ({"amt"}, {"amt", "qty"})
+    assert {row.a for row in shop.table("p").collect()} == {2.5, 3}
+    run(
+        shop,
+        f"""DROP TABLE t; CREATE TABLE heir (a DOUBLE) USING parquet;
+        ALTER TABLE heir SET LOCATION '{tmp_path}/blue'""",
+    )
+    assert (roots("shop.heir.a"), shop.table("heir").first().a) == ({"amt"}, 2.5)
 
 
 def test_sql_over_a_tracked_view_is_recorded_without_a_session(shop):

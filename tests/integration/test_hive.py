@@ -4,7 +4,7 @@ import pytest
 
 from tests import sparks
 from tests.cases import wanted
-from tests.reports import edges, summary, writes
+from tests.reports import edges, roots, summary, writes
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +63,23 @@ def test_directory_and_load(spark, store, tmp_path):
     spark.sql(f"LOAD DATA LOCAL INPATH '{tmp_path}/dump' OVERWRITE INTO TABLE loaded")
     dump, load = writes(store)
     assert summary(store) == ["overwrite DML dump", "create loaded", "overwrite DML loaded"]
-    assert (edges(dump), edges(load)) == (wanted({"id": "o.id"}), wanted({"id": "@opaque"}))
+    assert (edges(dump), edges(load)) == (wanted({"id": "o.id"}), wanted({"id": "dump.id"}))
     assert [source.dataset.name for source in load.sources] == [dump.target.name]
+
+
+@pytest.mark.parametrize("stored", ["TEXTFILE", "PARQUET"])
+def test_loaded_files_are_read_as_the_table_reads_them(spark, store, tmp_path, stored):
+    """Text goes by position, and Parquet by name."""
+    spark.sql(
+        f"INSERT OVERWRITE DIRECTORY '{tmp_path}/d' STORED AS {stored} SELECT amt b, double(id) a FROM o"
+    )
+    spark.sql(
+        f"CREATE TABLE in_{stored} (a DOUBLE, b DOUBLE) PARTITIONED BY (day INT) STORED AS {stored}"
+    )
+    spark.sql(f"LOAD DATA INPATH '{tmp_path}/d' OVERWRITE INTO TABLE in_{stored} PARTITION (day = 1)")
+    assert summary(store)[-1] == f"append DML in_{stored.lower()}"
+    assert edges(writes(store)[-1]) == wanted({"a": "d.a", "b": "d.b", "day": "@constant"})
+    assert roots(f"in_{stored}.a") == {{1: "id", 2.5: "amt"}[spark.table(f"in_{stored}").first().a]}
 
 
 def test_a_script_transform_is_opaque(spark, store):

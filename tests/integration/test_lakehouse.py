@@ -1,15 +1,24 @@
 """Delta and Iceberg, on their real jars, in a Spark of their own."""
 
 import importlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import Context
+from functools import partial
+from pathlib import Path
 
 import pytest
+from pyspark import TaskContext
 from pyspark.sql import functions as F
 
 import spark_lineage as spl
+from spark_lineage.capture import catalogs
+from spark_lineage.capture.recording import Recording
 from tests import sparks
 from tests.cases import wanted
 from tests.jars import jars
-from tests.reports import changes, edges, short, summary, writes
+from tests.reports import changes, edges, roots, short, summary, writes
 from tests.sparks import VERSION
 
 DELTA, ICEBERG = {
@@ -291,6 +300,8 @@ OVERWRITES = {
         ({}, lambda df, t: df.write.insertInto(t, True)),
         ({}, lambda df, t: df.write.option("overwrite-mode", "dynamic").insertInto(t, True)),
         ({}, lambda df, t: df.writeTo(t).overwritePartitions()),
+        ({}, lambda df, t: df.writeTo(t).option("branch", "audit").overwrite(F.lit(True))),
+        ({}, lambda df, t: df.write.option("branch", "audit").save(t, "iceberg", "overwrite")),
         ({}, lambda df, t: df.writeTo(f"{t}.branch_audit").overwrite(F.lit(True))),
         ({}, "INSERT OVERWRITE {t}"),
         ({}, "INSERT OVERWRITE {t}.branch_audit"),
@@ -339,9 +350,8 @@ def test_an_overwrite_retires_lineage_exactly_if_it_leaves_no_row(spark, format,
             for key in settings:
                 spark.conf.unset(key)
     is_left = bool(spark.table(name).filter("m = 1").count())
-    rows = spl.get_lineage(f"{name}.a", "COLUMN", "UPSTREAM", store=store)
-    assert [row.source_column_name for row in rows] == ["amt", *["extra"] * is_left]
-    assert len(changes(store)) == 2
+    is_added = bool(spark.table(name).filter("m = 2").count())
+    assert roots(f"{name}.a", store) == {*["amt"] * is_added, *["extra"] * is_left}
 
 
 def test_a_statement_after_a_cte(table, store):
@@ -363,16 +373,260 @@ def test_replace_columns_drops_the_others(spark, store):
     assert [event.field for event in changes(store) if event.action == "drop_column"] == [("a",), ("b",)]
 
 
-def test_going_back_to_a_version_is_a_gap_and_upkeep_is_none(table, store):
+COLUMN_OF = {1: "id", 2: "amt", 7: "extra"}
+"""By the values of `s`."""
+
+
+def assert_traced(df, folder, columns):
+    """The lineage of its `a` leads to these columns of `s`, and they are what it holds."""
+    df.select("a").write.json(str(folder), "overwrite")
+    held = {json.loads(line)["a"] for file in folder.glob("*.json") for line in file.read_text().split()}
+    assert roots(f"`{folder}`.a") == {COLUMN_OF[value] for value in held} == set(columns)
+
+
+def now(spark):
+    return spark.sql("VALUES (string(now()))").collect()[0][0]
+
+
+def test_time_travel_and_restore_lead_to_the_write_of_a_delta_version(spark, store, tmp_path):
+    path, traced = f"{tmp_path}/t", partial(assert_traced, folder=tmp_path / "out")
+    spark.sql(f"CREATE TABLE past USING delta LOCATION '{path}' AS SELECT double(id) a FROM s")
+    then = now(spark)
+    spark.table("s").selectExpr("amt a").write.save(path, "delta", "overwrite")
+    both = spark.sql("SELECT past.a, n.a b FROM past VERSION AS OF 0 JOIN past n")
+    traced(both.selectExpr("b a"), columns=["amt"])
+    for old in (
+        both,
+        spark.sql(f"SELECT x.a FROM past FOR TIMESTAMP AS OF timestamp'{then}' + INTERVAL 0 DAYS x"),
+        spark.read.option("timestampAsOf", then).table("past"),
+        spark.read.format("delta").load(f"{path}@v0"),
+    ):
+        traced(old, columns=["id"])
+    spark.sql("RESTORE TABLE past TO VERSION AS OF 0")
+    traced(spark.table("past"), columns=["id"])
+    spark.sql("CREATE TABLE past_copy SHALLOW CLONE past VERSION AS OF 1")
+    assert roots("past_copy.a") == {"amt"}
+    with untracked():
+        spark.sql("INSERT INTO past SELECT extra FROM s")
+    spark.sql("CREATE TABLE past_gap USING json AS SELECT a FROM past VERSION AS OF 3")
+    assert roots("past_gap.a") == {"?"}
+
+
+@contextmanager
+def untracked():
+    with spl.session(store=spl.MemoryStore()):
+        yield
+
+
+class History:
+    """An Iceberg table whose first write copied `id`, and its second `amt`."""
+
+    def __init__(self, spark, folder):
+        self.spark, self.folder, self.name = spark, folder, "ice.db.Past"
+        self.sql("DROP TABLE IF EXISTS {t}")
+        self.sql(
+            "CREATE TABLE {t} USING iceberg TBLPROPERTIES (write.wap.enabled = true) "
+            "AS SELECT double(id) a FROM s"
+        )
+        self.first, self.then = self.newest(), now(spark)
+        self.sql("INSERT OVERWRITE {t} SELECT amt FROM s")
+
+    def sql(self, text):
+        return self.spark.sql(text.format(t=self.name, **vars(self)))
+
+    def newest(self):
+        with untracked():
+            return self.sql("SELECT max_by(snapshot_id, committed_at) FROM {t}.snapshots").first()[0]
+
+    def holds(self, text, *columns):
+        assert_traced(self.sql(f"SELECT a FROM {text}"), self.folder, columns)
+
+    def audited(self, key, value, statement):
+        self.spark.conf.set(f"spark.wap.{key}", value)
+        try:
+            return statement() if callable(statement) else self.sql(statement)
+        finally:
+            self.spark.conf.unset(f"spark.wap.{key}")
+
+
+@pytest.fixture
+def history(spark, store, tmp_path):
+    return History(spark, tmp_path / "out")
+
+
+def test_time_travel_and_rollback_lead_to_the_write_of_a_snapshot(history):
+    second = history.newest()
+    history.sql("ALTER TABLE {t} CREATE TAG old AS OF VERSION {first}")
+    for old in (
+        " VERSION AS OF {first}",
+        " TIMESTAMP AS OF '{then}'",
+        " VERSION AS OF 'old'",
+        ".tag_old",
+    ):
+        history.holds("{t}" + old, "id")
+    option = "snapshot-id" if VERSION < (4, 0) else "versionAsOf"
+    assert_traced(
+        history.spark.read.option(option, history.first).table(history.name), history.folder, ["id"]
+    )
+    for call, column in (
+        ("rollback_to_timestamp('db.Past', timestamp'{then}')", "id"),
+        (f"set_current_snapshot('db.Past', {second})", "amt"),
+        ("set_current_snapshot(ref => 'old', table => 'db.Past')", "id"),
+    ):
+        history.sql(f"CALL ice.system.{call}")
+        history.holds("{t}", column)
+    history.sql(
+        f"MERGE INTO {{t}} t USING {{t}}.snapshot_id_{second} o ON true "
+        "WHEN MATCHED THEN UPDATE SET a = o.a"
+    )
+    assert roots("ice.db.past.a") == {"id", "amt"}
+
+
+def test_a_branch_has_its_own_writes_until_it_is_published(history):
+    history.sql("ALTER TABLE {t} CREATE BRANCH IF NOT EXISTS b")
+    history.sql("INSERT OVERWRITE {t}.branch_b SELECT extra FROM s")
+    history.sql("ALTER TABLE {t} CREATE BRANCH IF NOT EXISTS b")
+    history.holds("{t}", "amt")
+    history.holds("{t} VERSION AS OF 'b'", "extra")
+    history.sql("CALL ice.system.fast_forward('db.Past', 'main', 'b')")
+    history.holds("{t}", "extra")
+    history.audited("branch", "w", "INSERT INTO {t} SELECT id FROM s")
+    history.audited("branch", "w", lambda: history.holds("{t}", "extra", "id"))
+    history.holds("{t}", "extra")
+
+
+def test_a_staged_write_counts_once_it_is_published(history):
+    history.audited("id", "a", "INSERT OVERWRITE {t} SELECT extra FROM s")
+    history.holds("{t}", "amt")
+    history.sql("CALL ice.system.publish_changes('db.Past', 'a')")
+    history.holds("{t}", "extra")
+    history.audited("id", "b", "INSERT INTO {t} SELECT id FROM s")
+    staged = history.newest()
+    history.sql("INSERT INTO {t} SELECT amt FROM s")
+    history.sql(f"CALL ice.system.cherrypick_snapshot('db.Past', {staged})")
+    # A client cannot learn the id of a snapshot that is not the table's current one.
+    picked = "?" if catalogs.is_remote(history.spark) else "id"
+    assert roots("ice.db.past.a") == {"extra", "amt", picked}
+
+
+def test_a_version_that_another_writer_may_have_made_is_not_claimed(table, store, monkeypatch):
+    """The other writer commits between the job's commit and our look at the table."""
+    insert, succeeded = "INSERT INTO {t} VALUES (2, 2, 2)", Recording.succeeded
+
+    def late(recording, *arguments):
+        monkeypatch.undo()
+        with ThreadPoolExecutor(1) as other:
+            other.submit(Context().run, table.sql, insert).result()
+        succeeded(recording, *arguments)
+
+    table.sql(insert)
+    monkeypatch.setattr(Recording, "succeeded", late)
+    table.sql(insert)
+    alone, _, overtaken = writes(store)
+    assert (bool(alone.version), overtaken.version) == (True, "")
+
+
+def test_learning_of_versions_runs_no_stage(table):
+    spark, stage = table.spark, F.udf(lambda: TaskContext.get().stageId(), "int")
+
+    def last_stage():
+        return spark.range(0, 1, 1, 1).select(stage()).collect()[0][0]
+
+    def stages():
+        first = last_stage()
+        spark.range(0, 1, 1, 1).selectExpr("id", "1.0D a", "1.0D b").writeTo(table.name).append()
+        return last_stage() - first
+
+    with spl.session(store=(store := spl.MemoryStore())):
+        tracked = stages()
+    assert tracked == stages()
+    assert writes(store)[0].version
+
+
+def test_upkeep_is_no_gap_and_keeps_the_rows_of_the_version_before_it(table, store, tmp_path):
+    table.sql("INSERT OVERWRITE {t} SELECT id, amt, amt FROM s UNION ALL SELECT id, amt, amt FROM s")
     if table.using == "delta":
         table.sql("OPTIMIZE {t}")
-        table.sql("RESTORE TABLE {t} TO VERSION AS OF 0")
+        version = 2
     else:
-        version = table.sql("SELECT snapshot_id FROM {t}.snapshots").first()[0]
-        table.sql("CALL ice.system.rewrite_manifests('db.t')")
-        table.sql(f"CALL ice.system.rollback_to_snapshot('db.t', {version})")
-    assert summary(store) == ["append DML t"]
-    assert edges(writes(store)[0]) == wanted(dict.fromkeys(("id", "a", "b"), "@unknown"))
+        table.sql("CALL ice.system.rewrite_data_files('db.t', options => map('rewrite-all', 'true'))")
+        table.sql("CALL ice.system.expire_snapshots('db.t')")
+        version = table.sql("CALL ice.system.ancestors_of('db.t')").collect()[0][0]
+    assert summary(store) == ["overwrite DML t"]
+    table.sql(f"SELECT a FROM {{t}} VERSION AS OF {version}").write.json(str(tmp_path / "out"))
+    assert roots(f"`{tmp_path}/out`.a") == {"?" if catalogs.is_remote(table.spark) else "amt"}
+
+
+def test_files_and_tables_that_iceberg_takes_over_feed_it(spark, store, tmp_path):
+    spark.table("s").selectExpr("extra a").write.parquet(f"{tmp_path}/in")
+    spark.sql("CREATE TABLE ice.db.Fed (a INT) USING iceberg")
+    spark.sql(f"CALL ice.system.add_files('db.Fed', '`parquet`.`{tmp_path}/in`')")
+    spark.sql("CALL ice.system.snapshot('default.s', 'ice.db.trial')")
+    spark.sql(
+        "CALL ice.system.add_files(source_table => 'default.s', table => 'db.trial', "
+        "check_duplicate_files => false)"
+    )
+    folder = Path(writes(store)[1].target.location)
+    newest = max(folder.glob("metadata/v*.json"))
+    spark.sql(f"CALL ice.system.register_table('db.twin', '{newest}')")
+    assert [edges(event) for event in writes(store)[1:]] == [
+        wanted({"a": "in.a"}),
+        *[wanted({name: f"s.{name}" for name in ("id", "amt", "op", "extra")})] * 2,
+    ]
+    assert_traced(spark.table("ice.db.twin"), tmp_path / "out", ["extra"])
+
+
+@pytest.mark.classic
+def test_a_migrated_table_and_its_backup_keep_their_lineage(spark, store, tmp_path):
+    other = spark.newSession()
+    catalog = {
+        "": "org.apache.iceberg.spark.SparkSessionCatalog",
+        ".type": "jdbc",
+        ".warehouse": str(tmp_path),
+    }
+    for key, value in (
+        catalog | {".uri": f"jdbc:derby:memory:{tmp_path.name}{id(other)};create=true"}
+    ).items():
+        other.conf.set(f"spark.sql.catalog.spark_catalog{key}", value)
+    for name, place in (("managed", ""), ("placed", f"LOCATION '{tmp_path}/placed'")):
+        other.sql(f"CREATE TABLE {name} USING parquet {place} AS SELECT amt a FROM s")
+        other.sql(f"CALL system.migrate('default.{name}')")
+        assert roots(f"{name}.a") == roots(f"{name}_backup_.a") == {"amt"}
+
+
+def test_delta_fills_in_generated_columns_and_needs_what_its_rules_name(spark, store):
+    with untracked():
+        table = type(delta_table(Table(spark, "delta").spark)).create(spark).tableName("made")
+        table = table.addColumn("e", "string").addColumn("k", "int").addColumn("n", "int")
+        table = table.addColumn(
+            "h", "string", generatedAlwaysAs="concat(sha2(e, 256), 'CANARY', k)"
+        ).execute()
+    spark.table("s").selectExpr("op e", "extra k").write.saveAsTable("made", "delta", "append")
+    spark.sql("ALTER TABLE made ADD CONSTRAINT positive CHECK (n IS NULL OR n > 0)")
+    spark.sql("INSERT INTO made (k, e) SELECT extra, op FROM s")
+    spark.sql("MERGE INTO made USING s ON n = id WHEN NOT MATCHED THEN INSERT (e, k) VALUES (op, extra)")
+    table.update(set={"k": "n"})
+    inserted = {"e": "s.op", "k": "s.extra", "n": "@constant", "h": "s.op:T! s.extra:T"}
+    assert [edges(event) for event in writes(store)] == [
+        *[wanted(inserted)] * 2,
+        wanted(inserted, "made.n:JOIN s.id:JOIN"),
+        wanted({"k": "made.n", "h": "made.e:T! made.n:T"}),
+    ]
+    assert [{one.column for one in event.named} for event in writes(store)[:2]] == [
+        {"e", "k"},
+        {"e", "k", "n"},
+    ]
+    assert [row.column for row in spl.unused_columns("made")] == ["h"]
+    assert "CANARY" not in repr(list(store.events()))
+
+
+@pytest.mark.classic
+def test_a_sync_finds_a_table_with_capital_letters(spark, store):
+    for name in ("Shop.Kept", "Shop.Gone"):
+        spark.sql(f"CREATE TABLE ice.{name} USING iceberg AS SELECT id FROM s")
+    with untracked():
+        spark.sql("DROP TABLE ice.Shop.Gone")
+    assert spl.sync_catalog(spark, store)[0] == ["ice.shop.gone"]
 
 
 def test_every_way_to_address_an_iceberg_table_keeps_its_name(spark, store, tmp_path):
@@ -411,7 +665,8 @@ if VERSION >= (4, 0):
         tables.replace(spark).tableName("again").addColumn("x", "int").execute()
         spark.sql("DROP TABLE again")
         assert summary(store) == [
-            *["append DML t"] * 2,
+            "append DML t",
+            "overwrite DML t",
             "create CTAS copy",
             "create CTAS again",
             "create again",
@@ -419,6 +674,7 @@ if VERSION >= (4, 0):
         ]
         assert [edges(event) for event in writes(store)] == [
             wanted({}),
-            wanted(dict.fromkeys(("id", "a", "b"), "@unknown")),
-            *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 2,
+            *[wanted({"id": "t.id", "a": "t.a", "b": "t.b"})] * 3,
         ]
+        asked = [event.sources[0].dataset.version for event in writes(store)[1:]]
+        assert [version and version.id for version in asked] == ["0", None, "0"]

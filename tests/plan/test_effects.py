@@ -9,7 +9,6 @@ from spark_lineage.plan import effects
 from spark_lineage.plan.effects import OVERWRITE_MODE, Mode, Storage, WriteFacts
 
 DYNAMIC = {OVERWRITE_MODE: "DYNAMIC"}
-AUDITED = {"write.wap.enabled": "true"}
 TABLE, VIEW = Domain.TABLE, Domain.VIEW
 
 
@@ -79,23 +78,6 @@ def test_save_as_table_drops_the_table_but_not_deltas_partitions_or_a_chosen_loc
     assert effect(Mode.OVERWRITE, Storage("parquet", True), TABLE, DYNAMIC) == "overwrite CTAS"
     assert effect(Mode.OVERWRITE, Storage("parquet", True), TABLE, DYNAMIC, path="/p") == "append DML"
     assert effect(Mode.OVERWRITE, Storage("delta", True), TABLE, DYNAMIC) == "append DML"
-
-
-@pytest.mark.parametrize("mode", [Mode.OVERWRITE, Mode.OVERWRITE_ALL, Mode.TRUNCATE])
-@pytest.mark.parametrize(
-    ("storage", "settings", "options", "action"),
-    [
-        (Storage("iceberg", branch="audit"), {}, {}, "append"),
-        (Storage("iceberg", branch="main"), {}, {}, "overwrite"),
-        (Storage("iceberg"), {}, {"branch": "audit"}, "append"),
-        (Storage("iceberg", False, AUDITED), {"spark.wap.branch": "audit"}, {}, "append"),
-        (Storage("iceberg", False, AUDITED), {"spark.wap.id": "1"}, {}, "append"),
-        (Storage("iceberg", False, AUDITED), {}, {}, "overwrite"),
-        (Storage("iceberg"), {"spark.wap.id": "1"}, {}, "overwrite"),
-    ],
-)
-def test_a_write_beside_icebergs_main_branch_leaves_its_rows(mode, storage, settings, options, action):
-    assert effect(mode, storage, None, settings, **options) == f"{action} DML"
 
 
 @pytest.mark.parametrize("mode", [Mode.NEW, Mode.OVERWRITE, Mode.OVERWRITE_ALL])

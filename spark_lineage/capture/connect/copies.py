@@ -13,6 +13,7 @@ from spark_lineage.capture import unnamed
 from spark_lineage.capture.connect import delta_relations, eager, reads, server, sessions, stand_ins
 from spark_lineage.capture.connect.requests import Unreadable, relation_of
 from spark_lineage.capture.connect.stand_ins import PartOf, StandIn, TableFunction
+from spark_lineage.capture.connect.time_travel import MAY_ASK, TimeTravel
 from spark_lineage.plan.tree import Node
 from spark_lineage.walk import bottom_up
 
@@ -39,6 +40,7 @@ class Copy:
         self._has_subqueries = bool(eager.SUBQUERY.search(self._bytes))
         sources = (one for one in eager.walk(sent) if one.read.HasField("data_source"))
         self._sources = len({one.common.plan_id for one in sources})
+        self.time_travel, self._may_travel = TimeTravel(spark), bool(MAY_ASK.search(self._bytes))
         self._struct: StructType | None = None
         stack = [self.message]
         while stack:
@@ -112,6 +114,8 @@ class Copy:
         id = relation.common.plan_id if relation.HasField("common") else -1
         stand_in = self.stand_ins.get(id) or self._stand_in(relation)
         if stand_in is None:
+            if self._may_travel:
+                self.time_travel.mark(relation)
             self.kinds.add(kind := relation.WhichOneof("rel_type"))
             self.names_tables |= kind in ("read", "sql", "relation_changes") or self._has_subqueries
             is_sql = kind == "with_relations" and relation.with_relations.root.HasField("sql")

@@ -137,6 +137,7 @@ class Explained:
             stand_in := self.stand_ins.get(self._relation(line).common.plan_id)
         ):
             return self._stood_in(line, stand_in)
+        self.copy.time_travel.unmark(line)
         if not leaves.is_leaf(line):
             return None
         if line.kind == "Range":
@@ -164,6 +165,9 @@ class Explained:
         found = leaf.found
         if line.kind == "Relation" and isinstance(found, list):
             found = [sources.in_format(each, line.text.rpartition("] ")[2].lower()) for each in found]
+        version = line.kind != "View" and self.copy.time_travel.of(line, self._relation(line))
+        if version and isinstance(found, list):
+            found = [each._replace(version=version) for each in found]
         return sources.read(found, output, columns)
 
     def _leaf_in_function(self, line: Line) -> Node | None:

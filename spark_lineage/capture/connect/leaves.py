@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spark_lineage import connectors, naming, sql_text
-from spark_lineage.capture import catalogs, sources
+from spark_lineage.capture import catalogs
 from spark_lineage.capture.connect import server
 from spark_lineage.capture.connect.catalog import datasets_of
 from spark_lineage.capture.connect.text import Line
 from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.plan import versions
 
 _COMPUTED = {"LocalRelation", "LogicalRDD", "Transpose", "MemoryPlan"}
 _STORED = {"Relation", "RelationV2", "HiveTableRelation", "StreamingRelation", "StreamingRelationV2"}
@@ -70,12 +71,13 @@ def identify(spark: Any, kind: str, table: list[str], relation: Any, is_linked: 
         table = table or naming.split(relation.read.named_table.unparsed_identifier)
     if table:
         domain = Domain.VIEW if kind == "View" else Domain.TABLE
-        is_version = len(table) > 3 and sources.ICEBERG_VERSION.match(table[-1])
+        is_version = len(table) > 3 and versions.CHILD.match(table[-1])
         whole = table[:-1] if is_version and catalogs.of(spark).has_table(table[:-1]) else table
-        return Leaf([catalogs.by_name(spark, whole, domain)], table)
+        version = versions.of_child(table[-1]) if len(whole) < len(table) else None
+        return Leaf([catalogs.by_name(spark, whole, domain)._replace(version=version)], table)
     paths = set(
         re.findall(r"\w\.`([^`]*/[^`]*)`", sql_text.bare(relation.sql.query) if relation else "")
     )
-    if len(paths) == 1:
+    if len(paths := set(map(versions.without_version, paths))) == 1:
         return Leaf([catalogs.by_name(spark, [*paths])])
     return Leaf(gap="the server's plan does not say which files this is")

@@ -33,7 +33,8 @@ def of_statement(
     if not statement.is_complete or lookup.is_temporary(part.table):
         raise Unrecognized
     table = lookup.table(part.table)
-    return change_of(table, clauses_of(statement, part, table), call, views)
+    inserts = any(when.rows is Rows.SOURCE for when in part.clauses)
+    return change_of(table, clauses_of(statement, part, table), call, views, inserts)
 
 
 def clauses_of(statement: SqlCall, part: Modification, table: Dataset) -> Iterator[_Clause]:
@@ -110,7 +111,8 @@ def _merge(
         for action in group
     ]
     call.parents = [calls.adopted(source).call]
-    return change_of(table, [clause_of(table, joined, source, Action(None, {})), *clauses], call)
+    on_alone = clause_of(table, joined, source, Action(None, {}))
+    return change_of(table, [on_alone, *clauses], call, inserts=bool(actions[1]))
 
 
 def clause_of(table: Dataset, rows: Any, source: Any, action: Action) -> _Clause:
@@ -139,10 +141,15 @@ def _paths(assigned: Iterable[str], table: Dataset) -> list[list[str]]:
 
 
 def change_of(
-    table: Dataset, clauses: Iterable[_Clause], call: UserCall, views: tuple[Frame, ...] = ()
+    table: Dataset,
+    clauses: Iterable[_Clause],
+    call: UserCall,
+    views: tuple[Frame, ...] = (),
+    inserts: bool = False,
 ) -> Change:
+    """If it `inserts`, the columns that it gives no value get their defaults."""
     scope, parents = Relation(), list(call.parents)
-    assigned: list[tuple[list[str], Value]] = []
+    assigned = [([column.name], Value()) for column in table.columns if inserts]
     for paths, df in clauses:
         frame = calls.frame_of(df) or calls.attach(df, call, views)
         scope.absorb(relation := frame.resolve())

@@ -16,7 +16,7 @@ from spark_lineage.capture.connect.syntax import Alteration, Definition, Inserti
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.model import Action, Column, Dataset, Domain
-from spark_lineage.plan import commands, effects
+from spark_lineage.plan import commands, effects, versions
 from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
@@ -97,6 +97,8 @@ class RemoteCommand:
             if lookup.is_temporary(part.table):
                 raise Unrecognized  # The server does not say which table is behind the view.
             target, storage = lookup.table(part.table), partial(lookup.storage, part.table)
+            if "branch" in part.options:
+                target = target._replace(version=versions.branch(part.options["branch"]))
         else:
             target, storage = lookup.files(path := str(part.directory)), partial(Storage, part.format)
             mode = Mode.OVERWRITE_SOME if naming.is_partition(path) else mode
@@ -109,7 +111,8 @@ class RemoteCommand:
         if not part.table:
             target = target._replace(columns=query.columns)
         elif len(query.columns) > len(set(_into(part, target, query)).intersection(target.columns)):
-            target = catalogs.of(self._spark).table(part.table)  # The statement has added columns.
+            # The statement has added columns.
+            target = catalogs.of(self._spark).table(part.table)._replace(version=target.version)
         yield _written(effect, target, query, _into(part, target, query))
 
     def _defined(self, part: Definition) -> Iterator[Change]:
@@ -118,7 +121,10 @@ class RemoteCommand:
         if part.is_temporary:
             views.define(self._spark, part.name[-1], None, _is_global(part.name))
         elif part.clone_of and self.records_lineage:
-            source, target = lookup.table(part.clone_of), lookup.table(part.name)
+            source, target = (
+                lookup.table(part.clone_of)._replace(version=part.version),
+                lookup.table(part.name),
+            )
             yield commands.cloned(Evaluation(self.call), source, target)
         elif part.mode is not Mode.OVERWRITE and self.records_ddl:
             yield Change(Action.CREATE, lookup.table(part.name))

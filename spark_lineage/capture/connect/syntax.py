@@ -7,8 +7,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from spark_lineage import naming
-from spark_lineage.model import Action, Domain
-from spark_lineage.plan import sql_statements
+from spark_lineage.model import Action, Domain, Version
+from spark_lineage.plan import sql_statements, versions
 from spark_lineage.plan.effects import Mode
 from spark_lineage.plan.sql_statements import Head
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
@@ -44,6 +44,7 @@ class Definition(NamedTuple):
     options: Mapping[str, str] = {}
     is_temporary: bool = False
     clone_of: list[str] | None = None
+    version: Version | None = None  # of the table that it is a clone of
 
 
 class Alteration(NamedTuple):
@@ -148,7 +149,8 @@ def _definition(head: Head, name: list[str], domain: Domain, rest: Tokens) -> De
     found = Definition(name, domain, mode, is_temporary=head.is_temporary)
     cloned = rest.without("shallow").without("deep")
     if cloned.word(0) == "clone":
-        return found._replace(clone_of=cloned[1:].name()[0])
+        original, rest = cloned[1:].name()
+        return found._replace(clone_of=original, version=versions.of_clause(rest)[0])
     if _query_start(rest) is None:
         has_rows = any(rest.word(at - 1) not in ("stored", "defined") for at in rest.find_all("as"))
         if has_rows or head.verb == "cache" or (domain is Domain.VIEW and not head.is_temporary):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from spark_lineage import naming
-from spark_lineage.capture import jvm
+from spark_lineage.capture import jvm, lakehouse
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.frames import Reading
@@ -86,12 +86,14 @@ class Command:
     def target(self, plan: Any) -> Dataset:
         """The target in a plan, with the columns that it has now. The command may have added some."""
         dataset, relation = datasets.target(plan), plan.collectLeaves().head()
+        is_v2 = relation.productPrefix() == "DataSourceV2Relation"
         if dataset.domain is not Domain.TABLE or naming.is_path(dataset.name):
-            return dataset
-        typed = (
-            datasets.v2_name(relation) if relation.productPrefix() == "DataSourceV2Relation" else None
+            is_delta = not is_v2 or jvm.class_name(relation.table()) == "DeltaTableV2"
+            return lakehouse.note(dataset, "delta" * is_delta)
+        table = self.lookup.table(
+            (datasets.v2_name(relation) if is_v2 else None) or naming.split(dataset.name)
         )
-        return self.lookup.table(typed or naming.split(dataset.name))
+        return table._replace(version=dataset.version or table.version)
 
 
 def parts_of(identifier: Any) -> list[str]:

@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 from spark_lineage import connectors, naming
 from spark_lineage.capture import jvm
-from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture.jvm import datasets, table_versions
 from spark_lineage.capture.jvm.command import Command, Rule, ViewChange, parts_of, v2_parts
 from spark_lineage.capture.jvm.ddl import DDL
 from spark_lineage.capture.jvm.frames import Reading
-from spark_lineage.model import Dataset, Domain
+from spark_lineage.model import Domain
 from spark_lineage.plan import commands, effects
 from spark_lineage.plan.commands import Clause
 from spark_lineage.plan.effects import Mode, Storage, WriteFacts
@@ -138,21 +138,16 @@ def _insert_v2(command: Command, plan: Any) -> Iterator[Change]:
     yield command.wrote(facts, command.target(relation), query, names)
 
 
-@WRITES.add("LoadDataCommand")
-def _load(command: Command, plan: Any) -> Iterator[Change]:
-    target, path = command.lookup.table(parts_of(plan.table())), plan.path()
-    path = path if plan.isLocal() else datasets.qualified(command.session, path)
-    mode = Mode.OVERWRITE if plan.isOverwrite() else Mode.APPEND
-    effect = effects.of(WriteFacts(mode, storage=partial(Storage, "hive", plan.partition().isDefined())))
-    files, evaluation = Dataset(naming.path_name(path), Domain.STAGE), Evaluation(command.frame.call)
-    yield commands.moved(evaluation, effect, files, target, "LOAD DATA moves files unread")
-
-
 @WRITES.add("CreateDeltaTableCommand")
 def _clone(command: Command, plan: Any) -> Iterator[Change]:
     target = command.lookup.table(parts_of(plan.table().identifier()))
     source = plan.query().get().sourceTable()
     original = datasets.delta_table(source.catalogTable(), source.dataPath())
+    if source.timeTravelOpt().isDefined():
+        old = source.snapshot().get()
+        original = original._replace(
+            version=table_versions.last_delta_change(old.deltaLog(), old.version())
+        )
     yield commands.cloned(Evaluation(command.frame.call), original, target)
 
 

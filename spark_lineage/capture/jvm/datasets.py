@@ -11,13 +11,15 @@ from urllib.parse import unquote
 
 from spark_lineage import connectors, naming, urls
 from spark_lineage.capture import jvm, sources
+from spark_lineage.capture.jvm import table_versions
 from spark_lineage.model import Dataset, Domain, Files
+from spark_lineage.plan import versions
 from spark_lineage.plan.tree import Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
 
 _active: ContextVar[str] = ContextVar("spark_lineage.active_session", default="")
-_tables: dict[tuple[object, ...], Node] = {}
+_tables: dict[tuple[object, ...], tuple[Node, bool]] = {}  # each with whether it is Delta's
 
 
 def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
@@ -28,11 +30,14 @@ def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
     key = table.hashCode(), plan.schema().hashCode(), *(column.name for column in output)
     if len(_tables) > 1000:
         _tables.clear()
-    known = _tables[key] = _tables.get(key) or _leaf(plan, kind, reader)
-    if known.kind != "Read":
+    if key not in _tables:
+        _tables[key] = _leaf(plan, kind, reader), table_versions.is_delta(plan.relation())
+    known, is_delta = _tables[key]
+    if not known.dataset:
         return _leaf(plan, kind, reader)
     renumbered = [old._replace(id=new.id) for old, new in zip(known.output, output, strict=True)]
-    return replace(known, output=renumbered)
+    version = table_versions.of_delta(plan.relation()) if is_delta else None
+    return replace(known, output=renumbered, dataset=known.dataset._replace(version=version))
 
 
 def _leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
@@ -64,6 +69,9 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         given = relation.options()
         keys = (key for key in jvm.texts(given.keys()) if key.lower() in sources.FILE_OPTIONS)
         options = {key.lower(): given.apply(key) or "" for key in keys}
+        if relation.toString() == "parquet" and table_versions.is_delta(relation):
+            files = delta_table(plan.catalogTable(), relation.location().deltaLog().dataPath())
+            return [files._replace(files=Files("parquet"), version=table_versions.of_delta(relation))]
         how = sources.format_of(relation.toString(), reader | options)
         if options.get("basepath") or naming.ends_in_glob(options.get("path", "")):
             typed = options.get("basepath") or options["path"]
@@ -86,9 +94,10 @@ def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connector
     if kind == "JDBCTable":
         return _jdbc(table.jdbcOptions())
     if kind == "DeltaTableV2":
-        return [delta_table(table.catalogTable(), table.path())]
+        return [of_delta_table(table)]
     if parts := v2_name(plan):
-        return [v2_table(parts, table)]
+        version = table_versions.of_iceberg(plan, parts[-1], table) if kind == "SparkTable" else None
+        return [v2_table(parts, table, kind)._replace(version=version)]
     if "paths" in jvm.methods(table, kind):
         paths = (qualified(table.sparkSession(), path) for path in jvm.texts(table.paths()))
         return sources.matched(paths, Files(kind.removesuffix("Table").lower()))
@@ -164,8 +173,16 @@ def delta_table(in_catalog: Any, path: Any) -> Dataset:
     return Dataset(naming.files_name(_whole(path, path.toString())), Domain.STAGE)
 
 
-def v2_table(parts: list[str], table: Any) -> Dataset:
-    kind = jvm.class_name(table)
+def of_delta_table(table: Any) -> Dataset:
+    """From a DeltaTableV2."""
+    dataset = delta_table(table.catalogTable(), table.deltaLog().dataPath())
+    if not table.timeTravelOpt().isDefined() and "@" not in table.path().getName():
+        return dataset
+    number = table.initialSnapshot().version()
+    return dataset._replace(version=table_versions.last_delta_change(table.deltaLog(), number))
+
+
+def v2_table(parts: list[str], table: Any, kind: str) -> Dataset:
     if kind == "V1Table":
         return catalog_table(table.v1Table())
     if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
@@ -173,22 +190,17 @@ def v2_table(parts: list[str], table: Any) -> Dataset:
     path = table.properties().get("location")
     path = path and _whole(table, path)
     if kind in ("SparkTable", "SparkChangelogTable"):
-        if kind == "SparkTable" and _is_iceberg_metadata(table.table()):
+        if kind == "SparkTable" and table_versions.is_iceberg_metadata(table.table()):
             # `t.snapshots` has the location of `t`, but not its rows.
             is_by_path = any(map(naming.is_path, parts))
             files = Dataset(sources.location(f"{path}/metadata"), Domain.STAGE)
             return files if is_by_path else Dataset(naming.table_name(parts), Domain.TABLE)
         is_own_name = kind == "SparkTable" and table.table().name().endswith(parts[-1])
-        parts = parts[:-1] if sources.ICEBERG_VERSION.match(parts[-1]) and not is_own_name else parts
+        parts = parts[:-1] if versions.CHILD.match(parts[-1]) and not is_own_name else parts
     if any(map(naming.is_path, parts)):
         typed = _whole(table, parts[-1]) if naming.is_path(parts[-1]) else path
         return Dataset(naming.path_name(typed), Domain.STAGE)
     return Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
-
-
-def _is_iceberg_metadata(table: Any) -> bool:
-    """A metadata table has a method that gives the table which it describes."""
-    return "table" in jvm.methods(table, f"iceberg.{jvm.class_name(table)}")
 
 
 _LEAVES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from spark_lineage.capture import jvm
+from spark_lineage.capture import jvm, lakehouse
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.command import Command, Rule, ViewChange, parts_of, v2_parts
 from spark_lineage.capture.jvm.frames import JvmFrame
@@ -115,6 +115,12 @@ def _truncate(command: Command, plan: Any) -> Iterator[Change]:
     mode = Mode.OVERWRITE_SOME if is_some else Mode.TRUNCATE
     facts = WriteFacts(mode, storage=partial(lookup.storage, parts), setting=lookup.setting)
     yield from commands.truncated(lookup.table(parts), facts)
+
+
+@DDL.add("TruncateDeltaTableCommand")
+def _truncate_delta(command: Command, plan: Any) -> Iterator[Change]:
+    table = datasets.of_delta_table(plan.child().table())
+    yield Change(Action.OVERWRITE, lakehouse.note(table, "delta"))
 
 
 @DDL.add("AlterTableAddColumnsCommand")

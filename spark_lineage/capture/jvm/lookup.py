@@ -1,15 +1,20 @@
 """Tables and paths, as a session's JVM knows them."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import jvm
-from spark_lineage.capture.jvm import datasets
+from spark_lineage.capture import jvm, lakehouse
+from spark_lineage.capture.jvm import datasets, table_versions
+from spark_lineage.capture.lakehouse import Commit, DeltaLog
 from spark_lineage.capture.lookup import Lookup
-from spark_lineage.model import Dataset
+from spark_lineage.model import Dataset, Version
+from spark_lineage.plan import versions
 
 _IDENTIFIER = "org.apache.spark.sql.connector.catalog.Identifier"
+_DELTA_LOG = "org.apache.spark.sql.delta.DeltaLog"
+_FORMATS = {"DeltaTableV2": "delta", "SparkTable": "iceberg"}
 
 
 class JvmLookup(Lookup):
@@ -48,10 +53,65 @@ class JvmLookup(Lookup):
             catalog, identifier = self._locate(parts)
             return bool(catalog.tableExists(identifier))
 
-    def table(self, parts: Sequence[str]) -> Dataset:
+    def _table(self, parts: Sequence[str]) -> tuple[Dataset, str]:
         with datasets.active(self._session):
             loaded = self._load(parts := self.full_name(parts))
-            return datasets.v2_table(parts, loaded)._replace(columns=jvm.schema(loaded.schema()))
+            dataset = datasets.v2_table(parts, loaded, kind := jvm.class_name(loaded))
+            return dataset._replace(columns=jvm.schema(loaded.schema())), _FORMATS.get(kind, "")
+
+    def _serde(self, parts: Sequence[str]) -> str:
+        with datasets.active(self._session):
+            return str(self._load(self.full_name(parts)).v1Table().storage().serde())
+
+    def has_reference(self, parts: Sequence[str]) -> bool:
+        with datasets.active(self._session):
+            return bool(self._load(list(parts)))
+
+    def delta_log(self, parts: Sequence[str], is_alone: bool) -> DeltaLog | None:
+        with datasets.active(self._session):
+            if not (log := self._delta_log(parts)):
+                return None
+            metadata = (snapshot := log.unsafeVolatileSnapshot()).metadata()
+            settings = (text.partition(" -> ") for text in jvm.texts(metadata.configuration()))
+            checks = [check for key, _, check in settings if key.startswith(lakehouse.CONSTRAINT)]
+            newest, schema = (
+                Commit(str(snapshot.version()), snapshot.timestamp() / 1000),
+                metadata.schemaString(),
+            )
+            return DeltaLog(newest, json.loads(schema), checks) if schema else None
+
+    def _delta_log(self, parts: Sequence[str]) -> Any:
+        if naming.is_path(parts[-1]):
+            return jvm.call(self._session, _DELTA_LOG, "forTable", self._session, parts[-1])
+        table = self._load(self.full_name(parts))
+        return table.deltaLog() if jvm.class_name(table) == "DeltaTableV2" else None
+
+    def last_change(self, parts: Sequence[str], version: Version | None) -> Version | None:
+        if not (version and version.id.isdigit()):
+            return version
+        with datasets.active(self._session):
+            if log := self._delta_log(parts):
+                return table_versions.last_delta_change(log, int(version.id))
+            return table_versions.last_iceberg_change(
+                self._load(self.full_name(parts)).table(), int(version.id)
+            )
+
+    def snapshots(self, parts: Sequence[str], branch: str) -> list[Commit]:
+        with datasets.active(self._session):
+            table = self._load(self.full_name(parts)).table()
+            if branch.startswith(versions.staged("").branch):
+                newest = (listed := table.snapshots()).get(listed.size() - 1)
+                newest = (
+                    newest if versions.staged(newest.summary().get("wap.id")).branch == branch else None
+                )
+            else:
+                newest = table.snapshot(branch or "main")
+            before = newest and (parent := newest.parentId()) and table.snapshot(parent)
+            return [
+                Commit(str(one.snapshotId()), one.timestampMillis() / 1000)
+                for one in (newest, before)
+                if one
+            ]
 
     def is_temporary(self, parts: Sequence[str]) -> bool:
         if len(parts) > 1:

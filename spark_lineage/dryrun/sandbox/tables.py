@@ -12,7 +12,7 @@ from spark_lineage.capture.jvm.lookup import JvmLookup
 from spark_lineage.dryrun.messages import Stored
 from spark_lineage.dryrun.sandbox import failures, session, trial
 from spark_lineage.index.records import fields
-from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.model import Column, Dataset, Domain, Version
 from spark_lineage.plan.tree import Node
 
 _OURS = "stand_ins"  # the schema of those that have no name in the job's SQL
@@ -81,6 +81,12 @@ class Catalog(JvmLookup):
             return named._replace(columns=found.columns, domain=domain)
         stored = required(named.name).dataset
         return named._replace(columns=stored.columns, domain=stored.domain)
+
+    def delta_log(self, parts: Sequence[str], is_alone: bool) -> None:
+        return None
+
+    def last_change(self, parts: Sequence[str], version: Version | None) -> Version | None:
+        return version
 
     def _storage(self, parts: Sequence[str]) -> tuple[str, bool, str]:
         stored = trial.current().stored(self.by_name(parts).name)
