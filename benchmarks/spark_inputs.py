@@ -16,7 +16,6 @@ import re
 import sys
 import tempfile
 import traceback
-import zipfile
 from collections import Counter
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -26,9 +25,10 @@ import pyspark
 from pyspark.sql import SparkSession
 
 import spark_lineage as spl
+from benchmarks.tpcds import spark_tests
 from spark_lineage import sql_text
 from spark_lineage.plan.sql_statements import is_query
-from tests import jars, reports, sparks
+from tests import reports, sparks
 
 # These need functions that only Spark's test runner registers, or loop over data.
 LEFT_OUT = re.compile(r"udf/|udaf/|udtf/|scripting/")
@@ -41,12 +41,10 @@ MOST_INSERTS = 3  # of VALUES, for each file: they are all alike, and each takes
 
 
 def inputs():
-    (jar,) = jars.jars(f"org.apache.spark:spark-sql_2.13:{pyspark.__version__}:tests", alone=True)
-    with zipfile.ZipFile(jar) as archive:
-        for path in sorted(archive.namelist()):
-            name = path.removeprefix("sql-tests/inputs/")
-            if name != path and name.endswith(".sql") and not LEFT_OUT.match(name):
-                yield name, archive.read(path).decode()
+    for path in sorted(spark_tests().namelist()):
+        name = path.removeprefix("sql-tests/inputs/")
+        if name != path and name.endswith(".sql") and not LEFT_OUT.match(name):
+            yield name, spark_tests().read(path).decode()
 
 
 def statements(text, most):

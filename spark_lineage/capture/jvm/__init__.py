@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from spark_lineage.capture import schemas
@@ -78,6 +78,7 @@ def methods(thing: Any, kind: str, known: dict[str, frozenset[str]] = {}) -> fro
     return known[kind]
 
 
+@lru_cache(maxsize=4096)  # Each join lists the columns of all the joins below it.
 def attribute(text: str) -> Attribute:
     """From `name#12L`. The id comes last, so no name can be mistaken for it."""
     found = _ATTRIBUTE.fullmatch(text)

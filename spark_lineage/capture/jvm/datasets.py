@@ -14,7 +14,7 @@ from spark_lineage.capture import jvm, sources
 from spark_lineage.capture.jvm import table_versions
 from spark_lineage.model import Dataset, Domain, Files
 from spark_lineage.plan import versions
-from spark_lineage.plan.tree import Node
+from spark_lineage.plan.tree import Attribute, Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
 
@@ -22,12 +22,13 @@ _active: ContextVar[str] = ContextVar("spark_lineage.active_session", default=""
 _tables: dict[tuple[object, ...], tuple[Node, bool]] = {}  # each with whether it is Delta's
 
 
-def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
-    if kind != "LogicalRelation" or not (table := plan.catalogTable()).isDefined():
+def leaf(plan: Any, kind: str, reader: dict[str, str], walked: dict[str, Any]) -> Node:
+    """`walked` is what has been read of it already, with the rest of its plan."""
+    if not walked.get("is_table"):
         return _leaf(plan, kind, reader)
     # Queries name the same few tables over and over, and reading one takes twenty round trips.
-    output = jvm.output(plan)
-    key = table.hashCode(), plan.schema().hashCode(), *(column.name for column in output)
+    output = list(map(jvm.attribute, walked["output"]))
+    key = walked["table"], walked["schema"], *(column.name for column in output)
     if len(_tables) > 1000:
         _tables.clear()
     if key not in _tables:
@@ -35,7 +36,7 @@ def leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
     known, is_delta = _tables[key]
     if not known.dataset:
         return _leaf(plan, kind, reader)
-    renumbered = [old._replace(id=new.id) for old, new in zip(known.output, output, strict=True)]
+    renumbered = [Attribute(new.id, *old[1:]) for old, new in zip(known.output, output, strict=True)]
     version = table_versions.of_delta(plan.relation()) if is_delta else None
     return replace(known, output=renumbered, dataset=known.dataset._replace(version=version))
 
@@ -52,7 +53,7 @@ def _leaf(plan: Any, kind: str, reader: dict[str, str]) -> Node:
 def target(plan: Any) -> Dataset:
     """The dataset that a command changes, which may be wrapped in aliases and projections."""
     relation = plan.collectLeaves().head()
-    dataset = leaf(relation, relation.productPrefix(), {}).dataset
+    dataset = leaf(relation, relation.productPrefix(), {}, {}).dataset
     assert dataset
     return dataset
 

@@ -109,10 +109,10 @@ class Reading:
                 return Node("Renumber", [frame.node()], output=output)
         return None
 
-    def _leaf(self, plan: Any, kind: str) -> Node:
+    def _leaf(self, plan: Any, kind: str, walked: dict[str, Any]) -> Node:
         frame = self.frame
         if kind not in _IN_MEMORY:
-            return datasets.leaf(plan, kind, frame.reader)
+            return datasets.leaf(plan, kind, frame.reader, walked)
         *ancestors, _ = frame.ancestry()
         if copy := self._renumbered(plan, [a for a in ancestors if a.link and a.plan is not None]):
             return copy

@@ -20,6 +20,8 @@ _SET_OPERATIONS = {"Union", "SequentialStreamingUnion", "Intersect", "Except", "
 
 Recognize = Callable[[Any, bool], Node | None]
 """Gives the node of a plan whose lineage is known. The flag: Spark may have renumbered its columns."""
+Leaf = Callable[[Any, str, dict[str, Any]], Node]
+"""Gives the node of a leaf, from its handle, its kind and its `Operator.fields`."""
 
 
 class Operator(NamedTuple):
@@ -63,6 +65,12 @@ _FIELDS = {
     "Join": _KEYS
     | {"name": Field(Read.VALUE, "joinType.toString"), "sides": Field(Read.NODES, "children")}
     | {side: Field(Read.TEXTS, f"{side}.output") for side in ("left", "right")},
+    "LogicalRelation": _OUTPUT
+    | {"is_table": Field(Read.VALUE, "catalogTable.isDefined")}
+    | {
+        "table": Field(Read.VALUE, "catalogTable.hashCode"),
+        "schema": Field(Read.VALUE, "schema.hashCode"),
+    },
     "View": {"is_temporary": Field(Read.VALUE, "isTempView")},
     "WithCTE": {"child": Field(Read.NODE, "plan"), "definitions": Field(Read.NODES, "cteDefs")},
     "CTERelationDef": _CHILD | _OUTPUT | {"id": Field(Read.VALUE, "id")},
@@ -91,7 +99,7 @@ _walkers = cache(partial(Walker, layout_of=_layout_of))
 
 
 class PlanReader:
-    def __init__(self, recognize: Recognize, leaf: Callable[[Any, str], Node], operation: str) -> None:
+    def __init__(self, recognize: Recognize, leaf: Leaf, operation: str) -> None:
         """`operation` is that of the call that made the plan."""
         is_sql, self.lists_columns = operation == "sql", operation in named.LISTS_COLUMNS
         self._recognize, self._leaf = recognize, leaf
@@ -173,7 +181,7 @@ class PlanReader:
             self._place = Place.SQL_VIEW if plan.desc().viewText().isDefined() else Place.FRAME
             node.children = [self.node(plan.child(), 2)]
         elif kind in ("LogicalRelation", "View"):
-            _become(node, self._leaf(plan, kind))
+            _become(node, self._leaf(plan, kind, fields))
         elif kind == "CTERelationRef" and (definition := self._definitions.get(fields["id"])):
             node.children = [definition]
         elif kind in _SET_OPERATIONS:
@@ -238,7 +246,7 @@ class PlanReader:
             if node.kind == "MergeRows":
                 self._fill_merge(plan, node)
         else:
-            _become(node, self._leaf(plan, node.kind))
+            _become(node, self._leaf(plan, node.kind, {}))
 
     def _fill_merge(self, plan: Any, node: Node) -> None:
         """Each WHEN clause has a condition, and gives no row, one, or a deleted and an inserted one."""

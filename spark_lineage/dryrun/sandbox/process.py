@@ -144,7 +144,7 @@ def _stand_in() -> None:
         (
             datasets,
             "leaf",
-            lambda plan, kind, reader: tables.leaf(plan, kind) or real_leaf(plan, kind, reader),
+            lambda plan, kind, *rest: tables.leaf(plan, kind) or real_leaf(plan, kind, *rest),
         ),
         # The job's own calls of this package must not reach its store or its collector.
         (tracking, "session", _no_session),
