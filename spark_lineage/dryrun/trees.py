@@ -72,7 +72,10 @@ class Trees:
 
     def constants(self, side: str, file: str) -> dict[tuple[int, int], constants.Typed]:
         """As `Checkout.constants`, with a side in place of a commit."""
-        return {(one.line, one.nth): one for one in constants.in_file(file, self.text(side, file))}
+        found = constants.in_file(file, self.text(side, file))
+        if constants.is_configuration(file):  # It may be kept out of git, and the answer gets posted.
+            found = [one._replace(name="secret") for one in found]
+        return {(one.line, one.nth): one for one in found}
 
     @cached_property
     def _new_lines(self) -> dict[str, set[int]]:
