@@ -229,7 +229,8 @@ class Lake:
         names = {source: one.name.removeprefix("spark_catalog.") for source, (one, _) in reads.items()}
         columns = {c: " ".join(use.text(names[use.table]) for use in uses) for c, uses in query.items()}
         if has_scratch:
-            scratch = dataset(f"db.stg_{job}_{self._name('q')[5:]}", _SCHEMA)
+            suffix = self._name("q")[5:] if job < "job3" else f"r{len(self.events)}"
+            scratch = dataset(f"db.stg_{job}_{suffix}", _SCHEMA)
             self._add(create(scratch, columns, reads=read), job, run)
             columns, read = {c: f"{scratch.name}.{c}" for c in "xy"}, [scratch]
         name = self._name(target)

@@ -155,10 +155,20 @@ class Datasets:
     def _witnesses(self, dataset: str) -> Iterator[str]:
         """For each series of runs that a summary leaves out, a part that still holds one of them."""
         for witness in self.selection.kept(dataset).witnesses:
-            for entry in self.selection.series(dataset, witness):
-                if (write := self.stored_write(entry)) and is_held(write):
-                    yield entry.name
+            for name in self.selection.series(dataset, witness):
+                writes = (write for runs in self.history(name).writes.values() for write in runs)
+                if any(
+                    w.entry.like and w.entry.like.time == witness.since and is_held(w) for w in writes
+                ):
+                    yield name
                     break
+
+    def is_fleeting(self, name: str) -> bool:
+        """Whether it is that of a scratch table which only one run has had, and folds with no other."""
+        if "{" in name or naming.is_path(name) or not (entries := self.history(name).entries):
+            return False
+        is_dropped = entries[-1].head.action is Action.DROP and entries[0].run_id == entries[-1].run_id
+        return is_dropped and self.last(name).is_scratch
 
     def stored_write(self, entry: Entry) -> StoredWrite | None:
         writes = self.history(entry.name).writes.get(entry.head.pattern, ())
@@ -174,7 +184,7 @@ class Datasets:
         """Every folded name and location that a dataset has had, or those with this `tail`."""
         if word is not None and self.spellings.aliases:
             return [name for name in self.names() if tail(name) == word]
-        return self.meanings(self._tables.lookup("tail", word))
+        return self.meanings(self.selection.names() if word is None else self.stored_names(word))
 
     def stored_names(self, word: str | None) -> list[str]:
         """As `names`, but as events spell them."""

@@ -28,10 +28,11 @@ class Derived(NamedTuple):
     """What every event with one body adds, given its time."""
 
     head: str
-    part: str  # the dates in its target's name
+    part: str
     details: Details
     sightings: list[tuple[Dataset, str]]  # without columns, but with the digest of those
     parts: list[tuple[str, bool, bool]]  # each dated name, and whether the event fills or ends it
+    mentions: list[tuple[str, str, str]]  # its head, readers and names, each under a kind and a key
     tables: list[tuple[str, str, bool]]  # a folded name and location, and whether it is made there
 
 
@@ -61,7 +62,8 @@ def is_in_catalog(dataset: Dataset) -> bool:
 
 
 def part_of(name: str) -> str:
-    return "|".join(dates.split(name)[1])
+    """What the events of a dated name are found by. Empty for any other name."""
+    return digest_of(to_json(name))[:12] if dates.split(name)[1] else ""
 
 
 def derive(db: Sqlite, event: Event) -> Derived:
@@ -77,7 +79,7 @@ def derive(db: Sqlite, event: Event) -> Derived:
     if db.insert("heads", name=head.name, head=key, schema=schema, facts=facts):
         for source, found in links.items():
             data = db.put(to_json(found))
-            db.insert("links", pattern=head.pattern, source=source, target=head.name, data=data)
+            db.insert("links", pattern=head.pattern, source=source, data=data)
         for kind, word, name in _lookups(event, [*changed, *renamed, *read]):
             db.insert("lookups", kind=kind, key=word, name=dates.fold(name))
         for dataset, digest in sightings:
@@ -97,7 +99,10 @@ def derive(db: Sqlite, event: Event) -> Derived:
         if is_in_catalog(each)
     ]
     dated = [part for part in parts if part_of(part[0])]
-    return Derived(key, part_of(target.name), details, sightings, dated, tables)
+    names = {dates.fold(name) for name, *_ in parts}
+    mentions = [("head", head.name, key), *(("name", "", name) for name in sorted(names))]
+    mentions += (("reader", source, to_json([head.name, head.pattern])) for source in links)
+    return Derived(key, part_of(target.name), details, sightings, dated, mentions, tables)
 
 
 def _seen_in(read: Dataset) -> Iterator[Dataset]:

@@ -145,7 +145,7 @@ class Reads:
 
     def _as_thinned(self, read: Read) -> Iterator[Read]:
         for last in read.held()[:1]:
-            entry = self._datasets.selection.like(last.entry) or last.entry
+            entry = self._datasets.selection.as_replayed(last.entry).like or last.entry
             if write := self._datasets.stored_write(entry):
                 yield Read(read.dataset, write.object, write.content, nextafter(write.time, inf))
 

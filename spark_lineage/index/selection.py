@@ -1,8 +1,7 @@
 """Which events a replay is given: those that a summary keeps, and all that came after it."""
 
 import json
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -11,12 +10,13 @@ from spark_lineage import codec, dates
 from spark_lineage.index.derived import part_of
 from spark_lineage.index.heads import entry_of
 from spark_lineage.index.records import Entry, Head
-from spark_lineage.index.summaries import Kept, Place, Summary
+from spark_lineage.index.summaries import Kept, Summary, Witness, repeated
 from spark_lineage.index.tables import Tables
 from spark_lineage.model import Domain, Files
 
-_ROWS = "SELECT time, id, run, stamp, body, details FROM events"
-_OF_PART = f"{_ROWS} INDEXED BY events_by_part WHERE part != '' AND part = ? AND head = ?"
+_ROWS = "SELECT head, time, id, run, stamp, body, details FROM events"
+_OF_PART = f"{_ROWS} INDEXED BY events_by_part WHERE part != '' AND part = ? AND time > ? AND time <= ?"
+_OF_HEAD = f"{_ROWS} WHERE head = ? AND time > ? AND time <= ?"
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -46,8 +46,9 @@ class Selection:
         """The last span reaches the present. An earlier one is there for the sake of an old run."""
         self._tables, self._rows, self.spans = tables, tables.db.rows, spans
         self.as_of, self.horizon = spans[-1].until, spans[-1].since
-        self.heads, self.parts, self.kept = cache(tables.heads), cache(self._parts), cache(self._kept)
-        self._kept_runs = cache(self._runs_of)
+        self.parts, self.kept, self.names = cache(self._parts), cache(self._kept), cache(self._names)
+        self.readers, self._head = cache(self._readers), cache(tables.head)
+        self._kept_entries = cache(self._entries_kept)
 
     def _kept(self, dataset: str) -> Kept:
         each = [span.summary.kept(dataset) for span in self.spans if span.summary]
@@ -55,31 +56,45 @@ class Selection:
             sorted({place for kept in each for place in kept.events}),
             list(set.intersection(*(set(kept.thinned) for kept in each))) if each else [],
             [name for kept in each for name in kept.parts],
+            [reader for kept in each for reader in kept.readers],
             each[-1].witnesses if each else [],
         )
 
-    def _runs_of(self, dataset: str) -> dict[str, list[tuple[float, str]]]:
-        found: dict[str, list[tuple[float, str]]] = {}
-        for head, time, id in self.kept(dataset).events:
-            found.setdefault(head, []).append((time, id))
-        return found
+    def _mentioned(self, kind: str, key: str | None) -> set[str]:
+        """The names under a key, or all keys, in the events after the summaries.
+
+        The whole list may be long, as a job may have a new scratch table in each run.
+        """
+        wanted, where = ("key", "?2 IS NULL") if key is None else ("name", "key = ?2")
+        sql = f"""SELECT {wanted} FROM mentions INDEXED BY mentions_by_time
+          WHERE kind = ?1 AND {where} AND last > ?3 AND first <= ?4"""
+        return {
+            name for span in self.spans for (name,) in self._rows(sql, kind, key, span.since, span.until)
+        }
+
+    def _names(self) -> list[str]:
+        """The folded names and locations of all datasets."""
+        kept = (name for span in self.spans if span.summary for name in span.summary.names())
+        return sorted({*self._mentioned("name", ""), *(name for name in kept if self._is_listed(name))})
+
+    def _is_listed(self, name: str) -> bool:
+        sql = "SELECT 1 FROM mentions WHERE kind = 'name' AND key = '' AND name = ?"
+        return any(self._rows(sql, name))
+
+    def targets(self) -> list[str]:
+        """The folded names that events have as their target."""
+        kept = (name for span in self.spans if span.summary for name in span.summary.names())
+        return sorted({*self._mentioned("head", None), *kept})
+
+    def _readers(self, source: str) -> list[tuple[str, str]]:
+        """The target and pattern of whatever read a folded name."""
+        recent = (tuple(json.loads(reader)) for reader in self._mentioned("reader", source))
+        return sorted({*recent, *self.kept(source).readers})
 
     def entries(self, name: str) -> Iterator[Entry]:
         """The events that target a true name, and the sightings of it."""
-        dataset, template, part = dates.fold(name), dates.split(name)[0], part_of(name)
-        is_thinned = self.horizon > -inf and name in self.kept(dataset).thinned
-        times = [(s.since, s.until) for s in self.spans] if is_thinned else [(-inf, self.as_of)]
-        for head in (head for head in self.heads(dataset) if head.template == template):
-            sql, keys = (
-                (_OF_PART, (part, head.key)) if part else (f"{_ROWS} WHERE head = ?", (head.key,))
-            )
-            rows = {
-                row for t in times for row in self._rows(f"{sql} AND time > ? AND time <= ?", *keys, *t)
-            }
-            for order in self._kept_runs(dataset).get(head.key, ()) if is_thinned else ():
-                rows.update(self._rows(f"{sql} AND time = ? AND id = ?", *keys, *order))
-            entries = (entry_of(head, *row) for row in rows)
-            yield from entries if is_thinned else (e._replace(like=self.like(e)) for e in entries)
+        dataset = dates.fold(name)
+        yield from self._events(name, dataset)
         sql = "SELECT DISTINCT facts, schema, time, run FROM sightings WHERE name = ? AND time <= ?"
         for facts, schema, time, run in self._rows(sql, name, self.as_of):
             domain, location, files, catalog = _parse_sighting(facts)
@@ -88,26 +103,43 @@ class Selection:
             )
             yield Entry(time, "", json.loads(run), head, name=name, location=location)
 
-    def like(self, entry: Entry) -> Entry | None:
-        """For an event that is left out: the kept one that began its series of runs."""
-        if any(span.since < entry.time <= span.until for span in self.spans):
-            return None
-        runs = self._kept_runs(entry.head.name).get(entry.head.key, [])
-        at = bisect_left(runs, entry.order)
-        if not at or runs[at : at + 1] == [entry.order]:
-            return None
-        sql = f"{_ROWS} WHERE head = ? AND time = ? AND id = ?"
-        return entry_of(entry.head, *next(self._rows(sql, entry.head.key, *runs[at - 1])))
+    def _events(self, name: str, dataset: str) -> Iterable[Entry]:
+        is_thinned = name in self.kept(dataset).thinned
+        if part := part_of(name):
+            queries = [(_OF_PART, part)]
+        else:
+            heads = self._mentioned("head", dataset) if is_thinned else self._tables.heads(dataset)
+            queries = [(_OF_HEAD, key) for key in heads if self._head(key).template == name]
+        times = [(span.since, span.until) for span in self.spans] if is_thinned else [(-inf, self.as_of)]
+        rows = {row for sql, key in queries for each in times for row in self._rows(sql, key, *each)}
+        found = {row[2]: entry_of(self._head(row[0]), *row[1:]) for row in rows}
+        if is_thinned:
+            found |= {entry.id: entry for entry in self._kept_entries(dataset) if entry.name == name}
+            return found.values()
+        return map(self.as_replayed, found.values())
 
-    def series(self, dataset: str, last: Place) -> Iterator[Entry]:
-        """A witness, and the runs before it that are left out too. Newest first."""
-        key, time, _ = last
-        head = next(head for head in self.heads(dataset) if head.key == key)
-        since = max(
-            (kept for kept, _ in self._kept_runs(dataset).get(key, ()) if kept < time), default=-inf
+    def _entries_kept(self, dataset: str) -> list[Entry]:
+        """In time order."""
+        sql = f"{_ROWS} WHERE head = ? AND time = ? AND id = ?"
+        rows = (next(self._rows(sql, *place)) for place in self.kept(dataset).events)
+        return sorted(
+            (entry_of(self._head(key), *row) for key, *row in rows), key=lambda entry: entry.order
         )
-        sql = f"{_ROWS} WHERE head = ? AND time > ? AND time <= ? ORDER BY time DESC"
-        return (entry_of(head, *row) for row in self._rows(sql, key, since, time))
+
+    def as_replayed(self, entry: Entry) -> Entry:
+        """An event that is left out stands in the history as a repeat of a kept one."""
+        if any(span.since < entry.time <= span.until for span in self.spans):
+            return entry
+        like = repeated(entry, self._kept_entries(entry.head.name))
+        return entry._replace(like=like, head=like.head) if like and like.id != entry.id else entry
+
+    def series(self, dataset: str, witness: Witness) -> Iterator[str]:
+        """Its name, and then that of any other part that may hold a write of its series."""
+        yield witness.name
+        sql = (
+            "SELECT name FROM parts WHERE dataset = ? AND filled > ? AND first <= ? ORDER BY first DESC"
+        )
+        yield from (name for (name,) in self._rows(sql, dataset, witness.since, witness.time))
 
     def _parts(self, dataset: str) -> list[str]:
         """The dated names that are replayed even if nothing asks for them."""

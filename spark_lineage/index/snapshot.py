@@ -74,7 +74,6 @@ class Index(Datasets):
             tables.stamps,
         )
         self._reads: dict[tuple[str, float], dict[str, list[Read]]] = {}
-        self._readers = cache(tables.readers)
         self._met = cache(lambda pattern, name, *how: links_as_met(self.links(pattern, name), *how))
         self.lasting = cache(lambda part: lasting_writes(part, self.sources))
         self._lasting_sources: dict[str, tuple[str, ...]] = {}  # of each event: all but the scratch ones
@@ -122,7 +121,8 @@ class Index(Datasets):
 
     def names_tagged(self, tag: str | None) -> list[str]:
         """The names on which a lower-case tag, or any, has been set."""
-        return self.meanings(self.tables.lookup("tag", tag))
+        names = self.tables.lookup("tag", tag)  # A tag in a schema is on each run's scratch table.
+        return self.meanings(set(names).intersection(self.selection.names()) if names[100:] else names)
 
     def names_mentioning(self, text: str) -> list[str]:
         """The names that may have a column or field whose lower-case name holds the text."""
@@ -231,13 +231,13 @@ class Index(Datasets):
         return self._readers_of(dict.fromkeys([*names, *around]))
 
     def all_readers(self) -> Iterator[Reader]:
-        return (Reader(*row) for row in self.tables.db.rows("SELECT source, target, pattern FROM links"))
+        return self._readers_of(self.selection.names())
 
     def _readers_of(self, names: Iterable[str]) -> Iterator[Reader]:
         stored = dict.fromkeys(
             dates.fold(each) for name in names for each in self.spellings.stored(name)
         )
-        return (Reader(name, *found) for name in stored for found in self._readers(name))
+        return (Reader(name, *found) for name in stored for found in self.selection.readers(name))
 
     def runs_of(self, reader: Reader) -> list[Run]:
         """Each time that it ran, oldest first. Runs that a summary leaves out repeat some of these."""

@@ -96,7 +96,8 @@ class Spellings:
 
         def was_dropped(since: float, until: float) -> bool:
             sql = "SELECT 1 FROM events WHERE head = ? AND time > ? AND time < ?"
-            ends = (h for h in self._tables.heads(name) if h.action in (Action.DROP, Action.RENAME))
+            heads = map(self._tables.head, self._tables.heads(name))
+            ends = (h for h in heads if h.action in (Action.DROP, Action.RENAME))
             return any(any(self._tables.db.rows(sql, head.key, since, until)) for head in ends)
 
         seen = (Seen(time, self.aliases.canonical(at), *more) for time, at, *more in rows)

@@ -31,11 +31,13 @@ CREATE TABLE IF NOT EXISTS events(
   head, time, id, run, stamp, body, part, details, file, PRIMARY KEY (head, time, id)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS heads(name, head, schema, facts, PRIMARY KEY (name, head)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS links(
-  pattern, source, target, data, PRIMARY KEY (pattern, source)) WITHOUT ROWID;
+  pattern, source, data, PRIMARY KEY (pattern, source)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sightings(
   name, facts, schema, side, time, run, PRIMARY KEY (name, facts, schema, side)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS parts(
   dataset, name, first, last, filled, ended, PRIMARY KEY (dataset, name)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS mentions(
+  kind, key, name, first, last, PRIMARY KEY (kind, key, name)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS homes(
   name, location, catalog, made, first, PRIMARY KEY (name, location, catalog, made)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS summaries(id PRIMARY KEY, horizon, events, aliases, parent, size);
@@ -46,10 +48,10 @@ CREATE TABLE IF NOT EXISTS lookups(kind, key, name, PRIMARY KEY (kind, key, name
 _LOCAL = """
 CREATE INDEX IF NOT EXISTS events_by_run ON events(run);
 CREATE INDEX IF NOT EXISTS events_by_time ON events(time);
-CREATE INDEX IF NOT EXISTS events_by_part ON events(part, head) WHERE part != '';
+CREATE INDEX IF NOT EXISTS events_by_part ON events(part, time) WHERE part != '';
 CREATE INDEX IF NOT EXISTS heads_by_key ON heads(head);
-CREATE INDEX IF NOT EXISTS parts_by_time ON parts(dataset, last);
-CREATE INDEX IF NOT EXISTS links_by_source ON links(source, target);
+CREATE INDEX IF NOT EXISTS mentions_by_time ON mentions(kind, key, last, first);
+CREATE INDEX IF NOT EXISTS parts_by_time ON parts(dataset, last, first);
 CREATE TABLE IF NOT EXISTS files(number INTEGER PRIMARY KEY, name, held);
 CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE OF file ON events
   BEGIN UPDATE files SET held = held - 1 WHERE number = old.file; END;
@@ -70,7 +72,9 @@ _EARLIEST = (
 _WIDEST = """ON CONFLICT (dataset, name) DO UPDATE SET first = min(first, excluded.first),
   last = max(last, excluded.last), filled = max(filled, excluded.filled),
   ended = max(ended, excluded.ended)"""
-_ON_CONFLICT = {"sightings": _OUTERMOST, "parts": _WIDEST, "homes": _EARLIEST}
+_LONGEST = """ON CONFLICT (kind, key, name)
+  DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)"""
+_ON_CONFLICT = {"mentions": _LONGEST, "sightings": _OUTERMOST, "parts": _WIDEST, "homes": _EARLIEST}
 _TAKE_OVER = (
     "ON CONFLICT (head, time, id) DO UPDATE SET file = excluded.file WHERE file != excluded.file"
 )
@@ -120,6 +124,8 @@ class Tables:
         for name, fills, ends in derived.parts:
             row = dates.fold(name), name, time, time, time if fills else -1, time if ends else -1
             db.run(f"INSERT INTO parts VALUES (?,?,?,?,?,?) {_WIDEST}", *row)
+        for mention in derived.mentions:
+            db.run(f"INSERT INTO mentions VALUES (?,?,?,?,?) {_LONGEST}", *mention, time, time)
         for name, location, made in derived.tables:
             db.run(
                 f"INSERT INTO homes VALUES (?,?,?,?,?) {_EARLIEST}", name, location, catalog, made, time
@@ -213,10 +219,6 @@ class Tables:
     def newest(self) -> float:
         return max(time or 0.0 for (time,) in self.db.rows("SELECT max(time) FROM events"))
 
-    def targets(self) -> list[str]:
-        """The folded names that any event has as its target."""
-        return [name for (name,) in self.db.rows("SELECT DISTINCT name FROM heads")]
-
     def lookup(self, kind: str, key: str | None = None) -> list[str]:
         """The names that `derived` has listed under a kind, with that key or any."""
         sql = (
@@ -224,22 +226,18 @@ class Tables:
         )
         return sorted({name for (name,) in self.db.rows(sql, kind, key)})
 
-    def heads(self, name: str) -> list[Head]:
-        """Of every event whose target has this folded name."""
-        rows = self.db.rows("SELECT head, schema, facts FROM heads WHERE name = ?", name)
-        return [
-            _parse_head(facts)._replace(columns=self.columns(schema), key=key)
-            for key, schema, facts in dict.fromkeys(rows)
-        ]
+    def heads(self, name: str) -> list[str]:
+        """The keys of those whose target has this folded name."""
+        return sorted({key for (key,) in self.db.rows("SELECT head FROM heads WHERE name = ?", name)})
+
+    def head(self, key: str) -> Head:
+        schema, facts = next(self.db.rows("SELECT schema, facts FROM heads WHERE head = ?", key))
+        return _parse_head(facts)._replace(columns=self.columns(schema), key=key)
 
     def stamps(self) -> Iterator[tuple[str, float, str]]:
         """The id, time and run id of every event."""
         for id, time, run in self.db.rows("SELECT id, time, run FROM events"):
             yield id, time, json.loads(run)
-
-    def readers(self, source: str) -> list[tuple[str, str]]:
-        """The target and pattern of whatever read the name."""
-        return list(self.db.rows("SELECT target, pattern FROM links WHERE source = ?", source))
 
     def mentioning(self, text: str) -> Iterator[str]:
         """The names that may have a column or field whose lower-case name holds the text."""

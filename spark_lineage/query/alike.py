@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from math import inf, nextafter
 
+from spark_lineage import dates
 from spark_lineage.index.content import StoredWrite, by_time
 from spark_lineage.index.folded import Folded
 from spark_lineage.index.reads import Read
@@ -58,10 +59,26 @@ class Alike:
         self._states: dict[_Run, frozenset[tuple[int, int]]] = {}  # each write held, with its era
         self._first: dict[int, _Run] = {}
         self._composed: dict[Hashable, int] = {}
-        self._reads = cache(self._reads_of)
+        self._reads, self._is_fleeting = cache(self._reads_of), cache(index.is_fleeting)
+        self._kinds: dict[str, int] = {}
 
     def key(self, entry: Entry, write: StoredWrite | None) -> int:
         return self._key(_Run(entry.id, entry.time, entry, write))
+
+    def kind(self, entry: Entry) -> int:
+        """A number for its head, whatever the scratch tables of its run are called."""
+        head = entry.head
+        if head.key not in self._kinds:
+            names = [self.lasting_name(name) for name in (head.name, *(one.name for one in head.read))]
+            how = head.job, head.action, head.form, head.definition, head.columns, head.schemas
+            self._kinds[head.key] = (
+                self.numbers.of(head.key) if all(names) else self.numbers.of(*how, *names)
+            )
+        return self._kinds[head.key]
+
+    def lasting_name(self, name: str) -> str:
+        """Empty for one that only a single run has used."""
+        return "" if dates.fold(name) == name and self._is_fleeting(name) else name
 
     def first(self, write: StoredWrite) -> Entry:
         """The earliest known run that is like this one."""
@@ -139,9 +156,11 @@ class Alike:
 
     def _key_of(self, run: _Run) -> int:
         reads = [(name, read, self.held(read)) for name, read in self._reads(run)]
-        found = [(name, r.content.name, r.is_source, bool(r.doubt), held) for name, r, held in reads]
+        found = [
+            (self.lasting_name(r.content.name), r.is_source, bool(r.doubt), held) for _, r, held in reads
+        ]
         own = tuple(one for one, (_, read, _) in zip(found, reads, strict=True) if not read.is_below)
-        plain = run.entry.head.key, own, frozenset(found)
+        plain = self.kind(run.entry), own, frozenset(found)
         if not any(self._is_back(run, read) for _, read, _ in reads):
             return self.numbers.of(*plain)
         if plain not in self._composed:
@@ -149,21 +168,24 @@ class Alike:
             every = frozenset((output, way) for output in ways for way in ways[output])
             if len(every) > _MAX_WAYS or any(len(w.path + w.into) > _MAX_NESTING for _, w in every):
                 return self.numbers.of(run.id, run.time)
-            self._composed[plain] = self.numbers.of(run.entry.head.key, every)
+            self._composed[plain] = self.numbers.of(self.kind(run.entry), every)
             self.numbers.ways[self._composed[plain]] = ways
         return self._composed[plain]
 
     def _ways_of(self, run: _Run, reads: list[tuple[str, Read, _Held]]) -> _Ways:
         """It ends at the writes that are not on the cycle. Their numbers stand for all behind them."""
         numbers, head = self.numbers, run.entry.head
-        itself = Input(numbers.of(head.key), "")
+        itself = Input(self.kind(run.entry), "")
         found: _Ways = {output: {itself} for output in ("", *(column.name for column in head.columns))}
         for name, read, held in reads:
             content = read.content
             on_cycle = {
                 one for one in held if self._is_back(run, read) and not one[1] and one[0] in numbers.ways
             }
-            ends = [numbers.of(content.name, one) for one in held - on_cycle or [bool(read.doubt)]]
+            ends = [
+                numbers.of(self.lasting_name(content.name), one)
+                for one in held - on_cycle or [bool(read.doubt)]
+            ]
             behind: _Ways = {}
             for output, ways in (pair for key, _ in on_cycle for pair in numbers.ways[key].items()):
                 behind.setdefault(content.key(output), set()).update(ways)

@@ -5,7 +5,6 @@ Then the kept events are replayed by themselves. Each must have the lineage that
 """
 
 import os
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from spark_lineage.index.reads import Read
 from spark_lineage.index.records import EVERYTHING, Entry
 from spark_lineage.index.selection import Span
 from spark_lineage.index.snapshot import Index
-from spark_lineage.index.summaries import Kept, Made, Place
+from spark_lineage.index.summaries import Kept, Made, Witness, repeated
 from spark_lineage.index.tables import Tables
 from spark_lineage.model import OF_A_RUN, Dataset
 from spark_lineage.query.alike import Alike
@@ -97,9 +96,8 @@ class _Thinning:
             state = write and self._alike.held(
                 Read(Dataset("", write.object.domain), write.object, write.content, write.time)
             )
-            series[entry.head.job, entry.head.name][self._units[entry.id]].append(
-                (self._keys[entry.id], state)
-            )
+            target = self._alike.lasting_name(entry.head.name)
+            series[entry.head.job, target][self._units[entry.id]].append((self._keys[entry.id], state))
         for units in series.values():
             for _, alike in groupby(units, key=units.__getitem__):
                 first, *others = alike
@@ -107,9 +105,10 @@ class _Thinning:
 
     def _keep(self, start: _Unit) -> None:
         """With the runs that it read, and so on, until the same job comes round again."""
-        waiting = [(start, frozenset[tuple[str, ...]]())]
+        waiting = [(start, frozenset[tuple[int, ...]]())]
         for unit, later in waiting:
-            if unit not in self._kept and (kind := tuple(unit.entries)) not in later:
+            kind = tuple(map(self._alike.kind, unit.entries.values()))
+            if unit not in self._kept and kind not in later:
                 self._kept.add(unit)
                 found = (
                     one
@@ -174,33 +173,41 @@ class _Thinning:
         return not wrong
 
     def _summary(self) -> dict[str, Kept]:
-        found: dict[str, Kept] = defaultdict(lambda: Kept([], [], [], []))
+        found: dict[str, Kept] = defaultdict(Kept.nothing)
         stored, thinned = self._index.spellings.stored, set(self._thinned_names())
         entries = [e for e in self._entries if not e.like and self._units[e.id] in self._kept]
         names = {*self._listed, *(name for entry in entries for name in _names_in(entry))}
         for entry in entries:
-            found[entry.head.name].events.append((entry.head.key, entry.time, entry.id))
+            head = entry.head
+            found[head.name].events.append((head.key, entry.time, entry.id))
+            for source in {dates.fold(one.name) for one in (*head.read, *head.named)}:
+                if (head.name, head.pattern) not in found[source].readers:
+                    found[source].readers.append((head.name, head.pattern))
         for name in sorted({each for one in names for each in stored(one)}):
             found[dates.fold(name)].parts.extend([name] * (dates.fold(name) != name))
         for name in sorted({each for one in thinned for each in stored(one)}):
             found[dates.fold(name)].thinned.append(name)
-        witnesses: dict[tuple[str, int], tuple[str, Place]] = {}
-        for kept in found.values():
-            kept.events.sort()
-        for entry in (e for e in self._entries if e.id in self._writes and e.name not in thinned):
-            events, place = found[entry.head.name].events, (entry.head.key, entry.time, entry.id)
-            at = bisect_left(events, place)
-            write = self._writes[entry.id]
-            if events[at : at + 1] != [place] and write.content.is_part and is_held(write):
-                witnesses[entry.head.key, at] = entry.head.name, place
-        for dataset, place in witnesses.values():
-            found[dataset].witnesses.append(place)
+        for dataset, witness in self._witnesses(entries, thinned):
+            found[dataset].witnesses.append(witness)
         return dict(found)
+
+    def _witnesses(self, kept: list[Entry], thinned: set[str]) -> Iterable[tuple[str, Witness]]:
+        """Each with its dataset."""
+        by_target: dict[str, list[Entry]] = defaultdict(list)
+        for entry in kept:
+            by_target[entry.head.name].append(entry)
+        found: dict[str, tuple[str, Witness]] = {}
+        for entry in (e for e in self._entries if e.id in self._writes and e.name not in thinned):
+            write, dataset = self._writes[entry.id], entry.head.name
+            like = write.content.is_part and is_held(write) and repeated(entry, by_target[dataset])
+            if like and like.id != entry.id:
+                found[like.id] = dataset, Witness(entry.name, like.time, entry.time)
+        return found.values()
 
 
 def _all_histories(index: Index) -> list[History]:
     """With those of the old parts that any of their events reads."""
-    names = [name for name in index.tables.targets() if name not in (EVERYTHING, OF_A_RUN.name)]
+    names = [name for name in index.selection.targets() if name not in (EVERYTHING, OF_A_RUN.name)]
     found: dict[History, None] = {}
     while new := [
         h for h in dict.fromkeys(h for name in names for h in index.histories(name)) if h not in found

@@ -1,6 +1,7 @@
 """On seeded daily pipelines the answers agree with a simulation, whether or not runs are left out."""
 
 import os
+import re
 from math import inf
 
 import pytest
@@ -86,6 +87,21 @@ def test_the_report_of_an_old_run_has_exactly_its_sources(lake):
             }
 
 
+def of_any_run(name):
+    """A summary keeps only some of the scratch tables that are named after their run."""
+    return re.sub(r"_r\d+", "", name)
+
+
+def impacts(name, index):
+    rows = spl.impact(name, store=index)
+    return {(*row[1:5], of_any_run(row.via)) for row in rows if row.status in CURRENT}
+
+
+def last_uses(name, index):
+    rows = sorted(spl.uses(name, store=index), key=lambda row: row.last_used)
+    return {(*row[:4], of_any_run(row.target), row.job): row for row in rows}
+
+
 def answers(index):
     names = [
         column_name(content.name, (column,))
@@ -97,9 +113,9 @@ def answers(index):
         "edges": set(edges(index)),
         "tags": {row[:5] for row in spl.tagged(store=index) if row.status in CURRENT},
         "unused": spl.unused_columns(store=index),
-        "uses": [spl.uses(content.name, store=index) for content in index.contents()],
+        "uses": [last_uses(content.name, index) for content in index.contents()],
         "blame": [spl.blame(name, store=index) for name in names],
-        "impact": [{r[1:6] for r in spl.impact(n, store=index) if r.status in CURRENT} for n in names],
+        "impact": [impacts(name, index) for name in names],
     }
 
 

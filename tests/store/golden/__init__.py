@@ -98,9 +98,9 @@ def derived():
     """The rows that the index derives, with each pattern's digest as a number."""
     tables, patterns = Tables(), {}
     tables.add(map(codec.split, events()))
-    names = tables.lookup("tail")
+    names, selection = tables.lookup("tail"), Selection(tables, [Span(None, inf)])
     entries = sorted(
-        (e for name in ("", *names) for e in Selection(tables, [Span(None, inf)]).entries(name)),
+        (e for name in ("", *names) for e in selection.entries(name)),
         key=lambda e: (e.order, e.head.name),
     )
     digests = dict.fromkeys(("schemas", "form", "key"), "")
@@ -111,7 +111,7 @@ def derived():
     readers = sorted(
         (patterns.get(p, -1), name, tables.links(p, name))
         for name in names
-        for _, p in tables.readers(name)
+        for _, p in selection.readers(name)
     )
     lookups = [names, tables.lookup("tag"), *(tables.lookup("tie", name) for name in names)]
     return {"revision": [REVISION], "heads": named(heads), "links": named(readers), "lookups": lookups}
