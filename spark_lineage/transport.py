@@ -10,7 +10,7 @@ from spark_lineage.errors import ArgumentError
 from spark_lineage.importing.files import Unreadable
 from spark_lineage.importing.importer import as_json, unknown_to
 from spark_lineage.importing.reports import OURS, report_of
-from spark_lineage.importing.runs import SAME, Runs, events_in
+from spark_lineage.importing.runs import Runs
 from spark_lineage.model import Event
 from spark_lineage.run import default_store
 from spark_lineage.store import spool
@@ -59,9 +59,9 @@ class StoreTransport(Transport):
     def _events(self, event: Any) -> list[Event]:
         report = report_of(as_json(event))
         with self._lock:
-            runs = list(self._runs.of(self._runs.add(report)))
+            runs = self._runs.of(self._runs.add(report))
+            made = {id: each for run in runs for id, each in self._runs.events(run).items()}
             self._runs.forget(_RUNS_KEPT)
-        made = {each.id[:SAME]: (each, run) for run in runs for each in events_in(run)}
         # An event that is appended twice counts once, so the store need not be read for those of others.
         is_ours = report.work.tool == OURS
         return unknown_to(self._store, made) if is_ours else [each for each, _ in made.values()]

@@ -21,7 +21,7 @@ def import_(store: FileStore, files: tuple[str, ...]) -> None:
     given = [sys.stdin.buffer if file == "-" else file for file in files]
     with progress_bars() as progress:
         done = import_openlineage(given, store=store, progress=progress)
-    say(f"Read {done.events:,} events: stored {done.stored:,} changes, and had {done.known:,} already.")
+    say("Events read: {:,}. Changes stored: {:,}. Already in the store: {:,}.".format(*done[:3]))
     if done.incomplete:
         say(f"Runs with no success: {done.incomplete:,}. If one ends later, import its start again.")
     if done.problems:

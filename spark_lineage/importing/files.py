@@ -17,8 +17,9 @@ MAX_EVENT = 32_000_000  # characters
 _CHUNK = 1 << 16
 _TOO_LARGE = f"it is larger than the limit of {MAX_EVENT / 1e6:.0f} MB"
 # An array's punctuation, and the BOM that each of several joined files brings.
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\]]++|\[(?=\s*+(?:[{\]]|\Z)))*+")
+_BETWEEN = re.compile(r"[\s,\ufeff\[\]]*")
 _OPENS_INDENTED = re.compile(r"\{\s*?\n")
+_ENDS_ITEM = re.compile(r"\s*(?:[,\]]|\Z)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _decode = json.JSONDecoder().raw_decode
 
@@ -28,7 +29,7 @@ class Unreadable(ValueError):
 
 
 def objects(file: BufferedReader) -> Iterator[tuple[int, Any]]:
-    """Each object, or an Unreadable in place of a bad one, with the line that it starts on."""
+    """Each object or item of an array, with its first line. An Unreadable stands for a bad one."""
     text, open_arrays = _Text(file), 0
     while True:
         between = text.take(_BETWEEN.match(text.buffer, text.at).end())  # type: ignore[union-attr]
@@ -39,7 +40,7 @@ def objects(file: BufferedReader) -> Iterator[tuple[int, Any]]:
             break
         line = text.line
         try:
-            yield line, _object(text)
+            yield line, _value(text, in_array=open_arrays > 0)
         except Unreadable as error:
             yield line, error
             open_arrays = 0
@@ -48,8 +49,8 @@ def objects(file: BufferedReader) -> Iterator[tuple[int, Any]]:
         yield text.line, Unreadable(text.damage or "the file ends inside an array")
 
 
-def _object(text: "_Text") -> Any:
-    if text.buffer[text.at] != "{":
+def _value(text: "_Text", in_array: bool) -> Any:
+    if text.buffer[text.at] != "{" and not in_array:
         raise Unreadable("it is not a JSON object")
     while True:
         try:
@@ -67,6 +68,8 @@ def _object(text: "_Text") -> Any:
             if end - text.at > MAX_EVENT:
                 text.take(end - 1)
                 raise Unreadable(_TOO_LARGE)
+            if not isinstance(found, dict) and not _ENDS_ITEM.match(text.buffer, end):
+                raise Unreadable("it is not a JSON object")
             source = text.take(end)
             is_text = source.isascii() or not _UNDECODED.search(source)
             return found if is_text else Unreadable("it is not UTF-8")

@@ -13,7 +13,7 @@ from spark_lineage.api.arguments import StoreLike, store_of
 from spark_lineage.errors import ArgumentError
 from spark_lineage.importing.files import Unreadable, objects
 from spark_lineage.importing.reports import OURS, report_of
-from spark_lineage.importing.runs import SAME, Run, Runs, events_in, without_repeats
+from spark_lineage.importing.runs import SAME, Run, Runs, without_repeats
 from spark_lineage.model import Event
 from spark_lineage.store.base import LineageStore
 
@@ -75,7 +75,7 @@ def import_openlineage(
     made: dict[str, tuple[Event, Run]] = {}
     for done, run in enumerate(ended, 1):
         try:
-            made |= {event.id[:SAME]: (event, run) for event in events_in(run)}
+            made |= runs.events(run)
         except Exception as error:  # Our bug must not lose the other runs. Its message may quote SQL.
             leave_out(
                 f"run {urls.public_in(run.id)!r}", f"it was not understood ({type(error).__name__})"
@@ -164,6 +164,7 @@ def _in_files(path: Path, progress: Progress | None) -> Iterator[tuple[str, Any]
 
 def _in_file(file: Any, name: str) -> Iterator[tuple[str, Any]]:
     buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
+    last, nth = 0, 0
     for line, found in objects(buffered):
         # Marquez gives its events back inside an object.
         is_list = (
@@ -171,6 +172,8 @@ def _in_file(file: Any, name: str) -> Iterator[tuple[str, Any]]:
             and isinstance(found.get("events"), list)
             and "eventTime" not in found
         )
-        yield from ((f"{name}{line}", each) for each in (found["events"] if is_list else [found]))
+        for each in found["events"] if is_list else [found]:
+            last, nth = line, nth + 1 if line == last else 1
+            yield f"{name}{line}{f' (item {nth})' * (nth > 1)}", each
     if buffered is not file:
         buffered.detach()  # Or it would close the caller's file.

@@ -4,13 +4,13 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 from spark_lineage import urls
 from spark_lineage.importing.events import events_of
 from spark_lineage.importing.jobs import SPARK
-from spark_lineage.importing.reports import COMPLETE, FAILED, OURS, STATES, Report, Work, merged
+from spark_lineage.importing.reports import COMPLETE, FAILED, STATES, Report, Work, merged
 from spark_lineage.model import Event
 
 SAME = 26
@@ -31,6 +31,7 @@ class Runs:
     def __init__(self) -> None:
         self.reports: dict[str, list[Report]] = defaultdict(list)
         self._works: dict[Work, Work] = {}  # Every run of a job says the same, which is kept once.
+        self._merged, self._bodies = cache(_merged), cache(_bodies)
 
     def add(self, report: Report) -> str:
         """Returns the run that it tells of."""
@@ -49,6 +50,8 @@ class Runs:
         for id in list(self.reports)[:-keep] if len(self.reports) > 2 * keep else ():
             del self.reports[id]
             self._works.clear()
+            self._merged.cache_clear()
+            self._bodies.cache_clear()
 
     def of(self, id: str) -> Iterator[Run]:
         """Some tools give one id to the runs of several jobs."""
@@ -60,11 +63,20 @@ class Runs:
             states = [report.state for report in own if report.state in ("START", COMPLETE, *FAILED)]
             tries = " ".join(states).split("START")
             is_done = any(COMPLETE in one and not any(end in one for end in FAILED) for one in tries)
-            work = _merged(*dict.fromkeys(report.work for report in reversed(own)))
+            work = self._merged(*dict.fromkeys(report.work for report in reversed(own)))
             yield Run(id, own[0].time, ends[job] if is_done else None, work)
 
+    def events(self, run: Run) -> dict[str, tuple[Event, Run]]:
+        """By the part of their ids that is the same whenever and wherever the run is imported."""
+        if not run.end:
+            return {}
+        found, time, run_id = {}, run.end.time, urls.public_in(run.end.parent or run.id)
+        for body, key, size in self._bodies(run.work):
+            id = _digest(run.id, time, *key)
+            found[id] = body._replace(id=id + size, time=time, run_id=run_id), run
+        return found
 
-@lru_cache(maxsize=4096)
+
 def _merged(*newest_first: Work) -> Work:
     return reduce(merged, reversed(newest_first), Work())
 
@@ -90,18 +102,6 @@ def without_repeats(runs: Iterable[Run]) -> list[Run]:
     return found
 
 
-def events_in(run: Run) -> list[Event]:
-    """The same events, whenever and wherever the run is imported."""
-    if not run.end:
-        return []
-    run_id = run.end.parent if run.work.tool == OURS else run.end.parent or run.id
-    return [
-        body._replace(id=_digest(run.id, *key) + size, time=run.end.time, run_id=urls.public_in(run_id))
-        for body, key, size in _bodies(run.work)
-    ]
-
-
-@lru_cache(maxsize=4096)
 def _bodies(work: Work) -> list[tuple[Event, tuple[str, str, int], str]]:
     found, counts = [], defaultdict[object, int](int)
     for event in events_of(work):

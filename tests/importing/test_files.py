@@ -83,7 +83,7 @@ def test_events_may_be_given_in_any_way(tmp_path):
         (LINES[0][:-30], "it is not JSON"),
         ('{"inputs": [', "it is not JSON"),
         (f"2027-01-01 [INFO] {SECRET}", "it is not a JSON object"),
-        ("[1, 2]", "it is not a JSON object"),
+        ("[2027-01-01] started", "it is not a JSON object"),
         ('{"a": ' + "[" * 100_000, "it is nested too deeply"),
         ('{"name": "\udce9"}', "it is not UTF-8"),
         ("{}", "it is no OpenLineage event"),
@@ -110,6 +110,16 @@ def test_a_bad_event_in_an_indented_array_is_one_problem():
     line = text[: text.index("?")].count("\n") - 1
     events, (problem,) = result(text)
     assert events == result(EVENTS[::2])[0] and problem.startswith(f"line {line} ")
+
+
+def test_a_bad_item_of_an_array_on_one_line_is_named():
+    events, problems = result(json.dumps([5, EVENTS[0], None, {}, *EVENTS[1:]]))
+    assert events == result(EVENTS)[0]
+    assert [each.partition(" is ")[0] for each in problems] == [
+        "line 1",
+        "line 1 (item 3)",
+        "line 1 (item 4)",
+    ]
 
 
 def test_a_file_that_was_cut_short_keeps_its_whole_events():
@@ -171,10 +181,10 @@ def test_the_command_makes_the_store_and_tells_what_it_did(file_store):
         "\n".join([*LINES, json.dumps(reported(["orders"], state="FAIL"))]), "utf-8"
     )
     assert run("import", "a.jsonl").stdout.splitlines() == [
-        "Read 4 events: stored 3 changes, and had 0 already.",
+        "Events read: 4. Changes stored: 3. Already in the store: 0.",
         "Runs with no success: 1. If one ends later, import its start again.",
     ]
-    assert "stored 0 changes, and had 3 already" in run("import", "-", input=SAVED["gzip"]).stdout
+    assert "stored: 0. Already in the store: 3" in run("import", "-", input=SAVED["gzip"]).stdout
     Path("b.jsonl").write_text(f"oops\n{json.dumps(reported(['orders'], ['t']))}")
     assert "b.jsonl:1 is left out" in run("import", "b.jsonl", code=2).stderr
     assert "does not exist" in run("import", "c.jsonl", code=2).stderr
