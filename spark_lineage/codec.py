@@ -225,7 +225,7 @@ def _check(event: Event) -> None:
         (len(event.sources), [i.source for d in derivations for i in d.inputs]),
         (len(event.sources), [key.source for key in event.keys]),
         (len(event.steps), [step for d in derivations for step in d.steps]),
-        (len(event.calls), [step.call for step in event.steps]),
+        (len(event.calls), [step.call for step in event.steps + event.given]),
         (len(event.calls) or 1, [source.call for source in event.sources]),
         (len(event.calls) or 1, [named.call for named in event.named]),
         *((at, call.parents) for at, call in enumerate(event.calls)),

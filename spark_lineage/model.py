@@ -342,6 +342,11 @@ class Event(NamedTuple):
     tool: str = ""  # that reported it, such as "dbt"; "" if we tracked it
     version: str = ""  # of its target, that it made
     committed: float = 0  # the time that the table's own log gives that version
+    # What its calls were given that Spark's plan does not show: options, typed rows and, under its name
+    # as `column`, the checksum and the constants of a Python function.
+    given: tuple[Step, ...] = ()
+    layout: tuple[str, ...] = ()  # the target's columns by which the write partitions, sorts or replaces
+    carried: tuple[str, ...] = ()  # of a new table: the columns that only `*` or an untouched frame gave
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""

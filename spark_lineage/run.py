@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary, WeakSet, ref
 
 from spark_lineage import job_names
@@ -58,6 +58,8 @@ class Run:
     has_written: bool = False
     unread: set[object] = field(default_factory=set)  # writes and reads whose plans are still to be read
     recorded: set[object] = field(default_factory=set)  # patterns that are stored only once
+    named: set[object] = field(default_factory=set)  # the keys of `UserCall.named` that its events cover
+    functions: dict[str, dict[Any, None]] = field(default_factory=dict)  # each `given.Function`, by name
     unsaved: list[Event] = field(default_factory=list)  # not taken by the store so far
     trouble: Trouble = field(default_factory=Trouble)
     has_delivered: bool = False  # what earlier runs left in the spool

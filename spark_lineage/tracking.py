@@ -21,6 +21,7 @@ from spark_lineage.capture import (
     recording,
     run_marks,
     sites,
+    unwritten,
     worker,
 )
 from spark_lineage.capture.frames import Frame
@@ -129,6 +130,10 @@ def session(
         open_runs.remove(run)
         local_run.set(before)
         try:
+            with worker.guarded("read the frames that were not written"):
+                unwritten.forget(run) if run_marks.is_failure(error or run.exit) else unwritten.finish(
+                    run
+                )
             recording.finish(run)
             with worker.guarded("record the end of a job"):
                 run_marks.end(run, error)
@@ -190,8 +195,8 @@ def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) 
 def describe(df: Any) -> list[Event]:
     """The writes of `df` and of what was made from it or, if there are none, `df` itself as an event."""
     frame = _tracked(df, "An OpenLineage event")
-    unwritten = _unwritten(df, frame, _run_of(frame))
-    return [event for event, _ in frame.call.writes.values()] or [unwritten]
+    itself = _unwritten(df, frame, _run_of(frame))
+    return [event for event, _ in frame.call.writes.values()] or [itself]
 
 
 def _check_dataframe(df: Any, function: str) -> None:

@@ -10,9 +10,10 @@ from spark_lineage.api.arguments import StoreLike, index_of
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
-from spark_lineage.output.diff import Difference, Saved, Stored, differences
+from spark_lineage.output.diff import Difference, differences
 from spark_lineage.output.document import Json
 from spark_lineage.output.report import store_report
+from spark_lineage.output.sides import Saved, Stored
 from spark_lineage.query.answer import Answer
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore

@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import checkout, data_names, job_code, provenance
+from spark_lineage.capture import checkout, data_names, given, job_code, provenance
 from spark_lineage.capture.sites import UserSite
 from spark_lineage.constants import Typed, is_configuration
 from spark_lineage.masking.names import all_names
@@ -74,6 +74,10 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     )
     job = job._replace(digest=run.digest) if run.digest else job
     made = events.event(change, calls, job)
+    made = made._replace(given=given.steps(made, calls, run, constant))
+    for covered in calls:
+        covered.event = made
+        run.named.update(covered.named)
     _own.add(*_own.missing(made))
     made = made._replace(checkout=tuple(checkout.facts(files, code.digest).items()))
     return made._replace(run_id=run.id, job=run.job, engine=engine, code_digest=code.digest)

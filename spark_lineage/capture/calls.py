@@ -54,6 +54,13 @@ Hook = Callable[[Invocation], Generator[None, None, None]]
 """Runs up to its `yield` before the user's call, and on from there after it, even if that raised."""
 
 
+class Held(list[Any]):
+    """It does not go along when the job pickles a plan."""
+
+    def __reduce__(self) -> Any:
+        return list, ()
+
+
 def intercepted(function: Callable[..., Any], operation: str, hook: Hook) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -156,7 +163,7 @@ def adopted(df: Any, operation: str = "DataFrame") -> Frame:
     """The frame of `df`, which is made now if nothing has tracked it so far."""
     if frame := frame_of(df):
         return frame
-    frame = attach(df, UserCall(operation, site=sites.here()[0]))
+    frame = attach(df, UserCall(operation, site=sites.here()[0], driver=driver.if_used(active_run())))
     frame.reader = df.__dict__.get(SETTINGS, {})
     return frame
 

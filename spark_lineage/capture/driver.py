@@ -32,8 +32,8 @@ class Take:
     hashes: dict[str, set[int]] | None = field(default_factory=dict)  # by column; None if not all known
 
     def add(self, change: Change, frame: UserCall) -> None:
-        keys = {read.dataset.name: key for key, read in self.reads.items() if read.dataset.name}
-        same = {key: keys.get(read.dataset.name, key) for key, read in change.relation.reads.items()}
+        keys = {_identity(read): key for key, read in self.reads.items()}
+        same = {key: keys.get(_identity(read), key) for key, read in change.relation.reads.items()}
         self.frame, self.reads = (
             frame,
             {same[k]: read for k, read in change.relation.reads.items()} | self.reads,
@@ -63,6 +63,11 @@ class Take:
             }
 
 
+def _identity(read: Read) -> object:
+    """Data on the driver has no name yet. What one line makes of it, time after time, is one source."""
+    return read.dataset.name or (read.call.site and read.call.site.place, read.dataset.columns)
+
+
 class RunDriver:
     """A `values.Driver`."""
 
@@ -76,7 +81,6 @@ class RunDriver:
         return self._takes.setdefault(call.site and call.site.place, Take(call))
 
     def capture(self, function: str, sample: Sample) -> None:
-        """Functions of one name, such as lambdas, are not told apart."""
         self._captured[function] = list(dict.fromkeys([*self._captured.get(function, ()), *sample]))
 
     def assign(self, name: str, serial: int, value: Value, relation: Relation) -> None:
@@ -84,6 +88,13 @@ class RunDriver:
 
     def literal(self, literal: Literal, call: UserCall, scope: Relation) -> Value:
         return self.sampled([literal], call, scope)
+
+    def name(self, name: str, call: UserCall, scope: Relation) -> Value:
+        run, literal = self._run(), Literal(name)
+        if not run or not provenance.was_taken(run, literal, call):
+            return Value()
+        inputs = self.literal(literal, call, scope).used(Subtype.CONDITIONAL).inputs
+        return Value(frozenset(link._replace(naming=True) for link in inputs))
 
     def function(self, name: str, call: UserCall, scope: Relation) -> Value:
         return self.sampled(self._captured.get(name, ()), call, scope)

@@ -4,22 +4,24 @@ import functools
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator
 from typing import Any
 
 from spark_lineage import urls
-from spark_lineage.capture import calls, checkout, driver, hops, provenance, sources, worker
+from spark_lineage.capture import calls, driver, given, hops, provenance, sources, worker
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
-from spark_lineage.model import Column, Files, Subtype
+from spark_lineage.model import Action, Column, Files, Subtype
+from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
-from spark_lineage.plan.operators import Evaluation
+from spark_lineage.plan.operators import TABLE_FUNCTIONS, Evaluation
 from spark_lineage.plan.tree import Node
 from spark_lineage.plan.values import Relation, combine, merge
 from spark_lineage.run import Run, active_run
-from spark_lineage.walk import bottom_up
+
+MAX_FUNCTIONS = 100
+"""How many functions of one name a run records. A loop may make one for each of its values."""
 
 _KEEPS_VALUES = re.compile(r"Indexer|CountVectorizer|Word2Vec|Imputer|Encoder|Formula|FPGrowth|ALS")
 
@@ -68,39 +70,20 @@ def note_registered(run: Run, registry: Any, name: Any = "", function: Any = Non
     note_function(run, str(name), getattr(function, "func", function))
 
 
+def note_table_function(run: Run, given: Any, *others: Any) -> None:
+    """For a call of one, and for `udtf.register`."""
+    for one in (given, *others):
+        if inspect.isclass(function := getattr(one, "func", None)):
+            note_function(run, TABLE_FUNCTIONS, function)
+
+
 def note_function(run: Run, name: str, function: Any) -> None:
+    """Functions of one name, such as lambdas, are not told apart."""
+    found, known = given.Function.of(function), run.functions.setdefault(name, {})
+    if len(known) < MAX_FUNCTIONS:
+        known[found] = None
     if kept := driver.if_used(run):
-        kept.capture(name, provenance.sample(list(_captured(function))))
-
-
-def _captured(function: Any) -> Iterator[Any]:
-    """What the job's function, and those of the job's that it calls, have got from around them."""
-    objects: dict[int, Any] = {id(function): function}
-
-    def inside(key: int) -> list[int]:
-        one = objects[key]
-        if isinstance(one, functools.partial):
-            parts = [one.func, *one.args, *one.keywords.values()]
-        elif inspect.isfunction(one) and not checkout.is_installed(one.__code__.co_filename):
-            codes = bottom_up([one.__code__], lambda code: filter(inspect.iscode, code.co_consts))
-            parts = [one.__globals__.get(name) for code in codes for name in code.co_names]
-            parts += [*(one.__defaults__ or ()), *(one.__kwdefaults__ or {}).values()]
-            with suppress(ValueError):  # a variable that is not yet set
-                parts += (cell.cell_contents for cell in one.__closure__ or ())
-        else:
-            parts = [one.__wrapped__] if inspect.isfunction(one) and hasattr(one, "__wrapped__") else []
-        objects.update((id(part), part) for part in parts)
-        return list(map(id, parts))
-
-    for one in (objects[key] for key in bottom_up([id(function)], inside)):
-        is_code = inspect.isroutine(one) or inspect.ismodule(one) or inspect.isclass(one)
-        if not is_code and type(one).__module__ not in (
-            "functools",
-            "logging",
-            "re",
-            "pyspark.sql.types",
-        ):
-            yield one
+        kept.capture(name, [value for sample in found.captured for value in sample])
 
 
 def note_fit(run: Run, estimator: Any, df: Any = None, *_: Any) -> None:
@@ -115,19 +98,39 @@ def note_fit(run: Run, estimator: Any, df: Any = None, *_: Any) -> None:
     frame, call = calls.adopted(df), calls.user_call("fit")
     call.operation = f"{type(estimator).__name__}.{'fit' if hasattr(estimator, 'fit') else 'evaluate'}"
 
+    masking = not _KEEPS_VALUES.search(call.operation)
+    kept = None if masking else hops.unseen(run, call)
+
     def changes() -> list[Change]:
-        (change,) = hops.taken(frame, call)
-        masking = not _KEEPS_VALUES.search(call.operation)
-        used = [(n, v) for n, v in change.columns if n.lower() in names or "formula" in settings]
-        change.columns = [
-            (name, value.used(Subtype.AGGREGATION, masking=masking)) for name, value in used
-        ]
-        columns = tuple(column for column in change.target.columns if column.name in dict(used))
-        change.target = change.target._replace(columns=columns)
+        (change,) = hops.taken(frame, call, kept, () if "formula" in settings else names)
+        change.columns = [(n, v.used(Subtype.AGGREGATION, masking=masking)) for n, v in change.columns]
         return [change]
 
     frame.before_running()
     Recording(call, run, df.sparkSession, changes).succeeded(wait=False)
+
+
+def take_metrics(call: Invocation) -> Generator[None, None, None]:
+    """`Observation.get`. Its metrics count as one column."""
+    frame, spark = vars(call.owner).get(calls.FRAME) or (None, None)
+    if not frame or not (run := active_run()):
+        return
+    user_call = call.user_call(())
+    user_call.parents, kept = [frame.call], driver.of(run).take(user_call)
+
+    def changes() -> list[Change]:
+        relation = frame.resolve()
+        target = events.in_memory(user_call, (Column("metrics"),), "observe")
+        change = Change(
+            Action.READ, target, None, relation, [("metrics", merge(list(relation.keys)[-1:]))]
+        )
+        kept.add(change, frame.call)
+        return [change]
+
+    yield
+    if not call.error:
+        kept.see({"metrics": provenance.sample(list(call.result.values()))})
+        Recording(user_call, run, spark, changes).succeeded(wait=False)
 
 
 def read_as_rdd(call: Invocation) -> Generator[None, None, None]:

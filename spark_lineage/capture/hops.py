@@ -3,10 +3,11 @@
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from typing import Any
 
-from spark_lineage.capture import calls, driver, frames, patching, provenance
+from spark_lineage import naming
+from spark_lineage.capture import calls, driver, frames, patching, provenance, unwritten
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -14,7 +15,7 @@ from spark_lineage.model import Action, Dataset, Found
 from spark_lineage.plan import events
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.values import UserCall
-from spark_lineage.run import active_run
+from spark_lineage.run import Run, active_run
 
 _NUMBERS = (int, float, type(None))
 _NO_COLUMNS = {"count", "isEmpty"}
@@ -54,14 +55,29 @@ def whole(frame: Frame, target: Dataset) -> Change:
     return Change(Action.READ, target, None, relation, columns)
 
 
-def taken(frame: Frame, call: UserCall, kept: driver.Take | None = None) -> list[Change]:
-    """`kept` is told of it, if the job gets to see the rows."""
+def taken(
+    frame: Frame, call: UserCall, kept: driver.Take | None = None, only: Collection[str] = ()
+) -> list[Change]:
+    """`kept` is told of it, if the job gets to see the rows. `only` has some lower-case columns."""
     call.parents = [frame.call]
     columns = () if call.operation in _NO_COLUMNS else frame.columns
     change = whole(frame, events.in_memory(call, columns, call.operation))
+    if only:
+        change.columns = [(name, value) for name, value in change.columns if name.lower() in only]
+        change.target = change.target._replace(
+            columns=tuple(c for c in columns if c.name.lower() in only)
+        )
     if kept:
         kept.add(change, frame.call)
     return [change]
+
+
+def unseen(run: Run, call: UserCall) -> driver.Take:
+    """For rows that reach the driver by a way on which we cannot look at them."""
+    kept = driver.of(run).take(call)
+    kept.see(None)
+    provenance.note_unseen(run)
+    return kept
 
 
 def take(call: Invocation) -> Generator[None, None, None]:
@@ -73,8 +89,11 @@ def take(call: Invocation) -> Generator[None, None, None]:
     frame.before_running()
     user_call = call.user_call(())
     kept = driver.of(run).take(user_call) if run and call.operation not in _GIVES_NO_VALUES else None
+    accumulators = getattr(sys.modules.get("pyspark.accumulators"), "_accumulatorRegistry", None)
+    if run and accumulators and call.operation.startswith("foreach"):
+        kept = unseen(run, user_call)
     provenance.listener.set(kept.see if kept else None)
-    changes = functools.partial(taken, frame, user_call, kept)
+    changes = functools.partial(taken, frame, user_call, kept, _named_columns(call))
     recording = run and Recording(user_call, run, df.sparkSession, changes)
     yield
     if call.error:
@@ -82,6 +101,9 @@ def take(call: Invocation) -> Generator[None, None, None]:
     if recording:
         found = _found(call.operation, call.result)
         recording.succeeded(lambda event: event._replace(value=found), wait=False)
+        unwritten.analyzed(frame, df.sparkSession, df)  # In a loop, only the first is stored.
+    if run and call.operation == "count":
+        provenance.note_count(run, user_call)
     if is_rdd(call.result):
         _remember(call.result, (leave_as_rdd(call.result, frame),))
     elif call.operation in ("toPandas", "toArrow"):
@@ -102,6 +124,14 @@ def _found(operation: str, result: Any) -> str:
         and all(type(v) in _NUMBERS and not v for v in result[0])
     )
     return Found.ZEROS if is_zeros else Found.SOMETHING if len(result) else Found.NOTHING
+
+
+def _named_columns(call: Invocation) -> set[str]:
+    """Those that a statistic is of. A struct field stands for its column."""
+    named = call.named() if call.operation in ("approxQuantile", "corr", "cov") else {}
+    given = [named[key] for key in ("col", "col1", "col2") if key in named]
+    names = [name for one in given for name in (one if isinstance(one, list | tuple) else [one])]
+    return {part.lower() for name in names for part in (name, naming.split(name)[0])}
 
 
 def _passing_on(finalize: Callable[..., Any]) -> Callable[..., Any]:

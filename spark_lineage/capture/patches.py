@@ -20,6 +20,7 @@ from spark_lineage.capture import (
     table_function,
     threads,
     transformations,
+    unwritten,
     variables,
     views,
     worker,
@@ -27,6 +28,7 @@ from spark_lineage.capture import (
 )
 from spark_lineage.capture.calls import Hook
 from spark_lineage.capture.patching import Wrap, members, patch
+from spark_lineage.run import open_runs
 
 _MODULES = (
     *("dataframe", "classic.dataframe", "group", "pandas.group_ops", "session", "catalog", "tvf"),
@@ -37,6 +39,7 @@ _TAKES_ROWS = {"collect", "tail", "toPandas", "toArrow", "toLocalIterator", "sho
 _TAKES_ROWS |= {"rdd", "foreach", "foreachPartition", "approxQuantile", "corr", "cov"}
 READS_LINES = ("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile")
 _SETTERS = {"option", "options", "format", "mode", "outputMode", "partitionBy", "foreach"}
+_SETTERS |= {"bucketBy", "sortBy", "clusterBy", "partitionedBy"}
 # `transform` only calls the user's function, and the others only call tracked methods.
 _LEFT_ALONE = {"transform", "head", "first", "take", "pandas_api", "to_pandas_on_spark", "to_koalas"}
 _PREFIXES = {
@@ -78,6 +81,8 @@ def install() -> None:
         hooks |= {"concurrent.futures.thread": threads.patch_executor}
         hooks |= dict.fromkeys(("pyspark.context", "pyspark.core.context"), _patch_context)
         hooks |= dict.fromkeys(("pyspark.sql.udf", "pyspark.sql.connect.udf"), _patch_udfs)
+        for name, hook in (("udtf", _patch_table_functions), ("observation", _patch_observation)):
+            hooks |= dict.fromkeys((f"pyspark.sql.{name}", f"pyspark.sql.connect.{name}"), hook)
         hooks |= dict.fromkeys(("pyspark.ml.base", "pyspark.ml.evaluation"), _patch_learning)
         for name, hook in [*hooks.items(), *_CONNECT_HOOKS]:
             wrapt.register_post_import_hook(functools.partial(_on_import, hook), name)
@@ -160,6 +165,8 @@ def _patch_classes(module: ModuleType) -> None:
             for name, returns in members(owner):
                 if wraps := wraps_for(owner.__name__, name, returns):
                     patch(owner, name, *wraps)
+            if owner.__name__ == "DataFrame":
+                patch(owner, "__getattr__", transformations.noting_attributes)
             if owner.__name__ == "DataFrame" and ".connect." not in module.__name__:
                 patch(owner, "__init__", _noticing)
 
@@ -189,6 +196,16 @@ def _patch_udfs(module: ModuleType) -> None:
     patch(module.UDFRegistration, "register", feedback.before(feedback.note_registered, "look at a UDF"))
 
 
+def _patch_table_functions(module: ModuleType) -> None:
+    noting = feedback.before(feedback.note_table_function, "look at a table function")
+    patch(module.UserDefinedTableFunction, "__call__", noting)
+    patch(module.UDTFRegistration, "register", noting)
+
+
+def _patch_observation(module: ModuleType) -> None:
+    patch(module.Observation, "get", _hooked("get", feedback.take_metrics), provenance.noting_values)
+
+
 def _patch_learning(module: ModuleType) -> None:
     owner, name = (
         (module.Estimator, "fit") if module.__name__.endswith("base") else (module.Evaluator, "evaluate")
@@ -202,6 +219,7 @@ def _forgetting(stop: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(stop)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
         with worker.guarded("finish its work on a SparkContext"):
+            unwritten.finish(*open_runs)
             worker.catch_up()
             views.clear()
         return stop(self, *args, **kwargs)

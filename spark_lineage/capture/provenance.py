@@ -1,5 +1,6 @@
 """Where a literal came from: the job's code, a parameter, or rows that it took to the driver."""
 
+import ast
 import functools
 import itertools
 import math
@@ -34,6 +35,7 @@ class Taken:
     values: dict[int, int] = field(default_factory=dict)  # by hash, so that no data is kept
     rows: float = math.inf
     unlisted: float = math.inf  # rows whose values are not all in `values`
+    count: float = math.inf  # one that the job may go on to compute with
 
     def add(self, hashes: set[int], is_rows: bool, is_whole: bool) -> None:
         now, has_room = serial(), len(self.values) < MAX_REMEMBERED
@@ -86,6 +88,19 @@ def _note(result: Any, is_rows: bool) -> None:
         listener.set(None)
 
 
+def note_unseen(run: Run) -> None:
+    """Values of the data have reached the driver by a way on which we cannot look at them."""
+    _in_run.setdefault(run, Taken()).add(set(), is_rows=True, is_whole=False)
+
+
+def note_count(run: Run, call: UserCall) -> None:
+    """Most counts are only tested or logged. No number that comes later is made of those."""
+    statement = call.site.node if isinstance(call.site, UserSite) else None
+    if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return):
+        taken = _in_run.setdefault(run, Taken())
+        taken.count = min(taken.count, call.serial)
+
+
 def by_column(data: Any) -> dict[str, Sample]:
     """Of rows, a pandas frame or an Arrow table. What has no columns is under the name ""."""
     if hasattr(data, "to_pydict") and hasattr(data, "slice"):
@@ -132,6 +147,10 @@ def _values(items: Iterable[Any]) -> Iterator[Any]:
             yield ...
 
 
+def was_taken(run: Run, literal: Literal, call: UserCall) -> bool:
+    return run in _in_run and _in_run[run].has(literal, call)
+
+
 def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
     taken, site = _in_run.get(run) or Taken(), call.site if isinstance(call.site, UserSite) else None
     if site and (spelled := site.typed(literal)):
@@ -154,7 +173,8 @@ def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
         return Provenance.DATA
     if places or configured:
         return _typed(places) if places else _configured(configured)
-    if min(taken.rows, _in_process.unlisted) > call.serial or _is_parameter(literal):
+    counted = taken.count if literal.type == "number" else math.inf
+    if min(taken.rows, counted, _in_process.unlisted) > call.serial or _is_parameter(literal):
         return Provenance.PARAMETER
     return Provenance.DATA if _in_process.unlisted < call.serial else Provenance.COMPUTED
 

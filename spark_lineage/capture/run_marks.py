@@ -22,7 +22,7 @@ def start(run: Run) -> None:
 def end(run: Run, error: BaseException | None) -> None:
     error = error or run.exit
     is_seen = not run.ambient or error is not None
-    has_failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
+    has_failed = is_failure(error)
     if not run.store.keeps_runs or not (has_failed or run.start_mark):
         return
     outcome = Outcome.FAILED if has_failed else Outcome.SUCCEEDED if is_seen else Outcome.ENDED
@@ -42,6 +42,10 @@ def end(run: Run, error: BaseException | None) -> None:
     with suppress(OSError, StoreError):  # Whoever delivers the job's events then delivers these too.
         for waiting in [*[_mark(run, Action.START)] * (not has_started), mark]:
             spool.keep(run.store, waiting)
+
+
+def is_failure(error: BaseException | None) -> bool:
+    return error is not None and not (isinstance(error, SystemExit) and not error.code)
 
 
 def _mark(run: Run, action: Action) -> Event:

@@ -6,7 +6,17 @@ from functools import partial
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, catalogs, commits, gaps, jvm, table_statements, views, worker
+from spark_lineage.capture import (
+    calls,
+    catalogs,
+    commits,
+    gaps,
+    jvm,
+    table_statements,
+    unwritten,
+    views,
+    worker,
+)
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import commands, datasets
@@ -21,7 +31,7 @@ from spark_lineage.plan.events import Change
 from spark_lineage.plan.sql_statements import Head
 from spark_lineage.plan.sql_tokens import Unrecognized
 from spark_lineage.plan.tree import Node
-from spark_lineage.run import active_run, process_run
+from spark_lineage.run import active_run, open_runs, process_run
 
 Changes = Callable[[], list[Change]]
 """Works out what a command changed. Raises `Unrecognized` if it has no rule for the command."""
@@ -65,6 +75,8 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     if not is_tracked:
         del call.result.__dict__[calls.FRAME]
     if only_reads:
+        if sql_statements.is_query(statement.text):
+            unwritten.analyzed(frame, spark, call.result)
         return
     changes = changes or partial(_of_plan, Command(spark, frame, is_tracked, records_ddl))
     recorded = partial(_or_gaps, changes, statement, is_tracked)
@@ -188,6 +200,7 @@ def or_gap(changes: Changes | None, gap: Callable[[], Change]) -> list[Change]:
 
 
 def stop(call: Invocation) -> Generator[None, None, None]:
+    unwritten.finish(*open_runs)
     worker.flush()
     views.clear(catalogs.of(call.owner).session_id() if catalogs.is_remote(call.owner) else None)
     yield

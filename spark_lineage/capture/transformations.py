@@ -7,7 +7,19 @@ from functools import partial, wraps
 from types import FunctionType
 from typing import Any
 
-from spark_lineage.capture import calls, catalogs, feedback, frames, hops, sites, sources, views, worker
+from spark_lineage.capture import (
+    calls,
+    catalogs,
+    feedback,
+    frames,
+    given,
+    hops,
+    sites,
+    sources,
+    unwritten,
+    views,
+    worker,
+)
 from spark_lineage.capture.calls import Invocation, frame_of, is_dataframe
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -46,12 +58,15 @@ def tracked_inputs(call: Invocation) -> tuple[Frame, ...] | None:
 
 def transform(call: Invocation) -> Generator[None, None, None]:
     yield
+    if not call.error and type(call.result).__name__ == "Column":
+        look_up(call.owner, call.operation, *call.args[:1])
     if call.error or type(call.result).__name__ == "Column" or (parents := tracked_inputs(call)) is None:
         return
     before, args = call.owner.__dict__.get(_GROUPING, ("", ()))
     call.operation = before + call.operation
     for made in call.result if isinstance(call.result, list) else [call.result]:
         if made is call.owner or frame_of(made):  # `cache` gives the frame itself
+            unwritten.analyzed(calls.adopted(made), made.sparkSession, made)
             continue
         user_call = call.user_call()
         user_call.args = args + user_call.args
@@ -59,22 +74,47 @@ def transform(call: Invocation) -> Generator[None, None, None]:
             is_listed = len(call.args) == 1 and type(call.args[0]) in (list, tuple)
             user_call.columns = tuple(call.args[0] if is_listed else call.args)
         elif call.args and isinstance(call.args[0], FunctionType | partial) and (run := active_run()):
-            feedback.note_function(run, call.operation, getattr(call.args[0], "func", call.args[0]))
+            feedback.note_function(run, call.operation, call.args[0])
         if is_dataframe(made):
             is_eager = call.operation == "transpose" and catalogs.is_remote(made)  # It gets a stand-in.
             frame = calls.attach(
                 made, user_call, parents, None if is_eager else _LINKS.get(call.operation)
             )
+            if user_call.operation == call.operation:  # Those that PySpark makes may name any column.
+                unwritten.made(frame, made, is_analyzed=not catalogs.is_remote(made))
+            if call.operation == "observe" and not isinstance(named := call.named()["observation"], str):
+                vars(named)[calls.FRAME] = calls.Held([frame, made.sparkSession])
             if frame.link is frames.same_columns:
+                unwritten.let_go(parents[0])
                 worker.submit(frame.cut)
                 frame.after_running()
         elif hops.is_rdd(made):
             hops.leave_as_rdd(made, parents[0])
             if run := active_run():
-                changes = partial(hops.taken, parents[0], user_call)
+                changes = partial(hops.taken, parents[0], user_call, hops.unseen(run, user_call))
                 Recording(user_call, run, call.owner.sparkSession, changes).succeeded(wait=False)
         elif "group" in type(made).__name__.lower():
             made.__dict__[_GROUPING] = f"{call.operation}.", user_call.args
+
+
+def look_up(df: Any, operation: str, name: Any = None) -> None:
+    """`df["name"]` and `df.name` fail without the column, even if nothing is made of them."""
+    if type(name) is str and (frame := frame_of(df)):
+        call = calls.user_call(operation, (name,))
+        if call.args:
+            unwritten.analyzed(frame, df.sparkSession, df, call)
+
+
+def noting_attributes(function: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    @wraps(function)
+    def wrapper(self: Any, name: str) -> Any:
+        found = function(self, name)
+        if calls.is_awake() and type(found).__name__ == "Column":
+            with worker.guarded("track a column"):
+                look_up(self, "__getattr__", name)
+        return found
+
+    return wrapper
 
 
 def read(call: Invocation) -> Generator[None, None, None]:
@@ -92,6 +132,10 @@ def read(call: Invocation) -> Generator[None, None, None]:
             settings = call.owner.__dict__.get(calls.SETTINGS)
             if not (settings and settings.has_schema) and call.named().get("schema") is None:
                 frame.reader = frame.reader | {sources.INFERRED: ""}
+        earlier = getattr(vars(call.owner).get(calls.SETTINGS), "options", {})
+        frame.call.given = given.options(earlier | call.kwargs)
+        if hops.is_rdd(first):
+            feedback.follow_data(frame, first)
 
 
 def create(call: Invocation) -> Generator[None, None, None]:
@@ -108,6 +152,7 @@ def create(call: Invocation) -> Generator[None, None, None]:
     elif active_run():
         calls.attach(call.result, call.user_call(()), link=frames.in_memory)
     if frame := frame_of(call.result):
+        frame.call.given = given.rows(data)
         feedback.follow_data(frame, data)
 
 

@@ -9,7 +9,7 @@ from spark_lineage.capture import calls, catalogs, driver, hops, worker
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
 from spark_lineage.plan.events import Change
-from spark_lineage.plan.sql_statements import verb_of
+from spark_lineage.plan.sql_statements import executed_text, is_query, verb_of
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
 from spark_lineage.plan.values import Relation, UserCall, unknown
 from spark_lineage.run import active_run
@@ -50,7 +50,11 @@ def assignments(tokens: Tokens) -> Iterator[tuple[tuple[str, ...], str]]:
     """The variables that a statement sets, with a query for their values, or "" if none can be made."""
     if tokens.starts_with("execute"):
         if into := tokens.partition("into")[1].partition("using")[0]:
-            yield _names(into), ""
+            query = ""
+            with suppress(Unrecognized):
+                text, has_parameters = executed_text(tokens)
+                query = text if is_query(text) and not has_parameters else ""
+            yield _names(into), query
     elif tokens.starts_with("declare"):
         rest = tokens[1:].without("or", "replace").without("variable").without("var")
         at = rest.find("default", "=")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from spark_lineage.capture import catalogs
+from spark_lineage.capture import catalogs, unwritten
 from spark_lineage.capture.frames import Frame
 
 _views: dict[str, dict[str, Frame]] = {}  # by lower-case name, then by Spark session
@@ -25,6 +25,8 @@ def called(name: str) -> tuple[Frame, ...]:
 def define(spark: Any, name: str, frame: Frame | None, is_global: bool = False) -> None:
     """With no frame, forget the view: we must not keep alive what Spark has let go."""
     name = name.strip("`").lower()
+    if frame:
+        unwritten.analyzed(frame, spark)
     if frame or name in _views:
         scope = "" if is_global else catalogs.of(spark).session_id()
         defined = {key: other for key, other in _views.pop(name, {}).items() if key != scope}

@@ -133,9 +133,14 @@ def finish(future: "Future[T]") -> T | None:
     return None
 
 
-def every_second(chore: Callable[[], None]) -> None:
+def every_second(chore: Callable[[], None], first: bool = False) -> None:
     """Have the thread call `chore` about once a second, whenever it has no task waiting."""
-    submit(lambda: _chores.append(chore))
+
+    def add() -> None:
+        if chore not in _chores:
+            _chores.insert(0 if first else len(_chores), chore)
+
+    submit(add)
 
 
 def catch_up() -> None:

@@ -1,6 +1,6 @@
 """One call of a DataFrame writer: where it writes, and what it would do there."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -41,6 +41,7 @@ class Settings:
     partitions: tuple[str, ...] = ()  # in lower case
     has_schema: bool = False
     options: dict[str, str] = field(default_factory=dict)  # with lower-case keys
+    layout: tuple[object, ...] = ()  # the names and Columns that it partitions, sorts or replaces by
 
     def set(self, method: str, value: Any) -> None:
         if method == "foreach":
@@ -54,6 +55,11 @@ class Settings:
             self.format = str(value).lower()
         elif value is not None and method in ("mode", "outputMode"):
             self.mode = str(value).lower()
+
+    def add_layout(self, values: Iterable[Any]) -> None:
+        for value in values:
+            listed = value if isinstance(value, list | tuple) else [value]
+            self.layout += tuple(one for one in listed if not isinstance(one, int | None))
 
     def add_options(self, options: Mapping[str, Any]) -> None:
         given = {str(key).lower(): value for key, value in options.items()}
@@ -92,6 +98,7 @@ class WriterCall:
         method, settings = operation.rpartition(".")[2], replace(earlier)
         for name in ("format", "mode", "outputMode", "partitionBy"):
             settings.set(name, arguments.get(name))
+        settings.add_layout([arguments.get("partitionBy"), arguments.get("condition")])
         settings.add_options(arguments.get("options", {}) | (arguments.get("properties") or {}))
         given = {
             "path": arguments.get("path"),
@@ -117,6 +124,10 @@ class WriterCall:
         """The arguments that are recorded. Options are not: they hold passwords."""
         mode = "" if self.method in _STREAMS else self.settings.mode
         return tuple(filter(None, dict.fromkeys([self._path, self.table_name, mode])))
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        return *self.settings.layout, *filter(None, [self.settings.options.get("replacewhere")])
 
     @cached_property
     def _table(self) -> list[str] | None:

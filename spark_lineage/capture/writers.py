@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spark_lineage import connectors
-from spark_lineage.capture import calls, catalogs, commits, frames, views, worker
+from spark_lineage.capture import calls, catalogs, commits, frames, given, views, worker
 from spark_lineage.capture.calls import SETTINGS, Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -33,6 +33,7 @@ def noting_settings(function: Callable[..., Any], name: str) -> Callable[..., An
             named = settings.for_connector() | ({"path": path} if isinstance(path, str) else {})
             result.__dict__[SETTINGS] = connectors.naming_options(named)
         elif values:
+            settings.add_layout(values if name.endswith("By") else ())
             settings.set(name, values if name == "partitionBy" and values[1:] else values[0])
         return result
 
@@ -72,6 +73,10 @@ def write(call: Invocation) -> Generator[None, None, None]:
         commits.span.set(None)
     frame.before_running()
     user_call = call.user_call(write.shown)
+    user_call.given, user_call.columns = (
+        given.options(write.settings.options | call.kwargs | {"mode": None}),
+        write.layout,
+    )
     changes = functools.partial(write.changes, frame, user_call)
     recording = Recording(user_call, calls.current_run(), write.spark, changes)
     yield

@@ -17,7 +17,7 @@ from spark_lineage.index.snapshot import Index
 from spark_lineage.output.diff import Difference
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.blame import Blame
-from spark_lineage.query.changes import UNTOLD
+from spark_lineage.query.changes import CODE, UNTOLD
 from spark_lineage.query.impact import Impact, impact_of
 from spark_lineage.query.names import column_name, some
 from spark_lineage.query.reach import UNKNOWN
@@ -88,7 +88,7 @@ def impact_(index: Index, name: str, format: str) -> None:
         return table(("distance", "affected", "why", "via", "status", "job", "line"), cells)
 
     show(found := impact_of(index, name), Impact, format, text)
-    leave(doubt=bool(found) and not any(row.via for row in found))
+    leave(doubt=bool(found or found.doubts) and not any(row.via for row in found))
 
 
 @click.command()
@@ -245,7 +245,11 @@ def _changes(changes: Answer[Difference]) -> Iterator[str]:
 
 def difference_lines(change: Any) -> Iterator[str]:
     yield f"{change.change} {change.what}: {subject_of(change)}  {place(change)}".rstrip()
-    yield from _sides(change.change, change.before, change.after, "  ")
+    if change.what == CODE:
+        yield from (f"  ? {item}" for item in change.after)
+        yield "  The code changed, and Spark's plans do not show whether this did."
+    else:
+        yield from _sides(change.change, change.before, change.after, "  ")
     if change.downstream:
         yield f"  downstream: {', '.join(downstream_of(change))}"
 

@@ -9,7 +9,8 @@ from spark_lineage.errors import NotFoundError
 from spark_lineage.index.records import fields
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Column, Path
-from spark_lineage.output.diff import Difference, Stored, differences
+from spark_lineage.output.diff import Difference, differences
+from spark_lineage.output.sides import Stored
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.names import candidates
 from spark_lineage.query.tags import Tagged, leaks, places

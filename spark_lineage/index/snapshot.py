@@ -139,7 +139,7 @@ class Index(Datasets):
         histories = (
             history for index in (self, other) for name in names for history in index.histories(name)
         )
-        return {dates.fold(name) for history in histories for name in history.bindings}
+        return names | {dates.fold(name) for history in histories for name in history.bindings}
 
     def gaps(self) -> list[StoredWrite]:
         """For each dataset that holds rows from sources which we do not know, the last such write."""

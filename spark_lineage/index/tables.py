@@ -287,6 +287,9 @@ class Tables:
         stamp = Stamp(entry.id, entry.time, entry.run_id, self.db.get(entry.stamp))
         return codec.stamped(_decode_body(self.db.get(entry.body)), stamp)
 
+    def is_format_1(self, entry: Entry) -> bool:
+        return '"legend":{' not in self.db.get(entry.body)
+
     def events(self, run_id: str | None = None) -> Iterator[Event]:
         log = (
             read_log(self.db) if run_id is None else read_log(self.db, "WHERE run = ?", to_json(run_id))

@@ -1,5 +1,6 @@
 """SQL text as it may be recorded: with no comments or settings, and only the literals that are shown."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 
@@ -18,6 +19,14 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "%": "\\%", "_": "\\_"}
 
 def literals(text: str) -> Iterator[Literal]:
     return (literal for _, literal in tokens(text) if literal)
+
+
+def literals_after(word: str, text: str) -> list[Literal]:
+    """Those from the first use of a keyword on."""
+    if word not in text.lower():
+        return []
+    rest = itertools.dropwhile(lambda pair: pair[0].text.lower() != word, tokens(text))
+    return [literal for _, literal in rest if literal]
 
 
 def masked(text: str, literal_sql: Callable[[Literal, str], str], name: Callable[[str], str]) -> str:

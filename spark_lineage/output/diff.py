@@ -1,26 +1,21 @@
 """What changed between two runs, two stores or two JSON reports."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, partial
 from typing import NamedTuple
 
-from spark_lineage.errors import ArgumentError
-from spark_lineage.index.records import Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Event, Origin
-from spark_lineage.output.definitions import downstream_in, from_report
-from spark_lineage.output.document import Json, document
+from spark_lineage.model import Origin
+from spark_lineage.output.sides import Side, Stored
 from spark_lineage.query.answer import Answer, on_masks
-from spark_lineage.query.changes import CHANGED, Comparison, Texts
-from spark_lineage.query.definitions import Definition, Definitions, Rename, from_events
-from spark_lineage.query.flow import Flow
-from spark_lineage.query.names import ColumnName, column_name, some
-from spark_lineage.query.reach import reach
+from spark_lineage.query.changes import CHANGED, CODE, UNTOLD, Comparison, Texts, has_other_code
+from spark_lineage.query.definitions import Definition, Definitions
+from spark_lineage.query.names import column_name, some
 
 
 class Difference(NamedTuple):
-    change: str  # added, removed, changed, or "could not tell" of masked literals
-    what: str  # dataset, column, type, origin, sources or formulas
+    change: str  # added, removed, changed or "could not tell"
+    what: str  # dataset, column, type, origin, sources, formulas, mode, column order or code
     dataset: str
     column: str | None  # None for a whole dataset, or for the conditions on its rows
     before: tuple[str, ...]  # what only the first side has
@@ -30,9 +25,16 @@ class Difference(NamedTuple):
     line: int | None
 
 
-def differences(
-    old: "Stored | Saved", new: "Stored | Saved", paths: Mapping[str, str], checkout: Texts
-) -> Answer[Difference]:
+_Told = list[tuple[Difference, list[str | None]]]
+"""The differences of one dataset, each with the columns that it is part of."""
+
+_REPORTS_SHOW_LESS = (
+    "The code differs, and reports hold no modes, options or Python functions: "
+    "compare the runs or stores."
+)
+
+
+def differences(old: Side, new: Side, paths: Mapping[str, str], checkout: Texts) -> Answer[Difference]:
     """See `spl.diff`."""
     stored = [side for side in (old, new) if isinstance(side, Stored)]
     if len(stored) == 1:
@@ -40,7 +42,8 @@ def differences(
     moves = {a.rstrip("/"): b.rstrip("/") for a, b in paths.items()}
     whole = [side.snapshot for side in stored if side.run_id is None]
     names = Index.names_differing(*whole) if len(whole) == 2 and not moves else None
-    first, second = old.definitions(names, lambda name: _moved(name, moves)), new.definitions(names, str)
+    moved = partial(_moved, moves=moves)
+    first, second = old.definitions(names, moved), new.definitions(names, str)
     back = {b: a for a, b in moves.items()}
 
     @cache
@@ -56,11 +59,16 @@ def differences(
         return change._replace(downstream=tuple(sorted(below - {itself})))
 
     comparison = Comparison(checkout)
-    found = [
-        with_downstream(change, alike)
-        for name in sorted(first.keys() | second.keys())
-        for change, alike in _once(_compare(comparison, name, first.get(name, {}), second.get(name, {})))
-    ]
+    told = _compare_all(comparison, first, second)
+    # A table that is appended to also holds what earlier code wrote, and that may hide an edit.
+    mixed = {name for name in first.keys() & second.keys() if len(second[name][None].digests) > 1}
+    if len(whole) == 2 and (mixed := {name for name in mixed if not _is_changed(told[name])}):
+        latest = (side.definitions(names, to, latest=True) for side, to in ((old, moved), (new, str)))
+        told |= _compare_all(comparison, *({name: side[name] for name in mixed} for side in latest))
+    taken = old.taken(names, moved), new.taken(names, str)
+    told |= _compare_taken(comparison, *taken, _codes(first | taken[0]) & _codes(second | taken[1]))
+    unsure = _withhold(told, second | taken[1])
+    found = [with_downstream(change, alike) for name in sorted(told) for change, alike in told[name]]
     for side in () if found else stored:
         side.snapshot.require_complete("no lineage changed")
     unknown = [
@@ -70,11 +78,73 @@ def differences(
         if one.column and Origin.UNKNOWN in one.origin
     ]
     doubts = [f"The lineage of {some(unknown, 'and')} is unknown, and was not compared."] * bool(unknown)
+    doubts += [f"Code that Spark's plans do not show may have changed {some(unsure, 'and')}."] * bool(
+        unsure
+    )
+    if len(stored) < 2 and not found and _codes(first) and _codes(second) - _codes(first):
+        doubts.append(_REPORTS_SHOW_LESS)
     return Answer(
         found,
         [*doubts, *comparison.doubts()],
         on_masks(t for one in found for t in one.before + one.after),
     )
+
+
+def _codes(side: Definitions) -> set[str]:
+    listed = (one for each in side.values() for one in each.values())
+    return {
+        digest for one in listed for digest in (*one.digests, *(f.code.digest for f in one.formulas))
+    } - {""}
+
+
+def _is_changed(told: _Told) -> bool:
+    return any(one.change != UNTOLD for one, _ in told)
+
+
+def _compare_all(comparison: Comparison, old: Definitions, new: Definitions) -> dict[str, _Told]:
+    return {
+        name: _once(_compare(comparison, name, old.get(name, {}), new.get(name, {})))
+        for name in old.keys() | new.keys()
+    }
+
+
+def _compare_taken(
+    comparison: Comparison, old: Definitions, new: Definitions, shared: set[str]
+) -> dict[str, _Told]:
+    """What Python does with rows on the driver is not recorded, so any edit may have changed that.
+
+    `shared` are the digests of the code that has run on both sides.
+    """
+    found = {}
+    for name in old.keys() | new.keys():
+        *_, rows = others = [side[name][None] for side in (old, new) if name in side]
+        if has_other_code(*others) if others[1:] else rows.digests - shared:
+            found[name] = _once(_compare(comparison, name, old[name], new[name])) if others[1:] else []
+            text = ("what the job does with these rows on the driver",)
+            found[name].append((Difference(UNTOLD, CODE, name, None, (), text, (), *rows.place), [None]))
+    return found
+
+
+def _withhold(told: dict[str, _Told], definitions: Definitions) -> list[str]:
+    """A change that is known most likely explains why a job's code differs, so it alone gets rows.
+
+    Returns the job's other datasets that may have changed too.
+    """
+
+    def jobs(name: str) -> set[str]:
+        return (
+            {manner.job for manner in definitions[name][None].manners} if name in definitions else set()
+        )
+
+    known = [name for name in told if _is_changed(told[name]) and not name.startswith("memory:")]
+    explained, unsure = {job for name in known for job in jobs(name)}, []
+    for name, rows in sorted(told.items()):
+        if name.startswith("memory:") and jobs(name) & explained:
+            told[name] = []
+        elif _is_changed(rows) or jobs(name) & explained:
+            told[name] = [pair for pair in rows if pair[0].what != CODE]
+        unsure += [name] * bool(rows and not told[name])
+    return unsure
 
 
 def _compare(
@@ -100,7 +170,7 @@ def _compare(
                 Difference(
                     one.change, one.what, dataset, b.column, one.before, one.after, (), *one.place
                 )
-                for one in comparison.changes(a, b)
+                for one in (*comparison.changes(a, b), *comparison.beside_formulas(a, b))
             ]
         elif a:
             yield [Difference("removed", "column", dataset, a.column, texts(a), (), (), *a.place)]
@@ -108,7 +178,7 @@ def _compare(
             yield [Difference("added", "column", dataset, b.column, (), texts(b), (), *b.place)]
 
 
-def _once(columns: Iterable[list[Difference]]) -> Iterable[tuple[Difference, list[str | None]]]:
+def _once(columns: Iterable[list[Difference]]) -> _Told:
     """An edited formula is told once, under its own column, with all the columns that it is part of."""
 
     def is_elsewhere(changes: list[Difference]) -> bool:
@@ -121,8 +191,8 @@ def _once(columns: Iterable[list[Difference]]) -> Iterable[tuple[Difference, lis
         edits = [one._replace(column=None) for one in changes if one.what == "formulas"]
         follows = any(one.change == CHANGED for one in edits) and all(one in told for one in edits)
         for one in changes:
-            if one.what == "type" or one.what == "formulas" or not follows:
-                key = one._replace(column=None) if one.what == "formulas" else one
+            if one.what not in ("origin", "sources") or not follows:
+                key = one._replace(column=None) if one.what in ("formulas", CODE) else one
                 told.setdefault(key, (one, []))[1].append(one.column)
     order = {one: at for at, one in enumerate(one for changes in listed for one in changes)}
     return sorted(told.values(), key=lambda pair: order[pair[0]])
@@ -131,50 +201,3 @@ def _once(columns: Iterable[list[Difference]]) -> Iterable[tuple[Difference, lis
 def _moved(name: str, moves: Mapping[str, str]) -> str:
     old = next((old for old in moves if f"{name}/".startswith(f"{old}/")), None)
     return name if old is None else moves[old] + name[len(old) :]
-
-
-class Stored(NamedTuple):
-    """One side of a diff: a store, or one of its runs."""
-
-    snapshot: Index
-    run_id: str | None
-
-    def definitions(self, names: Iterable[str] | None, rename: Rename) -> Definitions:
-        return from_events(self.snapshot, self._writes(names), rename)
-
-    def as_report(self) -> "Saved":
-        writes = None if self.run_id is None else self._writes(None)
-        return Saved(document(Flow(writes, self.snapshot), "", self.run_id, whole=True))
-
-    def _writes(self, names: Iterable[str] | None) -> list[Event]:
-        index = self.snapshot
-        return index.writes(names) if self.run_id is None else index.run_events(self.run_id)
-
-    def downstream(self, dataset: str, column: str | None) -> Iterable[ColumnName]:
-        index = self.snapshot
-        for stop in reach(index, index.last(dataset).content, (column,) if column else ()):
-            if stop.current and (column or stop.link.use is Use.ROWS):
-                yield stop.dataset, stop.path[0] if stop.path else None
-
-
-class Saved:
-    """One side of a diff: a JSON report."""
-
-    def __init__(self, document: Json) -> None:
-        self._document = document
-
-    def definitions(self, names: Iterable[str] | None, rename: Rename) -> Definitions:
-        try:
-            return from_report(self._document, rename)
-        except (LookupError, TypeError, AttributeError) as error:
-            raise ArgumentError(f"this is not a spark-lineage report: {error!r}") from None
-
-    def as_report(self) -> "Saved":
-        return self
-
-    def downstream(self, dataset: str, column: str | None) -> Iterable[ColumnName]:
-        return self._downstream.get((dataset, column and column.lower()), ())
-
-    @cached_property
-    def _downstream(self) -> dict[ColumnName, set[ColumnName]]:
-        return downstream_in(self._document)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from spark_lineage.constants import as_literal
+from spark_lineage.masking import sql
 from spark_lineage.masking.policy import Literal
 from spark_lineage.model import Subtype
 from spark_lineage.plan import expressions, formulas, layout, named
@@ -35,6 +36,8 @@ class Steps:
         outside = self._outside(self.call.driver, expression, scope) if self.call.driver else None
         value, referred = expressions.evaluate(expression, scope, self.plans, outside)
         spelled = named.spelled_by(self.call)
+        if self.call.sql and expression.kind == "Alias" and expression.name.lower() in spelled:
+            spelled = named.EVERYTHING  # In `FROM t AS x(a, b)`, an alias finds its column by position.
         named.note(self.call, (one for part, one in referred if part.name.lower() in spelled), scope)
         return value
 
@@ -83,6 +86,11 @@ class Steps:
                     if _PIVOTS.search(self.call.operation)
                     else value
                 )
+                if (
+                    self.call.driver
+                    and (key := self.call.driver.name(alias.name, self.call, scope)).inputs
+                ):
+                    value = replace(value, inputs=value.inputs | key.inputs)
                 value = scope.tagged(value, alias.tags) if alias.tags else value
                 new[alias.id] = self.column(value, alias.name, alias, scope)
         scope.values |= new
@@ -122,6 +130,14 @@ class Steps:
         if keys:
             value = merge(self.value(key, scope) for key in keys)
             self.restrict(scope, value, subtype, (f"{word} ", *self.texts(keys, scope)))
+
+
+def typed_after(word: str, call: UserCall, scope: Relation) -> Value:
+    """For a clause of SQL whose literals the plan does not show. The job may have collected them."""
+    if not (driver := call.driver):
+        return Value()
+    literals = dict.fromkeys(sql.literals_after(word, call.sql))
+    return merge(driver.literal(one, call, scope) for one in literals if one.type != "null")
 
 
 def _is_named_by_ids(name: str, expression: Expression) -> bool:

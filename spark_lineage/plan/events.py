@@ -120,12 +120,15 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
 
     tags = {name: value.tags for name, value in change.columns if value.tags}
     tagged = (with_tags(c, tags[c.name]) if c.name in tags else c for c in change.target.columns)
+    named.note_positions(relation, [*values, *relation.keys])
     used = (
         (relation.reads.get(link.source), link) for v in (*values, *relation.keys) for link in v.inputs
     )
     unused = named.unused(
         calls, {(read.dataset.name, link) for read, link in used if read and not link.possible}
     )
+    layout = named.layout(calls[-1], change.target.columns) if change.kind else []
+    carried = named.carried(calls, change.columns, relation) if change.kind is Kind.CTAS else []
     sites = {c.site.place: c.site for c in calls if c.site}
     return Event(
         id=uuid.uuid4().hex,
@@ -145,6 +148,8 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
         value=change.value,
         keys=inputs(merge(relation.keys)),
         named=tuple(one._replace(column=names[one.column], path=names.path(one.path)) for one in unused),
+        layout=names.path(tuple(layout)),
+        carried=names.path(tuple(name for name in carried if name not in layout)),
     )
 
 

@@ -1,11 +1,11 @@
 """Which columns a call names. A job fails without them, even if no output depends on them."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from spark_lineage import sql_text
-from spark_lineage.model import Domain, Input, Named, Path, Shape
+from spark_lineage.model import Column, Domain, Input, Named, Path, Shape
 from spark_lineage.plan.values import Relation, UserCall, Value
 
 LISTS_COLUMNS = {"select", "selectExpr", "sql", "DataFrame", "track_df"}
@@ -13,6 +13,10 @@ LISTS_COLUMNS = {"select", "selectExpr", "sql", "DataFrame", "track_df"}
 were made before tracking began."""
 
 _ADAPTS_TO_COLUMNS = re.compile(r"(na\.)?(fill(na)?|replace)|withColumns?Renamed|describe|summary|to")
+_LAYOUT = re.compile(
+    r"(?is)\b(?:partition(?:ed\s+by)?|cluster(?:ed)?\s+by|sorted\s+by)\s*\((?:[^()]|\([^()]*\))*\)"
+    r"|\breplace\s+where\b.*?(?=\b(?:select|values|table|from)\b)"
+)
 _FEW_INPUTS = 8
 
 
@@ -21,21 +25,68 @@ class _Everything:
         return True
 
 
+EVERYTHING = _Everything()
+
+
 def spelled_by(call: UserCall, width: int = 0) -> Container[str]:
     """The lower-case names that a call may have spelled out. `width` is that of its projection."""
+    if call.listed_before is not None:
+        return EVERYTHING
     if call.operation in ("sql", "selectExpr"):
         texts = [given for given in call.columns or call.args if isinstance(given, str)]
-        return _Everything() if any("identifier" in text.lower() for text in texts) else _words(*texts)
+        return EVERYTHING if any("identifier" in text.lower() for text in texts) else _words(*texts)
     if call.operation == "select":
         has_star = any(isinstance(given, str) and given.endswith("*") for given in call.columns)
         if width in (0, len(call.columns)) and not has_star:
-            return _Everything()
-        # A Column may be a star too. Asking for its text costs a round trip.
-        call.columns = [given if isinstance(given, str) else repr(given)[8:-2] for given in call.columns]
-        return _words(*call.columns) | {str(given).lower() for given in call.columns}
+            return EVERYTHING
+        return words_given(call)  # A Column may be a star too.
     if _ADAPTS_TO_COLUMNS.fullmatch(call.operation):
         return () if "Renamed" in call.operation else _words(repr(call.args).replace("'", "`"))
-    return _Everything()
+    return EVERYTHING
+
+
+def passed_on_by(call: UserCall, width: int) -> Container[str]:
+    """The names that a projection of the call's may have spelled out only to pass them on."""
+    if call.listed_before is not None:
+        return call.listed_before
+    return spelled_by(call, width) if call.operation in LISTS_COLUMNS else ()
+
+
+def words_given(call: UserCall) -> frozenset[str]:
+    """Asking for the text of a Column costs a round trip."""
+    call.columns = [given if isinstance(given, str) else repr(given)[8:-2] for given in call.columns]
+    return _words(call.sql, *call.columns) | {str(given).lower() for given in call.columns}
+
+
+def layout(call: UserCall, columns: Iterable[Column]) -> list[str]:
+    """The columns of its target that a write partitions, buckets, sorts or replaces by."""
+    clauses = _LAYOUT.findall(sql_text.bare(call.sql)) if call.sql else ()
+    words = _words(*clauses) if call.sql else words_given(call)
+    return [column.name for column in columns if column.name.lower() in words]
+
+
+def carried(
+    calls: Sequence[UserCall], columns: Iterable[tuple[str, Value]], scope: Relation
+) -> list[str]:
+    """The columns that are plain copies, and that no call names, nor any of their fields."""
+    named = {(dataset, path[0]) for call in calls for dataset, path in call.named}
+
+    def is_unnamed(link: Input) -> bool:
+        read = scope.reads.get(link.source)
+        return bool(read and (read.dataset.name, link.column) not in named)
+
+    return [
+        name
+        for name, one in columns
+        if one.inputs and not one.formulas and all(map(is_unnamed, one.inputs))
+    ]
+
+
+def with_fields(value: Value, fields: Sequence[Column]) -> Iterator[Value]:
+    """A column, and each struct field below it."""
+    yield value
+    for field in fields:
+        yield from with_fields(value.field(field.name), field.fields)
 
 
 @lru_cache(maxsize=64)
@@ -51,6 +102,16 @@ def note(call: UserCall, values: Iterable[Value], scope: Relation) -> None:
             read = None if link.possible else scope.reads.get(link.source)
             if read and read.dataset.domain is not Domain.MEMORY:
                 call.named[read.dataset.name, (link.column, *link.path)] = None
+
+
+def note_positions(scope: Relation, values: Sequence[Value]) -> None:
+    """A CSV reader with a schema of its own needs each column before the last one that it uses."""
+    for key, read in scope.reads.items():
+        files, names = read.dataset.files, [column.name for column in read.dataset.columns]
+        if files and files.format == "csv" and not files.by_header:
+            used = {link.column for value in values for link in value.inputs if link.source == key}
+            last = max((at for at, name in enumerate(names) if name in used), default=0)
+            read.call.named |= {(read.dataset.name, (name,)): None for name in names[:last]}
 
 
 def unused(calls: Sequence[UserCall], used: Iterable[tuple[str, Input]]) -> list[Named]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from spark_lineage.model import Input, Origin, Shape, Subtype
 from spark_lineage.plan import formulas, joins, layout, named
-from spark_lineage.plan.evaluation import Steps
+from spark_lineage.plan.evaluation import Steps, typed_after
 from spark_lineage.plan.rules import Rules
 from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import (
@@ -44,6 +44,8 @@ _ROW_RULES = {
     "Tail": (Subtype.FILTER, "TAIL"),
 }
 CONDITIONS = frozenset(_ROW_RULES)
+TABLE_FUNCTIONS = "udtf"
+"""The one name under which the Python table functions of a run are known."""
 
 
 class Evaluation(Steps):
@@ -130,7 +132,10 @@ def _read(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relatio
 
 @_rule("Values", "OneRowRelation")
 def _constants(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    return Relation({column.id: Value() for column in node.output})
+    scope = Relation()
+    value = typed_after("values", evaluation.call, scope) if node.output else Value()
+    scope.values = {column.id: value for column in node.output}
+    return scope
 
 
 @_rule("Renumber", "CTERelationRef")
@@ -143,8 +148,7 @@ def _by_position(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> 
 @_rule("Project", "Window")
 def _project(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope, call = _extended(inputs), evaluation.call
-    if node.kind == "Project" and call.operation in named.LISTS_COLUMNS:
-        spelled = named.spelled_by(call, len(node.output))
+    if node.kind == "Project" and (spelled := named.passed_on_by(call, len(node.output))):
         carried = (c for c in node.output if c.id in scope.values and c.name.lower() in spelled)
         named.note(call, (scope[column.id] for column in carried), scope)
     evaluation.define(scope, node.expressions)
@@ -255,6 +259,8 @@ def _generate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Rel
     elif generator.kind == "JsonTuple":
         made, shell = [merge([operands[0], key]).used(Subtype.IDENTITY) for key in operands[1:]], Value()
     else:
+        if driver := evaluation.call.driver:
+            whole = merge([whole, driver.function(TABLE_FUNCTIONS, evaluation.call, scope)])
         shell = whole.marked(
             Origin.OPAQUE, f"made by a table function ({generator.function or generator.kind})"
         )
@@ -296,11 +302,14 @@ def _stacked(node: Node, inputs: list[Relation]) -> list[Value]:
 
 @_rule("Union", "SequentialStreamingUnion")
 def _union(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
-    """Its sides must have as many columns as each other, whether those are used or not."""
+    """Its sides must have as many columns and fields as each other, whether those are used or not."""
     stacked = combine(inputs, _by_id(node.output, _stacked(node, inputs)))
     if ("allowMissingColumns", True) not in evaluation.call.args and True not in evaluation.call.args:
         for side, relation in zip(node.children, inputs, strict=True):
-            named.note(evaluation.call, _columns(side, relation), stacked)
+            for column in side.output:
+                named.note(
+                    evaluation.call, named.with_fields(relation[column.id], column.fields), stacked
+                )
     return stacked
 
 

@@ -72,6 +72,9 @@ class Driver(Protocol):
     def literal(self, literal: Literal, call: "UserCall", scope: "Relation") -> "Value":
         """`scope` takes on the reads that the value refers to."""
 
+    def name(self, name: str, call: "UserCall", scope: "Relation") -> "Value":
+        """The columns that had the name of a new column among their values."""
+
     def function(self, name: str, call: "UserCall", scope: "Relation") -> "Value":
         """What a Python function of the job's has captured."""
 
@@ -113,7 +116,11 @@ class UserCall:
     depth: int = 0
     strings: Collection[str] = ()  # the literals in its plan, for when that cannot be read
     driver: Driver | None = None  # set once its run has something there
-    columns: Sequence[object] = ()  # what `select` was given, while we may have to ask for their text
+    # What `select` or a writer's `partitionBy` was given, while we may have to ask for their text.
+    columns: Sequence[object] = ()
+    given: Text = ()  # see `Event.given`
+    listed_before: Collection[str] | None = None  # what earlier calls spelled, if it stands for them too
+    event: Event | None = None  # the last that covers it
     returned: tuple[Column, ...] = ()  # see `Call.returned`
     named: dict[tuple[str, Path], None] = field(default_factory=dict)  # datasets, with a column's path
     # The newest write from it to each target, with its Run.

@@ -9,11 +9,14 @@ from spark_lineage.constants import Typed
 from spark_lineage.masking import policy
 from spark_lineage.masking.policy import Literal
 from spark_lineage.model import MASK, Constant
-from spark_lineage.query.definitions import Code, Definition, Formula, Place
+from spark_lineage.query.definitions import Code, Definition, Formula, Place, Reading
 from spark_lineage.query.names import some
 
 CHANGED, UNTOLD = "changed", "could not tell"
+CODE = "code"
+"""What has changed, or may have, where that is code which Spark's plan does not show."""
 
+_AROUND_VALUES = re.compile(rf"(?i){re.escape(MASK)}|null|true|false|CAST| AS \w+|[-,() ]")
 _MASKED = re.compile(rf"'{re.escape(MASK)}'|{re.escape(MASK)}")
 
 
@@ -31,7 +34,7 @@ class Revealed(str):
 
 class Change(NamedTuple):
     change: str  # CHANGED or UNTOLD
-    what: str  # type, origin, sources or formulas
+    what: str  # type, origin, sources, formulas, mode, column order or CODE
     before: tuple[str, ...]
     after: tuple[str, ...]
     place: Place
@@ -49,17 +52,60 @@ class Comparison:
 
     def changes(self, old: Definition, new: Definition) -> list[Change]:
         """One for each edited formula, and one each for the type, the origin and the sources."""
-        edits = list(self._edits(old, new))
-        was, now = ({source.text: source for source in side.sources} for side in (old, new))
+        edits = [
+            *self._edits(old, new),
+            *(e for e in self._given_edits(old, new) if e.change == CHANGED),
+        ]
+        was, now = ({_key(s, has_other_code(old, new)): s for s in side.sources} for side in (old, new))
         added = [source for text, source in now.items() if text not in was]
         # If no formula differs, the change is where the new source is read.
         places = [*(e.place for e in edits if e.change == CHANGED), *(s.place for s in added), new.place]
         pairs = {"type": (old.type, new.type), "origin": (old.origin, new.origin), "sources": (was, now)}
+        if (old.is_fed_back or new.is_fed_back) and not has_other_code(old, new):
+            del pairs["origin"]  # One day's value may be null, or equal to a constant of the code.
         return [
             Change(CHANGED, what, _without(a, b), _without(b, a), places[0])
             for what, (a, b) in pairs.items()
             if set(a) != set(b)
         ] + edits
+
+    def beside_formulas(self, old: Definition, new: Definition) -> Iterator[Change]:
+        """What an edit of the code has done, or may have done, that `changes` does not list."""
+        if not has_other_code(old, new):
+            return  # The same code may create a table one day, and append to it on the next.
+        yield from (
+            one._replace(what=CODE) for one in self._given_edits(old, new) if one.change == UNTOLD
+        )
+        if old.is_fed_back or new.is_fed_back:
+            yield Change(UNTOLD, CODE, (), ("values that the job worked out on the driver",), new.place)
+        if not old.manners:
+            return
+        was, now = (tuple(sorted({one.mode for one in side.manners} - {""})) for side in (old, new))
+        if was and now and was != now:
+            yield Change(CHANGED, "mode", was, now, new.place)
+        a, b = (side.manners[-1].columns for side in (old, new))
+        before, after = (", ".join(name for name in x if name in y) for x, y in ((a, b), (b, a)))
+        if before != after:
+            yield Change(CHANGED, "column order", (before,), (after,), new.place)
+        if {one.outline for one in old.manners} != {one.outline for one in new.manners}:
+            yield Change(UNTOLD, CODE, (), ("the order of its filters, joins and unions",), new.place)
+
+    def _given_edits(self, old: Definition, new: Definition) -> Iterator[Change]:
+        """Of Python functions, options and typed rows. With the same code, other rows are other data."""
+        is_edited = has_other_code(old, new)
+        was, now = (
+            _by_text([f for f in side.given if is_edited or not f.expression.startswith("VALUES")])
+            for side in (old, new)
+        )
+        pythons = {text.partition(" #")[0].rpartition(" ")[2] for text in (*was, *now) if " #" in text}
+        if not old.digests or not new.digests or (len(pythons) > 1 and not is_edited):
+            return
+        for text in filter(was.__contains__, now):
+            yield from self._literal_edit(was[text], now[text])
+        if was.keys() != now.keys():
+            place = next((now[text][0].place for text in now if text not in was), new.place)
+            change = UNTOLD if len(pythons) > 1 else CHANGED  # Each Python compiles in its own way.
+            yield Change(change, "formulas", _without(was, now), _without(now, was), place)
 
     def _edits(self, old: Definition, new: Definition) -> Iterator[Change]:
         was, now = _by_text(old.formulas), _by_text(new.formulas)
@@ -71,7 +117,9 @@ class Comparison:
             alike = [key for key, one in removed.items() if one.column == formulas[0].column]
             if len(alike) > 1:
                 alike = get_close_matches(text, alike, n=1, cutoff=0)
-            yield self._edit(removed.pop(alike[0]) if alike else None, formulas[0])
+            before = removed.pop(alike[0]) if alike else None
+            if not before or not _differ_by_data(before, formulas[0]):
+                yield self._edit(before, formulas[0])
         if removed:
             yield Change(CHANGED, "formulas", tuple(map(self.text, removed.values())), (), new.place)
         elif was.keys() == now.keys() and old.chains != new.chains:  # Their order differs.
@@ -134,7 +182,8 @@ class Comparison:
     def text(self, formula: Formula) -> str:
         """With the masked literals that the checkout has, but for keys and salts."""
         masked = _masked(formula)
-        if policy.takes_keys(formula.expression) or len(_MASKED.findall(formula.text)) != len(masked):
+        may_hold_keys = policy.takes_keys(formula.expression) or formula.expression.startswith("PYTHON ")
+        if may_hold_keys or len(_MASKED.findall(formula.text)) != len(masked):
             return formula.text
         values = (self._typed(constant, formula.code) for constant in masked)
 
@@ -147,6 +196,25 @@ class Comparison:
         text = Revealed(_MASKED.sub(filled, formula.text))
         text.masked = formula.text
         return text if text != formula.text else formula.text
+
+
+def has_other_code(old: Definition, new: Definition) -> bool:
+    return bool(old.digests and new.digests) and old.digests != new.digests
+
+
+def _key(source: Reading, is_edited: bool) -> str:
+    """Data on the driver is named after a variable, which an edit may have renamed."""
+    return (
+        source.text.replace(source.dataset, "memory:")
+        if is_edited and source.is_in_memory
+        else source.text
+    )
+
+
+def _differ_by_data(old: Formula, new: Formula) -> bool:
+    """A collected value is masked, unless it happens to be null or equal to a constant of the code."""
+    shapes = {_AROUND_VALUES.sub("", _shape(one)) for one in (old, new)}
+    return len(shapes) == 1 and old.code.digest == new.code.digest and (old.has_data or new.has_data)
 
 
 def _masked(formula: Formula) -> list[Constant]:

@@ -8,10 +8,13 @@ from typing import NamedTuple
 from spark_lineage import dates
 from spark_lineage.index.records import lasting
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import CallSite, Constant, Derivation, Event, Input, Origin, Path, Step
+from spark_lineage.model import MASK, CallSite, Constant, Derivation, Event, Input, Origin, Path, Step
 from spark_lineage.query.flow import LinkedWrite, Walk
+from spark_lineage.query.manner import Manner
 from spark_lineage.query.names import ColumnName, column_name
 from spark_lineage.walk import bottom_up
+
+_NUMBERED = re.compile(rf"{re.escape(MASK)} #\d+")
 
 Place = tuple[str | None, int | None]
 """A file and a line."""
@@ -38,11 +41,16 @@ class Formula(NamedTuple):
 
     @classmethod
     def of(cls, step: Step, place: Place, code: Code) -> "Formula":
-        return cls(step.column, lasting(step), place, step.constants, code)
+        return cls(_unnumbered(step.column), _unnumbered(lasting(step)), place, step.constants, code)
 
     @property
     def text(self) -> str:
         return f"{self.column} = {self.expression}" if self.column else self.expression
+
+    @property
+    def has_data(self) -> bool:
+        """Whether it holds a value that the job took from its data."""
+        return any(constant.source == "data" for constant in self.constants)
 
 
 class Reading(NamedTuple):
@@ -53,6 +61,10 @@ class Reading(NamedTuple):
     column: str
     place: Place
 
+    @property
+    def is_in_memory(self) -> bool:
+        return self.dataset.startswith("memory:")
+
 
 class Definition(NamedTuple):
     column: str | None  # None for the conditions on rows
@@ -61,9 +73,12 @@ class Definition(NamedTuple):
     sources: tuple[Reading, ...] = ()
     formulas: tuple[Formula, ...] = ()  # operands first, in an order that moving lines does not change
     place: Place = (None, None)
-    chains: tuple[
-        tuple[str, ...], ...
-    ] = ()  # the texts of its formulas, for each way that it is written
+    chains: tuple[tuple[str, ...], ...] = ()  # the texts of its formulas, for each way it is written
+    # The rest is not in reports.
+    given: tuple[Formula, ...] = ()  # see `Event.given`
+    is_fed_back: bool = False  # It may use values that the job had taken to the driver.
+    digests: frozenset[str] = frozenset()  # of the code that wrote it, where that was recorded
+    manners: tuple[Manner, ...] = ()  # of the rows: one for each write, the dataset's own last
 
 
 Definitions = dict[str, dict[str | None, Definition]]
@@ -97,11 +112,25 @@ class _Reader:
         types = {column.name: (column.type,) for column in event.target.columns}
         place = place_of(event.call(-1).site)
         for write in bottom_up([last], self._scratch_writes):
-            kept = (at for at in range(len(write.sources)) if not self._is_scratch(write, at))
-            yield Definition(None, sources=tuple(self._reading(write, at) for at in kept), place=place)
+            yield self._of_rows(write)._replace(place=place)
             yield from (self._of(write, made, place) for made in write.event.rows)
         for made in last.event.columns:
             yield self._of(last, made, place)._replace(type=types.get(made.column, ()))
+
+    def _of_rows(self, write: LinkedWrite) -> Definition:
+        """Which earlier reads a value of the driver's may come from depends on the day's data."""
+        event = write.event
+        behind = set(bottom_up([len(event.calls) - 1], lambda at: event.call(at).parents))
+        names, sources = {}, []
+        for at, source in enumerate(event.sources):
+            if (source.call in behind or not event.calls) and not self._is_scratch(write, at):
+                sources.append(reading := self._reading(write, at))
+                names[at] = "" if reading.is_in_memory else reading.dataset
+        manner = Manner.of(event, lambda at: names.get(at, ""))
+        given = _given(event, [step for step in event.given if not step.column and step.call in behind])
+        return Definition(
+            None, sources=(*sources,), given=given, manners=(manner,), digests=_digests(event)
+        )
 
     def _is_scratch(self, write: LinkedWrite, source: int) -> bool:
         event = write.event
@@ -115,6 +144,7 @@ class _Reader:
         formulas, origins = self._formulas(last, made), [made.origin]
         place = formulas[-1].place if formulas else otherwise
         queue, sources = [(last, link) for link in made.inputs if not link.possible], []
+        writes, is_fed_back = [last], any(link.possible for link in made.inputs)
         for write, link in queue:
             if not self._is_scratch(write, link.source):
                 sources.append(self._reading(write, link.source, link))
@@ -123,16 +153,29 @@ class _Reader:
                 earlier = maker.columns[key]
                 formulas = self._formulas(maker, earlier) + formulas
                 origins.append(earlier.origin)
+                writes.append(maker)
+                is_fed_back |= any(link.possible for link in earlier.inputs)
                 further = ((maker, i) for i in link.through(earlier.inputs) if not i.possible)
                 queue += (one for one in further if one not in queue)
+        name = _unnumbered(made.column)
+        if any(link.naming and not link.possible for link in made.inputs):
+            formulas, name = [f._replace(column=MASK) if f.column == name else f for f in formulas], MASK
         origin = (str(Origin.of(origins)),) if made.column else ()
-        return Definition(made.column or None, (), origin, (*sources,), (*formulas,), place)
+        is_fed_back |= any(formula.has_data for formula in formulas)
+        given = tuple(
+            function
+            for write in dict.fromkeys(writes)
+            for function in _given(write.event, [step for step in write.event.given if step.column])
+            if any(f"{function.column}(" in formula.expression for formula in formulas)
+        )
+        found = Definition(name or None, (), origin, (*sources,), (*formulas,), place)
+        return found._replace(given=given, is_fed_back=is_fed_back, digests=_digests(last.event))
 
     def _reading(self, write: LinkedWrite, source: int, link: Input | None = None) -> Reading:
         event = write.event
         dataset, call = event.sources[source]
         name = self._rename(self._index.display_name(dataset, event.time))
-        text = source_text(name, *link[1:6]) if link else name
+        text = _unnumbered(source_text(name, *link[1:6])) if link else name
         return Reading(text, name, link.column if link else "", place_of(event.call(call).site))
 
     def _formulas(self, write: LinkedWrite, made: Derivation) -> list[Formula]:
@@ -149,6 +192,19 @@ class _Reader:
                 name = rf"(?i)(\w+\.)*\b{re.escape(last)}(?!\w)"
                 found = [f._replace(expression=re.sub(name, "scratch", f.expression)) for f in found]
         return found
+
+
+def _unnumbered(text: str) -> str:
+    """The columns of a pivot count as one: how many there are depends on the day's data."""
+    return _NUMBERED.sub(MASK, text) if MASK in text else text
+
+
+def _given(event: Event, steps: list[Step]) -> tuple[Formula, ...]:
+    return tuple(Formula.of(step, place_of(event.site(step)), Code.of(event)) for step in steps)
+
+
+def _digests(event: Event) -> frozenset[str]:
+    return frozenset(filter(None, [event.code_digest]))
 
 
 def source_text(
@@ -177,5 +233,9 @@ def grouped(found: list[tuple[str, Definition]]) -> Definitions:
             sources=tuple(sources[text] for text in sorted(sources)),
             formulas=tuple(dict.fromkeys(formula for d in each for formula in d.formulas)),
             chains=tuple(sorted({tuple(formula.text for formula in d.formulas) for d in each} - {()})),
+            given=tuple(dict.fromkeys(formula for d in each for formula in d.given)),
+            is_fed_back=any(d.is_fed_back for d in each),
+            digests=frozenset().union(*(d.digests for d in each)),
+            manners=tuple(manner for d in each for manner in d.manners),
         )
     return merged

@@ -1,13 +1,16 @@
 """What breaks if a column changes."""
 
+from bisect import bisect_right
+from functools import partial
+from math import inf, nextafter
 from typing import NamedTuple
 
-from spark_lineage.index.content import StoredWrite
-from spark_lineage.index.records import Link, Use
+from spark_lineage.index.content import Content, StoredWrite, by_time
+from spark_lineage.index.records import Entry, Link, Use
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Origin, Path
 from spark_lineage.query.answer import Answer
-from spark_lineage.query.names import find_any
+from spark_lineage.query.names import find_any, some
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.sites import site_of
 
@@ -31,15 +34,19 @@ class Impact(NamedTuple):
 def impact_of(index: Index, name: str) -> Answer[Impact]:
     """See `spl.impact`."""
     content, path = find_any(index, name, dropped=True)
-    stops = reach(index, content, path)
+    stops = reach(index, content, path, matters=partial(_runs_again, index))
     told = {(stop.entry.head.pattern, stop.source) for stop in stops if stop.link.use is not Use.ROWS}
     rows: dict[Impact, Impact] = {}
+    current: set[Impact] = set()  # An earlier run of the same edge may have stood on another line.
     for stop in sorted(stops, key=Stop.rank):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
         is_told = stop.distance == 1 and (stop.entry.head.pattern, stop.source) in told
         if not itself and not (is_told and stop.link.use is Use.ROWS):
             row = _row(index, stop)
-            rows.setdefault(row._replace(distance=0, status=""), row)
+            edge = Impact(0, *row[1:6], "", row.job)
+            if stop.current or edge not in current:
+                rows.setdefault(row._replace(distance=0, status=""), row)
+            current |= {edge} if stop.current else set()
     found = [
         *rows.values(),
         *(_gap(index, w) for w in index.gaps() if index.whole(w.content) is not content),
@@ -49,7 +56,38 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     found.sort(
         key=lambda r: r._replace(column=r.column or "", file="", line=r.line or 0, function="", tool="")
     )
-    return Answer(found, index.problems)
+    return Answer(found, [*index.problems, *unrecorded_names(index, content)])
+
+
+def _runs_again(index: Index, stop: Stop) -> bool:
+    """Whether a job still needs the column for a staging table, though nothing current came of that."""
+    entry, content = stop.entry, stop.content
+    if not content or stop.status not in ("DROPPED", "OVERWRITTEN"):
+        return False
+    later = [write.entry for one in index.ever_called([entry.name]) for write in one.writes[-1:]]
+    later += (
+        write.entry for write in content.writes[bisect_right(content.writes, entry.time, key=by_time) :]
+    )
+    if any(
+        e.time > entry.time and e.head.job == entry.head.job and e.run_id != entry.run_id for e in later
+    ):
+        return False  # The job has since done it otherwise.
+    if content.exists:
+        return True
+    is_scratch = index.at(entry.name, nextafter(entry.time, inf)).is_scratch
+    return is_scratch and stop.link.output not in index.event(entry).carried
+
+
+def unrecorded_names(index: Index, content: Content) -> list[str]:
+    """Format 1 does not say which columns a job only names. The job's next run will."""
+    last: dict[tuple[str, str], Entry] = {}
+    for entry in sorted((one.runs[-1][0] for one in index.readings(content)), key=lambda e: e.order):
+        last[entry.head.job, entry.head.name] = entry
+    remembered = (entry for entry in last.values() if not index.forgotten(entry))
+    jobs = {entry.head.job for entry in remembered if index.tables.is_format_1(entry)}
+    why = "version 0.1.0 did not record the columns that a job only names"
+    doubt = f"{some(sorted(jobs), 'and')} may need any column of {content.name}: {why}."
+    return [f"Until its next run, the job {doubt}"] * bool(jobs)
 
 
 def _gap(index: Index, write: StoredWrite) -> Impact:

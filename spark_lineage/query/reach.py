@@ -97,14 +97,23 @@ class _Way:
     seen: set[tuple[str, Stay | None]] = field(default_factory=set)
 
 
-def reach(index: Index, content: Content, path: Path, values: Values | None = None) -> list[Stop]:
-    """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first."""
+def reach(
+    index: Index,
+    content: Content,
+    path: Path,
+    values: Values | None = None,
+    matters: Callable[[Stop], bool] = lambda stop: False,
+) -> list[Stop]:
+    """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
+
+    A stop that `matters` is kept even if it leads to nothing current.
+    """
     walk = _Spread(index, values)
     queue: deque[tuple[_Way | None, Stays]] = deque([(None, _everywhere(content, path))])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
     current = {way: [stop for stop in way.stops.values() if stop.current] for way in walk.ways.values()}
-    kept = [way for way in current if current[way]]
+    kept = [way for way in current if current[way] or any(map(matters, way.stops.values()))]
     useful = set(kept)
     for way in kept:
         kept += (more := way.parents.keys() - useful)

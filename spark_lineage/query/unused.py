@@ -5,12 +5,12 @@ from math import inf, nextafter
 from typing import NamedTuple
 
 from spark_lineage import consumers
-from spark_lineage.index.content import Content
-from spark_lineage.index.records import OF_ROWS, Entry, Link
+from spark_lineage.index.content import Content, StoredWrite
+from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Action, Column, Domain, Path, Shape
+from spark_lineage.model import Action, Column, Domain, Origin, Path, Shape
 from spark_lineage.query.answer import Answer
-from spark_lineage.query.impact import kind_of_use
+from spark_lineage.query.impact import kind_of_use, unrecorded_names
 from spark_lineage.query.names import find_dataset, some
 from spark_lineage.times import iso
 
@@ -53,7 +53,8 @@ class _Reading(NamedTuple):
 def uses_of(index: Index, name: str, readers: Readers) -> Answer[ColumnUse]:
     """See `spl.uses`."""
     content, rows = find_dataset(index, name), {}
-    for link, path, entry in sorted(_readings(index, content, readers), key=lambda one: one.entry.time):
+    readings = [*_readings(index, content, readers), *_layout(index, content)]
+    for link, path, entry in sorted(readings, key=lambda one: one.entry.time):
         if path and (not link.column or content.key(path[0]) in content.columns):
             what = content.spelling(path[0]) if link.column else None, path[1:], kind_of_use(link)
             key = content.name, *what, index.last(entry.name).name, entry.head.job
@@ -77,7 +78,8 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
                 f"Any column of {content.name} may be used: {reader} has unknown lineage."
             )
         elif readings:
-            found += _unused(content, readings)
+            found += (rows := list(_unused(content, [*readings, *_layout(index, content)])))
+            found.doubts += unrecorded_names(index, content) if rows else ()
         elif name is not None:
             found += (row._replace(note="the dataset has no reader") for row in _unused(content, []))
         elif content.shown.domain is not Domain.MEMORY:
@@ -94,7 +96,7 @@ def unused_of(index: Index, content: Content) -> Iterator[Unused]:
     """Nothing for a dataset that has no reader, or one that may have used anything."""
     readings = list(_readings(index, content, Readers()))
     if readings and all(link.column or not path for link, path, _ in readings):
-        yield from _unused(content, readings)
+        yield from _unused(content, [*readings, *_layout(index, content)])
 
 
 def _unused(content: Content, readings: list[_Reading]) -> Iterator[Unused]:
@@ -112,25 +114,55 @@ def _unused(content: Content, readings: list[_Reading]) -> Iterator[Unused]:
     return unused(content.columns.values(), ())
 
 
-def _readings(index: Index, content: Content, readers: Readers) -> Iterator[_Reading]:
+def _readings(
+    index: Index, content: Content, readers: Readers, on_the_way: tuple[Content, ...] = ()
+) -> Iterator[_Reading]:
     """With one for the rows, and so with no path, of each reader."""
     for reading in index.readings(content):
-        runs = [entry for entry, _ in reading.runs]
-        if runs[-1].time < readers.since or index.forgotten(runs[-1]):
+        last, write = reading.runs[-1]
+        if last.time < readers.since or index.forgotten(last):
             continue
-        target = runs[-1].name
-        if (
-            target.startswith(consumers.PREFIX)
-            and index.at(target, nextafter(runs[-1].time, inf)).dropped
-        ):
+        is_consumer = last.name.startswith(consumers.PREFIX)
+        if is_consumer and index.at(last.name, nextafter(last.time, inf)).dropped:
             continue  # A job may run again, but the user has said that this is gone.
-        if readers.glances or not _is_glance(index, runs[-1]):
-            yield _Reading(OF_ROWS, (), runs[-1])
-            eras = {content.era(run.time): run.time for run in runs} if content.changes else {}
+        if readers.glances or not _is_glance(index, last):
+            yield _Reading(OF_ROWS, (), last)
+            runs = reading.runs if content.changes else ()
+            eras = {content.era(run.time): run.time for run, _ in runs}
+            carried = _carried_on(index, write, readers, (*on_the_way, content)) if write else {}
             for link in reading.links:
                 path = link.column, *link.path
                 paths = {path, *(content.follow(path, time)[0] for time in eras.values())}
-                yield from (_Reading(link, each, runs[-1]) for each in paths)
+                for use in carried.get(link.output, [_Reading(link, (), last)]):
+                    yield from (use._replace(path=each + use.path) for each in paths)
+
+
+def _carried_on(
+    index: Index, write: StoredWrite, readers: Readers, on_the_way: tuple[Content, ...]
+) -> dict[str, list[_Reading]]:
+    """The later uses of each column that only `*` carried into a scratch table, with the fields used."""
+    if not write.object.is_scratch:
+        return {}
+    scratch = index.whole(write.content)
+    is_alone = sum(other.entry.run_id == write.entry.run_id for other in write.content.writes) == 1
+    if not is_alone or scratch in on_the_way:
+        return {}
+    later = [one for one in _readings(index, scratch, readers, on_the_way) if one.path]
+    if not all(one.link.column for one in later):
+        return {}
+    return {
+        column: [
+            one._replace(path=one.path[1:]) for one in later if one.path[0].lower() == column.lower()
+        ]
+        for column in index.event(write.entry).carried
+    }
+
+
+def _layout(index: Index, content: Content) -> Iterator[_Reading]:
+    """The columns by which its own last write partitions, sorts or replaces it."""
+    for write in content.writes[-1:]:
+        for column in index.event(write.entry).layout:
+            yield _Reading(Link("", Origin.COLUMNS, column, use=Use.KEY), (column,), write.entry)
 
 
 def _is_glance(index: Index, entry: Entry) -> bool:

@@ -31,13 +31,17 @@ function jobsSection() {
 
 function gapsSection() {
   const gaps = writes.flatMap((write) =>
-    write.cells.filter(({ origin }) => origin === "opaque" || origin === "unknown"),
+    [...write.cells, ...write.conditions]
+      .filter(({ origin }) => origin === "opaque" || origin === "unknown")
+      .map((gap) => ({ gap, write })),
   );
-  const draw = (cell) =>
+  const place = ({ gap, write }) =>
+    gap.column ? columnLink(gap.column) : ["The rows of", datasetLink(write.dataset)];
+  const draw = ({ gap, write }) =>
     h(
       "li",
-      h("div.names", columnLink(cell.column), term(cell.origin)),
-      cell.note && h("p.muted", cell.note),
+      h("div.names", place({ gap, write }), term(gap.origin)),
+      gap.note && h("p.muted", gap.note),
     );
   return section(
     "Gaps",

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ import spark_lineage as spl
 from spark_lineage.store import codec, packs
 from spark_lineage.store.testing import copy, sources
 from tests.events import event, store_of, write
+from tests.store import golden
 
 ROOT = Path(__file__).parents[2]
 FIRST_RELEASE = "4fa5cc9"
@@ -177,3 +179,15 @@ def test_an_event_with_unknown_parts_may_be_stamped_anew_but_not_changed():
     assert b'"colour": "red"' in codec.encode(made._replace(time=5))
     with pytest.raises(spl.ArgumentError, match="can be copied, not changed"):
         codec.encode(made._replace(job="other"))
+
+
+def test_a_reader_of_format_1_may_need_columns_that_it_did_not_record(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
+    old, new = (
+        spl.FileStore(shutil.copytree(golden.FOLDER / format / "packed", tmp_path / format))
+        for format in "12"
+    )
+    for answer in (spl.unused_columns, partial(spl.impact, "/in/people.fax")):
+        assert answer(store=old) == answer(store=new)
+        assert any("0.1.0" in doubt for doubt in answer(store=old).doubts)
+        assert not any("0.1.0" in doubt for doubt in answer(store=new).doubts)

@@ -19,6 +19,7 @@ from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
+from spark_lineage.plan import named
 from spark_lineage.plan.tree import Attribute, Node
 from spark_lineage.walk import bottom_up
 
@@ -41,6 +42,12 @@ class Explained:
             field.name for one in copy.stand_ins.values() for field in one.fields()
         )
         frame.call.strings = {*frame.call.strings, *map(restored, self.request.literals)}
+        if self.request.is_crowded:
+            calls = [one.call for one in frame.ancestry()]
+            lists = (named.words_given(call) for call in calls if call.operation in named.LISTS_COLUMNS)
+            words = frozenset[str]().union(*lists)
+            for call in calls:
+                call.listed_before = words
         self.functions = SqlFunctions(spark, self._leaf_in_function)
         self.reader = TextReader(self.request, self._leaf, self._known, self.functions.call)
         self.uses: list[temp_views.Use] = []

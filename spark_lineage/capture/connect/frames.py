@@ -130,7 +130,7 @@ class RemoteFrame(Frame):
 
     def _read(self, make_copy: Callable[[], Copy]) -> Relation:
         """Its lineage. This also settles its columns."""
-        seen = _Seen(self.call, self.plan, self.parents)
+        seen = _Seen(self.call, self.plan, self.parents, amend=self.amend)
         try:
             seen.copy = copy = make_copy()
             if "columns" in vars(self) and not copy.is_guessed():

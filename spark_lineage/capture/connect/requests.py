@@ -39,6 +39,7 @@ class Request:
     changes_strings: bool = True
     has_changed_strings: bool = False
     unchanged: set[str] = field(default_factory=set)  # strings that the text will show as they are
+    is_crowded: bool = False  # It has too many calls for each to get a marker.
 
     @classmethod
     def of(
@@ -55,7 +56,7 @@ class Request:
             for relation, parent in request._visit(request.plan.root.limit.input)
         ]
         if sum(not in_run for *_, in_run in relations) > MAX_MARKERS:
-            tracked, request.runs.makers = special, {}
+            tracked, request.runs.makers, request.is_crowded = special, {}, True
         for relation, parent, in_run in reversed(relations):
             kind, id = relation.WhichOneof("rel_type"), relation.common.plan_id
             request.runs.merge(relation)

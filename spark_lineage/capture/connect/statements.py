@@ -18,6 +18,7 @@ from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.model import Action, Column, Dataset, Domain
 from spark_lineage.plan import commands, effects, versions
 from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
+from spark_lineage.plan.evaluation import typed_after
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.sql_tokens import Unrecognized
@@ -113,7 +114,11 @@ class RemoteCommand:
         elif len(query.columns) > len(set(_into(part, target, query)).intersection(target.columns)):
             # The statement has added columns.
             target = catalogs.of(self._spark).table(part.table)._replace(version=target.version)
-        yield _written(effect, target, query, _into(part, target, query))
+        change = _written(effect, target, query, _into(part, target, query))
+        if fixed := {name.lower() for name in part.fixed}:
+            given = typed_after("partition", self.call, change.relation)
+            change.columns = [(n, given if n.lower() in fixed else value) for n, value in change.columns]
+        yield change
 
     def _defined(self, part: Definition) -> Iterator[Change]:
         """A table or view without a query, or whose query we do not follow."""

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from spark_lineage import sql_text
-from spark_lineage.capture import calls, remote_lookup, worker
+from spark_lineage.capture import calls, remote_lookup, unwritten, worker
 from spark_lineage.capture.connect import sessions, twins
 from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.patching import patch
@@ -188,16 +188,10 @@ def _noting_schema(ask: Callable[[Any], Any]) -> Callable[[Any], Any]:
         schema = ask(df)
         if frame := calls.frame_of(df):
             vars(frame)["shown"] = schema
+            unwritten.analyzed(frame, df.sparkSession, df)
         return schema
 
     return wrapper
-
-
-class _Held(list[Any]):
-    """It does not go along when the job pickles a plan."""
-
-    def __reduce__(self) -> Any:
-        return list, ()
 
 
 def _holding_frame(subquery: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -207,7 +201,7 @@ def _holding_frame(subquery: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def wrapper(df: Any) -> Any:
         column = subquery(df)
         if frame := calls.frame_of(df):
-            vars(column._expr)[calls.FRAME] = _Held([frame])
+            vars(column._expr)[calls.FRAME] = calls.Held([frame])
         return column
 
     return wrapper

@@ -50,6 +50,7 @@ class JvmFrame(Frame):
             reading = Reading(self)
             root = self.link(self) if self.link else reading.plans.read(self.plan)
             relation = self.evaluated(reading.evaluation(), root)
+            vars(reading).clear()  # It is in a cycle, which would hold the frames until it is collected.
             if self.call.depth % 64 == 63:  # Columns that were overwritten would pile up.
                 return combine([relation], {column.id: relation[column.id] for column in self.output})
             return relation

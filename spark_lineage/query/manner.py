@@ -1,0 +1,55 @@
+"""What decides a write's result besides its formulas: its mode, its columns' and steps' order."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from spark_lineage import sql_text
+from spark_lineage.index.records import lasting
+from spark_lineage.model import Action, Call, Event
+
+_KEYWORDS = {
+    *("select", "where", "join", "union", "intersect", "except", "group", "having", "limit", "over"),
+    *("when", "not", "matched", "source", "update", "delete", "insert", "qualify", "pivot", "unpivot"),
+}
+_QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
+
+
+class Manner(NamedTuple):
+    job: str
+    mode: str  # append or overwrite; "" if it does not say, as the write of a new table need not
+    columns: tuple[str, ...]  # in lower case
+    outline: int  # equal for two writes that read, filter, join and stack rows in one order
+
+    @classmethod
+    def of(cls, event: Event, name_of: Callable[[int], str]) -> "Manner":
+        """`name_of` gives the name of a source, or "" if that does not last."""
+        columns = tuple(column.name.lower() for column in event.target.columns)
+        return cls(event.job, _mode(event), columns, _outline(event, name_of))
+
+
+def _mode(event: Event) -> str:
+    call = event.call(-1)
+    words = [token.text.lower() for token in sql_text.tokens(call.sql)] or [call.operation, *call.args]
+    if any("overwrite" in word.rpartition("/")[2] or word == "replace" for word in words):
+        return "overwrite"
+    return "append" if event.action is Action.APPEND or "append" in words else ""
+
+
+def _outline(event: Event, name_of: Callable[[int], str]) -> int:
+    own = [_shaping(call) for call in event.calls]
+    for at, source in enumerate(event.sources if own else ()):
+        own[source.call] += filter(None, [name_of(at)])
+    for step in event.steps:
+        if not step.column or " OVER " in step.expression:
+            own[step.call].append(_QUALIFIER.sub("", lasting(step)))
+    outlines: list[int] = []
+    for call, parts in zip(event.calls, own, strict=True):
+        below = [outlines[parent] for parent in call.parents]
+        outlines.append(below[0] if len(below) == 1 and not parts else hash((*parts, *below)))
+    return outlines[-1] if outlines else 0
+
+
+def _shaping(call: Call) -> list[str]:
+    words = (token.text.lower() for token in sql_text.tokens(call.sql))
+    return [word for word in words if word in _KEYWORDS] + ["union"] * ("union" in call.operation)

@@ -1,0 +1,119 @@
+"""`diff` on edits of a real job file that leave its formulas as they are."""
+
+import runpy
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import spark_lineage as spl
+from spark_lineage import codec
+from tests.sparks import VERSION
+
+pytestmark = pytest.mark.both
+__test__ = VERSION > (3, 3)  # Spark 3.3 cannot send a function to its workers on Python 3.11.
+
+SAVE = '\ndf.write.mode("overwrite").parquet(out)'
+UDF = "def tidy(value):\n    {}\ndf = o.select(F.udf(tidy)('status').alias('x'))" + SAVE
+
+# The job, the two texts for its `{}`, and what the diff says.
+EDITS = {
+    "mode": ('o.write.mode("{}").parquet(out)', "overwrite", "append", ["changed mode"]),
+    "mode in sql": (
+        'spark.sql("INSERT {} r SELECT id, amt FROM o")',
+        *("INTO", "OVERWRITE", ["changed mode"]),
+    ),
+    "column order": ("df = o.select({})" + SAVE, '"id", "amt"', '"amt", "id"', ["changed column order"]),
+    "option": ('o.write.csv(out, "overwrite", header={})', "True", "False", ["changed formulas"]),
+    "masked option": ('o.write.csv(out, "overwrite", sep="{}")', ";", "|", ["could not tell code"]),
+    "function": (UDF, "return value.upper()", "return value.lower()", ["changed formulas"]),
+    "number in a function": (UDF, "return value[:2]", "return value[:3]", ["changed formulas"]),
+    "string in a function": (UDF, "return value + 'a'", "return value + 'b'", ["could not tell code"]),
+    "variable of a function": (UDF, "a = value; return a", "b = value\n\n    return b", []),
+    "typed rows": (
+        'df = spark.createDataFrame([(1, {})], "id int, rate double")' + SAVE,
+        *("1.19", "1.21", ["changed formulas"]),
+    ),
+    "rows in sql": ('df = spark.sql("VALUES (1, {}D)")' + SAVE, "1.19", "1.21", ["changed formulas"]),
+    "renamed rows": (
+        '{0} = spark.createDataFrame([(5,)], "id int")\ndf = {0}.select("id")' + SAVE,
+        *("old", "new", []),
+    ),
+    "arithmetic on the driver": (
+        "df = o.select(F.lit(o.first().amt * {}).alias('x'))" + SAVE,
+        *("3", "5", ["could not tell code"] * 2),
+    ),
+    "query of an export": (
+        "o.select((o.amt * {}).alias('x')).toPandas().to_csv(out)",
+        *("3", "5", ["changed formulas"]),
+    ),
+    "python of an export": ("o.toPandas().head({}).to_csv(out)", "3", "5", ["could not tell code"]),
+    "place of a filter": (
+        "df = {}" + SAVE,
+        *('o.limit(5).where("qty > 2")', 'o.where("qty > 2").limit(5)', ["could not tell code"]),
+    ),
+    "a second copy of the rows": ("df = {}" + SAVE, "o", "o.union(o)", ["could not tell code"]),
+    "a known change explains the edit": (
+        "df = o.select((o.qty * {}).alias('x'), F.lit(o.first().status).alias('y'))" + SAVE,
+        *("3", "5", ["changed formulas"]),
+    ),
+}
+
+
+@pytest.fixture
+def run(shop, tmp_path):
+    store = spl.MemoryStore()
+
+    def run(run_id, code, **given):
+        (folder := tmp_path / run_id).mkdir()
+        (script := folder / "job.py").write_text(f"from pyspark.sql import functions as F\n{code}\n")
+        with spl.session(run_id, store, job="job"), ThreadPoolExecutor(1) as thread:
+            given |= {"spark": shop, "o": shop.table("o"), "out": str(tmp_path / "out")}
+            thread.submit(runpy.run_path, str(script), given, "__main__").result()
+        return store
+
+    return run
+
+
+def told(changes):
+    return [f"{one.change} {one.what}" for one in changes]
+
+
+@pytest.mark.parametrize("case", EDITS)
+def test_an_edit(run, case):
+    job, before, after, wanted = EDITS[case]
+    first = run("a", job.format(before)).index()
+    store = run("b", job.format(after))
+    assert told(spl.diff("a", "b", store=store)) == told(spl.diff(first, store)) == wanted
+
+
+def test_a_condition_that_an_appending_job_has_lost(run):
+    first = run("a", 'o.where("qty > 2").write.mode("append").parquet(out)').index()
+    store = run("b", 'o.write.mode("append").parquet(out)')
+    assert told(spl.diff(first, store)) == ["changed sources", "changed formulas"]
+
+
+def test_other_data_is_no_change(run):
+    job = (
+        "rows = o.where(o.qty > day).count()\n"
+        "top = o.where(o.qty > day).agg(F.max('status')).first()[0]\n"
+        "df = spark.createDataFrame([(n, str(n)) for n in range(day)], 'id int, key string')\n"
+        "df = df.withColumn('share', df.id / (rows * 7 + 6))\n"
+        "df = df.withColumn('top', F.lit(top).cast('string'))\n"
+        "df = df.groupBy('share', 'top').pivot('key').count()" + SAVE
+    )
+    run("a", job, day=2)
+    changes = spl.diff("a", "b", store=run("b", job, day=4))
+    assert changes == []
+
+
+def test_no_string_of_a_function_or_an_option_is_stored(run, monkeypatch):
+    monkeypatch.setenv("SPARK_LINEAGE_KEEP_LITERALS", "code")
+    job = UDF.format("return value + 'pepper'").replace(".parquet", '.option("password", "sesame").csv')
+    (event,) = run("a", job.replace("(out)", '(out, nullValue="nothing")')).events()
+    version = "{}.{}".format(*sys.version_info)
+    assert [(step.column, step.expression.replace(version, "")[:9]) for step in event.given] == [
+        ("", "OPTIONS n"),
+        ("tidy", "PYTHON  #"),
+    ]
+    assert not any(word in codec.to_json(event.given) for word in ("pepper", "sesame", "nothing"))
