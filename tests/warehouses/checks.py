@@ -1,0 +1,201 @@
+"""The answers of the command, held against what running the jobs shows."""
+
+import json
+import random
+import re
+from collections import Counter
+
+from click.testing import CliRunner
+
+import spark_lineage as spl
+from spark_lineage.cli import main
+from tests.warehouses import mutations
+from tests.warehouses.generator import CANARY
+from tests.warehouses.script import LAKES
+
+
+class Proof:
+    """Of one warehouse, whose days have run. `faults` gets a line for each false answer."""
+
+    def __init__(self, runner):
+        self.runner, self.warehouse = runner, runner.warehouse
+        self.random = random.Random(self.warehouse.seed)
+        self.faults, self.imprecise, self.counts = [], [], Counter()
+
+    def all(self, every_column=False):
+        self.leaks()
+        self.drops(every_column)
+        self.next_day()
+        self.mutation(mutations.mutate(self.warehouse, self.random))
+        self.move(mutations.move(self.warehouse, self.random))
+        return self
+
+    def ask(self, command, *arguments, counted_as=None):
+        given = [command, *map(str, arguments), "--store", str(self.runner.store), "-f", "json"]
+        result = CliRunner().invoke(main, given)
+        assert result.exit_code != 2 and result.stdout, (given, result.output, result.exception)
+        self.counts[f"{counted_as or command}: asked"] += 1
+        self.counts[f"{counted_as or command}: exit 3"] += result.exit_code == 3
+        if result.exit_code == 3:
+            self.imprecise.append(f"{counted_as or command} exits with 3: {result.stderr}")
+        return json.loads(result.stdout)
+
+    def _full_name(self, name, path=(), day=-1):
+        dataset = self.warehouse.datasets[name]
+        if dataset.layout in ("table", "view", "iceberg"):
+            return ".".join([dataset.table(), *path])
+        folder = f"{self.runner.root}/data/{name}" + f"/{self.warehouse.days[day]}" * dataset.dated
+        return ".".join([f"`{folder}`", *path])
+
+    def _about(self, name, rows):
+        """The rows on a dataset. What Python exports is known as rows on its job's driver."""
+        if name.startswith("export"):
+            (job,) = (job for job, names in self.runner.writes.items() if name in names)
+            return [row for row in rows if row["dataset"].startswith(f"memory:{job}")]
+        return [row for row in rows if re.search(rf"[./]{name}\b", row["dataset"])]
+
+    def leaks(self):
+        """Each dataset from which a canary can be read is listed by `check`."""
+        store, runner = self.runner.store, self.runner
+        try:
+            for name, path in self.warehouse.tagged:
+                spl.tag(self._full_name(name, path, day=0), store=store)
+        except spl.NotFoundError:  # No reader's schema has it.
+            if not spl.tagged(store=store):
+                return
+        for row in spl.check_tag(store=store):
+            if row.column.startswith("domain_") and not row.dataset.startswith("memory:"):
+                spl.approve(
+                    f"`{row.dataset}`.{row.column}", reason="It is only the domain.", store=store
+                )
+        rows = self.ask("check")
+        for name in sorted(set().union(*runner.writes.values())):
+            listed = self._about(name, rows)
+            if runner.state.contents(name).holds(CANARY):
+                self.counts["leaks"] += 1
+                self.faults += [f"check misses {name}"] * (not listed)
+            elif not name.startswith("export"):  # Its job's other takes are findings in their own right.
+                self.counts["clean datasets"] += 1
+                self.counts["clean datasets passed"] += not listed
+                self.imprecise += [
+                    f"check lists {name}: {row['column']} {row['state']}" for row in listed[:1]
+                ]
+
+    def drops(self, every_column):
+        """`impact` lists what fails or changes without a column, and `unused` leaves it out."""
+        rows, columns = self.ask("unused"), self._columns_read()
+        unused = [
+            (name, path)
+            for name, path in columns
+            if any(
+                path[: 1 + len(r["path"])] == (r["column"], *r["path"]) for r in self._about(name, rows)
+            )
+        ]
+        outermost = [(n, path) for n, path in unused if len(path) == 1 or (n, path[:1]) not in unused]
+        for name, path in list(outermost):  # A dataset must keep one column, and a struct one field.
+            beside = (p for n, p in columns if n == name and p[:-1] == path[:-1])
+            if all((name, other) in outermost for other in beside):
+                outermost.remove((name, path))
+        if outermost and not every_column:
+            outcome = self.runner.without(outermost)
+            self.counts["unused columns dropped"] += len(outermost)
+            if outcome.failed or outcome.changed:
+                self.faults.append(f"unused lists {outermost}, but {_told(outcome)}")
+        for column in columns if every_column else [self.random.choice(columns)]:
+            new_name = "renamed" if not every_column and self.random.random() < 0.3 else None
+            is_needed = self.drop(*column, new_name)
+            self.faults += [f"unused lists {column}"] * (is_needed and column in unused)
+            self.counts["unused columns dropped"] += every_column and column in unused
+            if every_column and not is_needed:
+                self.counts["droppable columns"] += 1
+                self.counts["droppable columns listed"] += column in unused
+                self.imprecise += [f"unused omits {column}"] * (column not in unused)
+
+    def _columns_read(self):
+        """Of the datasets that a job names after their last writer, and whose files we can alter."""
+        found, written = {}, set()
+        for job in reversed(self.warehouse.jobs):
+            written |= self.runner.writes[job.name]
+            found |= dict.fromkeys(set(self.runner.named_by(job)) - written)
+        return [
+            (dataset.name, path)
+            for dataset in self.warehouse.datasets.values()
+            if dataset.name in found and dataset.layout not in ("view", *LAKES)
+            for path in dataset.paths()
+            if path != ("day",) or not dataset.partitioned
+        ]
+
+    def drop(self, name, path, new_name=None):
+        """Whether anything fails or changes."""
+        outcome = self.runner.without([(name, path)], new_name)
+        self.counts["drops and renames"] += 1
+        if not outcome.failed and not outcome.changed:
+            return False
+        self.counts["drops and renames that matter"] += 1
+        try:
+            rows = self.ask("impact", self._full_name(name, path))
+        except AssertionError as error:
+            self.faults.append(f"impact of {name}.{path} is refused: {error}")
+            return True
+        missed = [job for job in outcome.failed if job not in {row["job"] for row in rows}]
+        for output, columns in outcome.changed.items():
+            listed = self._about(output, rows)
+            named = {row["column"] for row in listed if row["why"] not in ("NAMED", "KEY")}
+            known = columns & self.warehouse.datasets[output].columns.keys()
+            if not listed or not (None in named or known <= named):
+                missed.append(output)
+        self.faults += [f"impact of {name}.{path} misses {missed}: {_told(outcome)}"] * bool(missed)
+        return True
+
+    def next_day(self):
+        """The same code on the next day is no change."""
+        *_, first, second = self.warehouse.days
+        for job in self.warehouse.jobs:
+            rows = self.ask(
+                "diff", f"{first} {job.name}", f"{second} {job.name}", counted_as="diff of days"
+            )
+            self.faults += [f"diff of two days lists {row}" for row in rows[:1]]
+
+    def _diffs(self, edit, label):
+        """The outcome, the rows of the diff of runs, and those of the store before and after."""
+        store, day = spl.FileStore(self.runner.store), self.warehouse.days[-1]
+        before = store.index()
+        outcome = self.runner.edited(edit, label, downstream=False)
+        if outcome.failed:
+            return outcome, [], []
+        # Half of the seeds are asked about without the repository, and so without their strings.
+        checkout = self.runner.repository if self.warehouse.seed % 2 else self.runner.root
+        of_runs = [
+            row
+            for job in edit.jobs
+            for row in self.ask(
+                "diff", f"{day} {job}", f"{label} {job}", "-C", checkout, counted_as=f"diff of a {label}"
+            )
+        ]
+        of_stores = spl.diff(before, store.index(), checkout=checkout)
+        return outcome, of_runs, [row._asdict() for row in of_stores]
+
+    def mutation(self, edit):
+        """Each output that an edit changes is listed by `diff`."""
+        outcome, *diffs = self._diffs(edit, "mutation")
+        self.counts["mutations"] += 1
+        self.counts["mutations that fail"] += bool(outcome.failed)
+        self.counts["mutations that change an output"] += bool(outcome.changed and not outcome.failed)
+        for name in outcome.changed if not outcome.failed else ():
+            for rows, sides in zip(diffs, ("runs", "stores"), strict=True):
+                if not self._about(name, rows):
+                    self.faults.append(f"diff of {sides} misses {name} after a change of {edit.kind}")
+
+    def move(self, edit):
+        """Moved code is no change. Once a variable is renamed, `diff` may be unable to tell."""
+        outcome, rows, _ = self._diffs(edit, "move")
+        assert not outcome.failed and not outcome.changed, _told(outcome)
+        rows = [
+            row for row in rows if edit.kind != "renamed variable" or row["change"] != "could not tell"
+        ]
+        self.faults += [f"diff after a move ({edit.kind}) lists {row}" for row in rows[:1]]
+
+
+def _told(outcome):
+    errors = {job: str(error).strip().partition("\n")[0][:200] for job, error in outcome.failed.items()}
+    return f"these fail: {errors}, and these change: {outcome.changed}"
