@@ -9,7 +9,7 @@ from spark_lineage.query.names import MAX_NAME, matches
 
 _PART = r"(?:[\w{}]+|`(?:[^`]|``)+`)"
 _NAME = re.compile(
-    rf"(?P<table>(?<![\w./`]){_PART}\.{_PART}\.{_PART})|`(?P<quoted>[^`]*/[^`]*)`"
+    rf"`(?P<quoted>[^`]*/[^`]*)`|(?P<table>(?<![\w./`]){_PART}\.{_PART}\.{_PART})"
     r"|(?<!\S)(?P<path>(?:\w+:)?/\S*[^\s.,:;])"
 )
 

@@ -77,6 +77,11 @@ def test_a_short_name_leads_back_to_its_dataset(store):
     assert {row["via"] for row in json.loads(run("impact", "raw.zip", "-f", "json"))} == {"`/raw`.zip"}
 
 
+def test_a_path_is_short_before_a_struct_field_too(store):
+    store.append(write("db.zips", {"zip": "/lake/in/places.ship.zip"}))
+    assert "    from places.ship.zip\n" in run("why", "zips.zip")
+
+
 def test_parts_aliases_and_the_newest_runs(store):
     for day in range(1, 6):
         store.append(write(f"/out/2027-01-0{day}", {"x": "/mnt.id"}, run_id=f"day{day}"))
