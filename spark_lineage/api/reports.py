@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from spark_lineage import urls
 from spark_lineage.api.arguments import StoreLike, index_of
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
+from spark_lineage.output.comparison import Compared, PlanLike, of_diff, of_plan
 from spark_lineage.output.diff import Difference, differences
 from spark_lineage.output.document import Json
 from spark_lineage.output.report import store_report
@@ -17,6 +19,7 @@ from spark_lineage.output.sides import Saved, Stored
 from spark_lineage.query.answer import Answer
 from spark_lineage.store.base import LineageStore
 from spark_lineage.store.file import FileStore
+from spark_lineage.times import iso
 
 Side = LineageStore | Index | Json | str | os.PathLike[str]
 
@@ -28,6 +31,7 @@ def save_store_report(
     name: str | None = None,
     *,
     diff: Sequence[Difference] | None = None,
+    plan: PlanLike | None = None,
 ) -> tuple[Path, ...]:
     """Write the report of a run or of a whole store, and return its files.
 
@@ -38,13 +42,17 @@ def save_store_report(
         run_id: Show this run's writes, in place of every write that still holds.
         name: The title.
         diff: The result of `spl.diff`, to show in the page.
+        plan: What `spark-lineage plan -f json` printed, or its file, to show in the page.
 
     Example:
         >>> [file.name for file in spl.save_store_report(store, "out/night", run_id="monday")]
         ['night.html', 'night.json']
     """
+    if diff is not None and plan is not None:
+        raise ArgumentError("a report shows a diff or a plan, not both")
+    comparison = of_plan(plan) if plan is not None else None if diff is None else of_diff(diff)
     report = store_report(index_of(store), run_id, name)
-    report.diff = diff
+    report.comparison = comparison
     if run_id is None and Path(path).suffix.lower() != ".json":
         return (report.save_html(path),)
     return report.save(path)
@@ -75,7 +83,23 @@ def diff(
         [('total', ('total = price + qty',), ('total = price * qty',))]
     """
     index = cache(lambda: index_of(store))
-    return differences(_open(before, index), _open(after, index), paths or {}, Checkout(checkout))
+    old, new = _open(before, index), _open(after, index)
+    rows = differences(old, new, paths or {}, Checkout(checkout))
+    found = Compared(rows, rows.doubts, rows.notes)
+    found.sides = _in_words(before, old), _in_words(after, new)
+    return found
+
+
+def _in_words(side: Side, opened: Stored | Saved) -> str:
+    """A path is given by its last two parts, which tell the sides apart."""
+    if isinstance(opened, Stored) and opened.run_id is not None:
+        return f"run {opened.run_id}"
+    where = urls.public(os.fspath(side)) if isinstance(side, str | os.PathLike) else ""
+    words = ["report" if isinstance(opened, Saved) else "store", "/".join(Path(where).parts[-2:])]
+    if isinstance(opened, Stored) and (runs := opened.snapshot.runs()):
+        last = max(runs, key=lambda run: run.ended)
+        words.append(f"up to run {last.run_id} at {iso(last.ended)[:19]}Z")
+    return " ".join(filter(None, words))
 
 
 def _open(side: Side, index: Callable[[], Index]) -> Stored | Saved:

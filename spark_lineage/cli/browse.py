@@ -108,9 +108,15 @@ def edges_(index: Index, format: str) -> None:
 @click.option("--run", "run_id", help="One run, in place of the whole store.")
 @click.option("--name", help="The title.")
 @click.option("--against", metavar="BEFORE", help="Show the changes since a run, store or JSON report.")
+@click.option("--plan", metavar="FILE.json", help="Show what `plan -f json` found.")
 @with_store
 def report(
-    store: FileStore, path: str, run_id: str | None, name: str | None, against: str | None
+    store: FileStore,
+    path: str,
+    run_id: str | None,
+    name: str | None,
+    against: str | None,
+    plan: str | None,
 ) -> None:
     """Write the report of a run or of the whole store to PATH.html."""
     from spark_lineage.api.reports import diff, save_store_report
@@ -119,5 +125,5 @@ def report(
     changes = (
         None if against is None else diff(against, index if run_id is None else run_id, store=index)
     )
-    for file in save_store_report(index, path, run_id=run_id, name=name, diff=changes):
+    for file in save_store_report(index, path, run_id=run_id, name=name, diff=changes, plan=plan):
         say(str(file))

@@ -88,4 +88,5 @@ def _formula(step: Json) -> Formula:
 
 
 def _caller(part: Json) -> Place:
-    return part["caller"]["file_short"] or None, part["caller"]["line"] or None
+    caller = part["caller"]
+    return caller.get("file", caller["file_short"]) or None, caller["line"] or None

@@ -174,9 +174,10 @@ class _Builder:
 @lru_cache(maxsize=1024)
 def _caller(site: CallSite | None) -> Json:
     if site is None:
-        return {"fqn": "", "file_short": "", "line": 0}
+        return {"fqn": "", "file": "", "file_short": "", "line": 0}
     return {
         "fqn": f"{site.function}:{site.line}",
+        "file": site.file,
         "file_short": PurePath(site.file).name,
         "line": site.line,
     }

@@ -2,10 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
 
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.naming import DEFAULT_CATALOG, is_path
+
+T = TypeVar("T", bound=Hashable)
+Row = list[Any]
+
+
+class Table(dict[T, int]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, key: T) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+def trimmed(row: Row, least: int) -> Row:
+    """Without the empty values at its end, for which the viewer has defaults."""
+    while len(row) > least and not row[-1]:
+        row.pop()
+    return row
 
 
 class NumberedDataset:

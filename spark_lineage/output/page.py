@@ -14,7 +14,7 @@ import jinja2
 
 from spark_lineage.walk import bottom_up
 
-_STYLES = ("theme", "parts", "labels", "sidebar", "shell", "graph", "pages", "trace")
+_STYLES = ("theme", "parts", "labels", "sidebar", "shell", "graph", "overview", "pages", "trace", "code")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
 _COMPRESS_ABOVE = 50_000  # bytes of data
 
@@ -36,10 +36,8 @@ def _embedded(payload: dict[str, Any]) -> str:
 
 @cache
 def _shell() -> dict[str, str]:
-    library = _asset("vendor/dagre.min.js").partition("\n/*! For license")[0]
     return {
         "css": _compact("".join(_asset(f"viewer/{name}.css") for name in _STYLES)),
-        "library": _asset("vendor/dagre.min.js.LEGAL.txt") + library,
         "js": _compact(_bundle("app.js")),
     }
 

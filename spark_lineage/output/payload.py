@@ -1,193 +1,214 @@
-"""The indexed tables that the viewer reads (`templates/viewer/data.js`), and derives traces from."""
+"""The indexed tables that the viewer reads (`templates/viewer/data.js`), and answers from."""
 
-from functools import cache
+from collections.abc import Iterator
+from math import inf, nextafter
 from typing import Any
 
+from spark_lineage import dates
+from spark_lineage.index.content import Content
 from spark_lineage.model import (
-    CallSite,
+    ANY_COLUMN,
     Column,
     Derivation,
-    Event,
+    Domain,
     Input,
     Kind,
+    Named,
     Origin,
     Shape,
-    Statement,
     Subtype,
 )
-from spark_lineage.output.numbering import Numbering
-from spark_lineage.query.flow import Flow, LinkedWrite
-
-Row = list[Any]
+from spark_lineage.output.numbering import NumberedDataset, Numbering, Row, Table, trimmed
+from spark_lineage.output.quotes import Quotes
+from spark_lineage.output.series import Series
+from spark_lineage.query.flow import Flow, LinkedWrite, Walk
+from spark_lineage.query.impact import unrecorded_names
 
 # The commonest value of each comes first: as a zero at the end of a row, it is left out.
 _ORIGINS = sorted(Origin, key=lambda origin: origin is not Origin.COLUMNS)
 _SUBTYPES = list(Subtype)
 _SHAPES = list(Shape)
 
+_NEWEST_PARTS = 5
+
 
 class Payload:
-    def __init__(self, flow: Flow) -> None:
+    """The writes of a flow. With `whole`, also every other reader that `impact` may name."""
+
+    def __init__(self, flow: Flow, whole: bool = False) -> None:
         self.numbering = Numbering()
-        self._index = flow.index
-        self._statements: dict[Statement, int] = {}
-        self._sites: dict[tuple[int, int, str], int] = {}
+        self._index, self._whole = flow.index, whole
+        self._quotes, self._checkouts = Quotes(), Table[tuple[tuple[str, str], ...]]()
         self._numbers = _number_alike(flow.writes)
         self._targets = {self._numbers[write] for write in flow.targets}
-        live = cache(lambda name: {w.entry.order for w in flow.index.live(flow.index.at(name).content)})
-        self._holding = {
-            self._numbers[w] for w in flow.writes if (w.event.time, w.event.id) in live(w.target.name)
-        }
+        self._current = {self._numbers[w] for w in flow.targets if not whole or self._is_held(w)}
         newest = sorted(flow.writes, key=lambda write: (self._numbers[write], write.event.time))
         self._writes = list({self._numbers[write]: write for write in newest}.values())
-        # A column that was renamed after it was written is shown once, under the name it is read by.
-        self._renamed = {
-            (self._numbers[producer], written): read
-            for write in self._writes
-            for producers in write.all_producers()
-            for producer, names in producers.items()
-            for read, written in names.items()
-            if read != written
-        }
+        self._traced = len(self._writes)
+        self._series = Series(flow.index, self._numbers, whole)
+        self._writes += map(Walk(flow.index).write, self._series.others)
         self._number_datasets()
 
     def tables(self) -> dict[str, Any]:
-        writes = [self._write(write) for write in self._writes]
-        datasets = [
-            [dataset.name, title, dataset.domain, dataset.location, list(map(_column, numbered.columns))]
-            for numbered, title in zip(self.numbering.values(), self.numbering.titles(), strict=True)
-            for dataset in [numbered.dataset]
-        ]
+        writes = [self._write(write, at) for at, write in enumerate(self._writes)]
+        series = self._series.tables(self.numbering)
+        titles = self.numbering.titles()
         return {
             "origins": _ORIGINS,
             "subtypes": _SUBTYPES,
             "shapes": _SHAPES,
-            "datasets": datasets,
-            "dropped": [e.at for name, e in self.numbering.items() if self._is_dropped(name)],
+            "whole": self._whole,
+            "datasets": list(map(self._dataset, self.numbering.values(), titles)),
             "writes": writes,
-            "sites": list(self._sites),
-            "statements": [(each.file, each.line, each.text) for each in self._statements],
+            "checkouts": list(map(dict, self._checkouts)),
+            **self._quotes.tables(),
+            **series,
         }
+
+    def _is_held(self, write: LinkedWrite) -> bool:
+        content, _ = self._target(write)
+        return content.replaced(write.event.time, through_itself=False) == inf
 
     def _number_datasets(self) -> None:
         for write in self._writes:
             for dataset in (*write.sources, write.target):
                 self.numbering.numbered(dataset)
-        for write in sorted(self._writes, key=lambda write: -write.event.time):
-            schema = {column.name: column for column in write.target.columns}
-            if len(write.target.columns) == len(write.columns) > len(schema):  # a name is repeated
-                schema = dict(zip(write.columns, write.target.columns, strict=True))
-            columns = (column._replace(name=self._shown(write, key)) for key, column in schema.items())
-            self.numbering[write.target.name].add(columns)
-        for write in self._writes:
-            for dataset in write.sources:
-                self.numbering[dataset.name].add(dataset.columns)
+        traced, others = self._writes[: self._traced], self._writes[self._traced :]
+        for writes in (traced, others):
+            for write in sorted(writes, key=lambda write: -write.event.time):
+                schema = {column.name: column for column in write.target.columns}
+                if len(write.target.columns) == len(write.columns) > len(schema):  # a name is repeated
+                    schema = dict(zip(write.columns, write.target.columns, strict=True))
+                columns = (column._replace(name=self._written(write, k)) for k, column in schema.items())
+                self.numbering[write.target.name].add(columns)
+            for write in writes:
+                for at, dataset in enumerate(write.sources):
+                    columns = (c._replace(name=self._read(write, at, c.name)) for c in dataset.columns)
+                    self.numbering[dataset.name].add(columns)
 
-    def _is_dropped(self, name: str) -> bool:
-        index = self._index
-        return bool(index.last(name).dropped)
+    def _dataset(self, numbered: NumberedDataset, title: str) -> dict[str, Any]:
+        dataset, object = numbered.dataset, self._index.last(numbered.dataset.name)
+        content, columns = object.content, numbered.columns
+        is_listed = content.columns and not content.has_unlisted_columns
+        gone = (at for at, one in enumerate(columns) if content.key(one.name) not in content.columns)
+        facts = {
+            "name": dataset.name,
+            "title": title,
+            "domain": dataset.domain,
+            "location": dataset.location,
+            "columns": list(map(_column, columns)),
+            "dropped": object.known and not content.exists,
+            "parts": (parts := self._index.parts_of(content, _NEWEST_PARTS)) and parts._asdict(),
+            "doubts": self._series.has_format_1 and unrecorded_names(self._index, content),
+            "scratch": object.is_scratch,
+            "gone": list(gone) if is_listed and dataset.domain is not Domain.MEMORY else (),
+        }
+        return {key: value for key, value in facts.items() if value}
 
-    def _shown(self, write: LinkedWrite, key: str) -> str:
-        return self._renamed.get((self._numbers[write], key), key)
+    def _target(self, write: LinkedWrite) -> tuple[Content, float]:
+        after = nextafter(write.event.time, inf)
+        return self._index.at(write.event.target.name, after).content, after
 
-    def _write(self, write: LinkedWrite) -> dict[str, Any]:
-        event, target = write.event, self.numbering[write.target.name]
-        return {
-            "dataset": target.at,
-            "isTarget": self._numbers[write] in self._targets,
-            "holds": self._numbers[write] in self._holding,
-            "id": event.id,
+    def _written(self, write: LinkedWrite, key: str) -> str:
+        """What a column that was written is called today."""
+        return key if write.target.domain is Domain.MEMORY else _today(*self._target(write), key)
+
+    def _read(self, write: LinkedWrite, source: int, name: str) -> str:
+        """What a column that was read is called today."""
+        event = write.event
+        makers = write.makers(source, name) if write in self._numbers else None
+        if makers and makers[-1][1] != ANY_COLUMN:
+            return self._written(*makers[-1])
+        object = self._index.at(event.sources[source].dataset.name, event.time, event.run_id)
+        return name if event.kind is Kind.CREATE_VIEW else _today(object.content, event.time, name)
+
+    def _write(self, write: LinkedWrite, at: int) -> dict[str, Any]:
+        event, (content, after) = write.event, self._target(write)
+        lost = (key for key in write.columns if not content.follow((key,), after)[1])
+        facts = {
+            "isTarget": at in self._targets,
+            "isCurrent": at in self._current,
+            "isAside": at >= self._traced,
             "job": event.job,
             "run": event.run_id,
-            "time": round(event.time, 3),
-            "kind": event.kind,
-            "calls": self._calls(event) or [["", -1]],
-            "steps": [_trimmed([s.call, s.column, s.expression, s.parents], 3) for s in event.steps],
-            "reads": [self._read(write, at) for at in range(len(write.sources))],
-            "columns": [
-                self._derivation(write, target.column(self._shown(write, key)), derivation)
-                for key, derivation in write.columns.items()
-            ],
+            "tool": event.tool,
+            "reads": [self._source(write, source) for source in range(len(write.sources))],
+            "columns": list(self._columns(write)),
             "rows": [self._derivation(write, -1, condition) for condition in event.rows],
             "keys": [self._input(write, link) for link in event.keys],
+            "named": list(map(self._named, event.named)),
+            "lost": list(lost),
+            "carried": () if content.exists else event.carried,
+        }
+        return {
+            "dataset": self.numbering[write.target.name].at,
+            "time": round(event.time, 3),
+            "checkout": self._checkouts[event.checkout],
+            **self._quotes.of(event),
+            **{key: value for key, value in facts.items() if value},
         }
 
-    def _calls(self, event: Event) -> list[Row]:
-        quoted = {
-            (statement.file, statement.line + at): statement
-            for statement in event.statements
-            for at in range(statement.text.count("\n") + 1)
-        }
-        return [
-            _trimmed([call.operation, self._site(call.site, quoted), call.parents, call.args], 2)
-            for call in event.calls
-        ]
+    def _source(self, write: LinkedWrite, at: int) -> Row:
+        """The dataset, the call, the name that was read, the producers, and whether it was scratch.
 
-    def _read(self, write: LinkedWrite, at: int) -> Row:
-        """The dataset, the call, the producers, and two flags.
-
-        Each producer comes with the columns that it wrote and that are no longer those read. The first
-        flag says that the object that was read has been replaced. The second says that it had been
-        renamed before that, so the job does not read what has replaced it.
+        Each producer comes with the columns that it wrote and that were dropped before the read.
         """
-        numbered = self.numbering[write.sources[at].name]
-        read = {column.name for column in write.sources[at].columns}
+        event, numbered = write.event, self.numbering[write.sources[at].name]
+        dataset, call = event.sources[at]
+        read = {column.name for column in dataset.columns}
         producers = [
-            [self._numbers[producer], [numbered.column(name) for name in gone]]
-            for producer, names in write.producers(at).items()
-            for gone in [sorted((read & producer.columns.keys()) - names.keys())]
+            [self._numbers[producer], [numbered.column(self._written(producer, key)) for key in gone]]
+            for producer, names in (write.producers(at) if write in self._numbers else {}).items()
+            for gone in [sorted((read & producer.columns.keys()) - {*names, *names.values()})]
         ]
-        source, now = write.event.sources[at], self._index.at(numbered.dataset.name)
-        then = self._index.at(source.dataset.name, write.event.time, write.event.run_id)
-        replaced = (
-            then.known
-            and now.known
-            and then.content is not now.content
-            and then.name == then.content.name
-        )
-        is_view = write.event.kind is Kind.CREATE_VIEW
-        moved = replaced and self._index.at(source.dataset.name).content is not now.content
-        return [numbered.at, source.call, producers, int(replaced and not is_view), int(moved)]
+        is_scratch = self._index.at(dataset.name, event.time, event.run_id).is_scratch
+        return trimmed([numbered.at, call, self._word(dataset.name), producers, is_scratch], 3)
 
-    def _derivation(self, write: LinkedWrite, column: int, derivation: Derivation) -> Row:
-        inputs = [self._input(write, link) for link in derivation.inputs]
-        origin = _ORIGINS.index(derivation.origin)
-        return _trimmed([column, inputs, derivation.steps, origin, derivation.note], 1)
+    def _columns(self, write: LinkedWrite) -> Iterator[Row]:
+        target = self.numbering[write.target.name]
+        for key, made in write.columns.items():
+            at = target.column(self._written(write, key))
+            yield self._derivation(
+                write, at, made, made.column * (made.column != target.columns[at].name)
+            )
+
+    def _derivation(self, write: LinkedWrite, column: int, made: Derivation, name: str = "") -> Row:
+        """`name` is what the job called the column, if that is not what it is called today."""
+        inputs = [self._input(write, link) for link in made.inputs]
+        return trimmed([column, inputs, made.steps, _ORIGINS.index(made.origin), made.note, name], 1)
 
     def _input(self, write: LinkedWrite, link: Input) -> Row:
-        makers = write.makers(link.source, link.column) if self._renamed else None
-        name = self._shown(*makers[-1]) if makers else link.column
-        column = self.numbering[write.sources[link.source].name].column(name)
-        subtype, shape = _SUBTYPES.index(link.subtype), _SHAPES.index(link.shape)
-        row = [link.source, column, subtype, int(link.masking), link.path, link.into, shape]
-        return _trimmed(row, 2)
+        numbered = self.numbering[write.sources[link.source].name]
+        column = numbered.column(self._read(write, link.source, link.column))
+        flags = link.masking + 2 * link.unmasking + 4 * link.possible + 8 * link.naming
+        how = _SUBTYPES.index(link.subtype), flags, link.path, link.into, _SHAPES.index(link.shape)
+        name = link.column * (link.column != numbered.columns[column].name)
+        return trimmed([link.source, column, *how, name], 2)
 
-    def _site(self, site: CallSite | None, quoted: dict[tuple[str, int], Statement]) -> int:
-        if site is None:
-            return -1
-        statement = quoted.get((site.file, site.line)) or Statement(site.file, site.line, "")
-        number = self._statements.setdefault(statement, len(self._statements))
-        return self._sites.setdefault((number, site.line, site.function), len(self._sites))
+    def _named(self, named: Named) -> Row:
+        return [self._word(named.dataset), named.column, named.path, named.call]
+
+    def _word(self, dataset: str) -> int:
+        return self._series.words[dates.fold(dataset)]
+
+
+def _today(content: Content, time: float, column: str) -> str:
+    if not content.changes and not content.unmasked:
+        return column
+    return content.spelling(content.follow((column,), time)[0][0])
 
 
 def _number_alike(writes: list[LinkedWrite]) -> dict[LinkedWrite, int]:
     """One number for all runs of the same code over the same history."""
     numbers: dict[LinkedWrite, int] = {}
-    patterns: dict[object, int] = {}
+    patterns = Table[object]()
     for write in writes:
         history = tuple(
             frozenset(numbers[earlier] for earlier in found) for found in write.all_producers()
         )
-        event = write.event.without_stamp()._replace(target=write.target)
-        numbers[write] = patterns.setdefault((event, history), len(patterns))
+        numbers[write] = patterns[write.event.without_stamp()._replace(target=write.target), history]
     return numbers
 
 
 def _column(column: Column) -> Row:
-    return _trimmed([column.name, column.type, [_column(field) for field in column.fields]], 1)
-
-
-def _trimmed(row: Row, least: int) -> Row:
-    while len(row) > least and not row[-1]:
-        row.pop()
-    return row
+    return trimmed([column.name, column.type, [_column(field) for field in column.fields]], 1)

@@ -5,16 +5,16 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from spark_lineage.errors import NotFoundError
 from spark_lineage.index.snapshot import Index, Indexed
 from spark_lineage.model import Event
-from spark_lineage.output.diff import Difference
 from spark_lineage.output.document import document
 from spark_lineage.output.trace import CUT
+from spark_lineage.query.answer import MASK_NOTE
 from spark_lineage.query.flow import Flow, LinkedWrite
 from spark_lineage.walk import bottom_up
 
@@ -27,25 +27,37 @@ class Report:
     def __init__(self, flow: Flow, title: str, run_id: str | None) -> None:
         self.flow = flow
         self.title = title
-        self.run_id = run_id
-        self.diff: Sequence[Difference] | None = None  # from an earlier state to this one, for the page
+        self.run_id = run_id  # None for a whole store
+        self.comparison: dict[str, Any] | None = None  # a diff or a plan, for the page
 
     def document(self) -> dict[str, Any]:
         return document(self.flow, self.title, self.run_id)
 
-    def html(self) -> str:
-        # Only the page needs these, and Jinja2 may be missing where a job runs from a zip.
-        from spark_lineage.output.marks import change_marks, marks
-        from spark_lineage.output.page import render
+    def page_data(self) -> dict[str, Any]:
+        # A job that saves only the JSON needs none of these.
+        from spark_lineage.output import comparison, history, marks
         from spark_lineage.output.payload import Payload
 
-        payload = Payload(self.flow)
-        tables = payload.tables()
-        found = marks(self.flow, payload.numbering)
-        if self.diff is not None:
-            found += change_marks(self.diff, payload.numbering)
-        about = {"title": self.title, "compared": self.diff is not None, "marks": found}
-        return render(self.title, about | tables)
+        index, payload = self.flow.index, Payload(self.flow, whole=self.run_id is None)
+        tables, numbering = payload.tables(), payload.numbering
+        return {
+            "title": self.title,
+            "maskNote": MASK_NOTE,
+            "problems": index.problems,
+            "gaps": marks.gaps(index),
+            "runs": marks.last_runs(index, {write.get("job", "") for write in tables["writes"]}),
+            "marks": marks.marks(self.flow, numbering),
+            "histories": history.histories(index, numbering),
+            "comparison": self.comparison and comparison.placed(self.comparison, numbering),
+            **tables,
+        }
+
+    def html(self) -> str:
+        from spark_lineage.output.page import (
+            render,
+        )  # Jinja2 may be missing where a job runs from a zip.
+
+        return render(self.title, self.page_data())
 
     def save(self, path: PathLike) -> tuple[Path, Path]:
         """Write path.html and path.json."""
@@ -65,7 +77,8 @@ class Report:
     def _repr_html_(self) -> str:
         return (
             f'<iframe title="{html.escape(self.title)}" srcdoc="{html.escape(self.html())}" '
-            'sandbox="allow-scripts allow-downloads" allow="clipboard-write" '
+            'sandbox="allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox" '
+            'allow="clipboard-write" '
             'style="width:100%;height:640px;border:1px solid #8884;border-radius:8px"></iframe>'
         )
 

@@ -1,61 +1,69 @@
 // Puts the views together, and binds the keys.
-import { fit, zoomBy } from "./camera.js";
-import { codePage, currentFile, moveLine, showCurrentLine } from "./code.js";
+import { zoomBy } from "./camera.js";
+import { changesPage } from "./changes.js";
+import { codePage, moveLine, showCurrentLine } from "./code.js";
 import { columnPage } from "./column.js";
-import { startControls } from "./controls.js";
-import { report } from "./data.js";
+import { comparison, report } from "./data.js";
+import { datasetPage } from "./dataset.js";
 import { button, byId, fill, h, icon, number } from "./dom.js";
 import { edgePage } from "./edge.js";
-import { changesPage, marksByKind, tagsPage, unusedPage } from "./findings.js";
-import { graphIsShown, showInGraph, startGraph } from "./graph.js";
+import { marksByKind, tagsPage, unusedPage } from "./findings.js";
+import { centreSelection, graphIsShown, showInGraph, startGraph } from "./graph.js";
 import { impactPage } from "./impact.js";
-import { datasetPage } from "./overview.js";
+import { restoreWork, withStorage } from "./memory.js";
+import { startPeek } from "./peek.js";
 import { startSearch } from "./search.js";
 import { startSidebar } from "./sidebar.js";
 import {
+  earlierStates,
   redraw,
+  selected,
+  selectedEdge,
+  selectedNames,
   selecting,
-  selection,
   selectionKey,
   state,
   update,
   watch,
   wideScreen,
 } from "./state.js";
+import { scrollToLine } from "./story.js";
 import { summaryPage } from "./summary.js";
 import { hideTooltip, startTooltips } from "./tooltip.js";
 
+const THEME_KEY = "spark-lineage.theme";
+
 function detailsPage() {
-  const selected = selection();
-  if (!selected.dataset) return summaryPage();
-  if (selected.from) return edgePage(selected);
-  return selected.column ? columnPage(selected.column) : datasetPage(selected.dataset);
+  const [subject, edge] = [selected(), selectedEdge()];
+  if (edge) return edgePage(edge);
+  if (!subject) return summaryPage();
+  return subject.column ? columnPage(subject) : datasetPage(subject);
 }
 
 const found = (kind) => marksByKind.get(kind)?.length;
 
-/** Each view's label, icon, page, what that page depends on, and how many findings it has. */
+/** Each view's label, icon, page, what that page depends on besides the selection, and how many findings it has. */
 const VIEWS = {
   graph: { label: "Graph", glyph: "graph" },
   details: {
     label: "Details",
     glyph: "details",
     page: detailsPage,
-    depends: () => [selectionKey(), state.columns],
+    depends: () => [state.columns, wideScreen.matches],
   },
-  impact: {
-    label: "Impact",
-    glyph: "impact",
-    page: impactPage,
-    depends: () => [selectionKey(), state.way, state.hops, state.rows],
-  },
-  code: { label: "Code", glyph: "code", page: codePage, depends: currentFile },
+  impact: { label: "Impact", glyph: "impact", page: impactPage, depends: () => [state.way, state.sort] },
+  code: { label: "Code", glyph: "code", page: codePage, depends: () => [state.file, state.step] },
   ...(found("tag") && { tags: { label: "Tags", glyph: "tag", page: tagsPage } }),
   ...(found("unused") && {
     unused: { label: "Unused", glyph: "unused", page: unusedPage, total: found("unused") },
   }),
-  ...(report.compared && {
-    changes: { label: "Changes", glyph: "change", page: changesPage, total: found("change") },
+  ...(comparison && {
+    changes: {
+      label: comparison.jobs ? "Plan" : "Changes",
+      glyph: "change",
+      page: changesPage,
+      total: comparison.changes.length,
+    },
   }),
 };
 
@@ -82,26 +90,43 @@ function drawTabs() {
   fill(byId("tabs"), tabs);
   byId("graph").hidden = !graphIsShown();
   byId("page").hidden = pageName() === "graph";
-  byId("main").dataset.view = current;
 }
 
-function drawPage() {
+function drawPage(key) {
   const page = byId("page");
+  const { activeElement } = document;
   const wasInside =
-    page.contains(document.activeElement) ||
-    document.activeElement === document.body ||
-    !document.activeElement.checkVisibility();
+    page.contains(activeElement) || activeElement === document.body || !activeElement.checkVisibility();
   fill(page, h("div.page-content", VIEWS[pageName()].page?.()));
   page.scrollTop = 0;
-  if (pageName() === "code") showCurrentLine();
+  const line = pageName() === "code" && showCurrentLine();
+  if (line) line.scrollIntoView({ block: "center" });
+  for (const box of page.querySelectorAll(".sql-box")) scrollToLine(box);
+  restoreWork(page, key);
   if (wasInside && !page.contains(document.activeElement))
     (page.hidden ? byId("main") : page).focus({ preventScroll: true });
 }
 
+function drawNotes() {
+  const isMissing = state.dataset && !selected();
+  fill(
+    byId("missing"),
+    isMissing &&
+      `This report has no ${selectedNames().join(".")}. It may have been renamed or dropped, or be in another report.`,
+  );
+  byId("back").hidden = !earlierStates.length;
+}
+
+/** Wherever a masked literal shows, one line says why. */
+function showMaskNote() {
+  const panes = ["page", "peek", "cards"].map(byId).filter((pane) => !pane.closest("[hidden]"));
+  byId("mask-note").hidden = !panes.some((pane) => pane.textContent.includes("***"));
+}
+
 function clear() {
   if (hideTooltip()) return;
-  if (state.dataset) update({ ...selecting(), only: "" });
-  else update({ sources: [], columns: [], only: "" });
+  if (selectedEdge()) update({ from: "", to: "" });
+  else update(state.dataset ? selecting() : { sources: [], columns: [] });
 }
 
 function switchTheme() {
@@ -110,19 +135,7 @@ function switchTheme() {
     ? dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
-  try {
-    localStorage.setItem("spark-lineage.theme", dataset.theme);
-  } catch {
-    // A notebook's frame may have no storage.
-  }
-}
-
-function restoreTheme() {
-  try {
-    document.documentElement.dataset.theme = localStorage.getItem("spark-lineage.theme") ?? "";
-  } catch {
-    // As above.
-  }
+  withStorage(() => localStorage.setItem(THEME_KEY, dataset.theme));
 }
 
 const inGraph = (action) => () => graphIsShown() && action();
@@ -142,10 +155,10 @@ const KEYS = {
   c: () => update({ view: "code" }),
   j: () => stepThroughCode(1),
   k: () => stepThroughCode(-1),
-  f: inGraph(fit),
-  "+": inGraph(() => zoomBy(1.25)),
-  "=": inGraph(() => zoomBy(1.25)),
-  "-": inGraph(() => zoomBy(0.8)),
+  f: inGraph(centreSelection),
+  "+": inGraph(() => zoomBy(1)),
+  "=": inGraph(() => zoomBy(1)),
+  "-": inGraph(() => zoomBy(-1)),
 };
 
 addEventListener("keydown", (event) => {
@@ -159,16 +172,20 @@ byId("theme").addEventListener("click", switchTheme);
 byId("open-help").addEventListener("click", KEYS["?"]);
 byId("close-help").addEventListener("click", () => byId("help").close());
 byId("skip").addEventListener("click", () => byId("main").focus());
+byId("back").addEventListener("click", () => update(earlierStates.pop(), "replaceState"));
+byId("mask-note").textContent = report.maskNote;
+new MutationObserver(showMaskNote).observe(byId("views"), {
+  childList: true,
+  subtree: true,
+  attributeFilter: ["hidden"],
+});
 
-restoreTheme();
+document.documentElement.dataset.theme = withStorage(() => localStorage.getItem(THEME_KEY)) ?? "";
 watch(() => [state.view, wideScreen.matches], drawTabs);
-watch(() => [pageName(), VIEWS[pageName()].depends?.()], drawPage);
-watch(
-  () => state.line,
-  () => pageName() === "code" && showCurrentLine(),
-);
-startControls(); // first, since the graph is fitted into the room that they leave
+watch(() => state, drawNotes);
+startPeek(); // before the graph, which is fitted into the room that it leaves
 startGraph();
+watch(() => [pageName(), selectionKey(), VIEWS[pageName()].depends?.()], drawPage);
 startSidebar();
 startSearch();
 startTooltips();

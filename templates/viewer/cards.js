@@ -1,156 +1,203 @@
-// The cards of the graph. A card's size is fixed when it is made, so that selecting moves nothing.
-import { button, count, fill, h, icon, number, unique } from "./dom.js";
-import { CARD, cardHeight } from "./layout.js";
-import { datasetIcon, glyphs, jobBadge, kindOf } from "./parts.js";
-import { centredOn, hasRoom } from "./scene.js";
-import { explain, flip, selecting, state, update } from "./state.js";
+// The cards of the graph: one for a dataset, and one for all that a column of cards has no room for.
+import { keyOf } from "./data.js";
+import { button, count, fill, h, icon, number, paged, unique } from "./dom.js";
+import { heightOf, namesOnly, SIZE } from "./fitting.js";
+import { datasetFlags } from "./flags.js";
+import { datasetIcon, glyphs, jobBadge, kindOf, subtypeName, title } from "./parts.js";
+import { flip, selecting, state, update } from "./state.js";
 
-const TALL_ROWS = 100;
-const FOLD_ROWS = 4;
+const UNFOLDED_AT_ONCE = 20;
+const WIDTH = { least: 132, most: 270, names: 170, fold: 200, perGlyph: 16 };
 
-/** The dataset or column that an element of the graph stands for. */
+/** The dataset or field that an element of the graph stands for. */
 export const subjects = new WeakMap();
 
-function selectable(item, classes, attributes, ...children) {
-  const handlers = { onclick: () => update(selecting(item)), ondblclick: () => explain(item) };
-  const element = button(classes, { ...handlers, ...attributes }, ...children);
-  subjects.set(element, item);
+const ruler = new OffscreenCanvas(1, 1).getContext("2d");
+const fonts = getComputedStyle(document.documentElement);
+const [NAME_FONT, ROW_FONT, NOTE_FONT] = [
+  ["600 13px", "--sans"],
+  ["12px", "--mono"],
+  ["11px", "--sans"],
+].map(([size, family]) => `${size} ${fonts.getPropertyValue(family)}`);
+
+function widthOf(font, texts) {
+  ruler.font = font;
+  return Math.ceil(Math.max(0, ...texts.map((text) => ruler.measureText(text).width)));
+}
+
+function selectable(subject, classes, attributes, ...children) {
+  const own = { onclick: () => update(selecting(subject)), "data-key": keyOf(subject) };
+  const element = button(classes, { ...own, ...attributes }, ...children);
+  subjects.set(element, subject);
   return element;
 }
 
-function rowOf(column) {
-  const attributes = {
-    tabindex: -1,
-    title: `${column.name} ${column.type}`,
-    "data-column": column.name,
-  };
+function rowOf(field, side, withType) {
+  const attributes = { tabindex: -1, title: `${field.name} ${field.type}`, "data-column": field.name };
+  const type = withType && h("span.type", field.type.split(/[<(]/)[0]);
   return selectable(
-    column,
-    "row",
+    field,
+    `row.${side ? `lit.${side}` : ""}`,
     attributes,
-    h("span.name", column.name),
-    glyphs(column),
-    h("span.type", column.type.split(/[<(]/)[0]),
+    title(field.name),
+    glyphs(field),
+    type,
   );
 }
 
-function expander(card, side, scene, anchor) {
-  const { dataset } = card;
-  const entry = `${side}:${dataset.title}`;
-  const hidden = [...dataset[side]].filter((other) => !scene.shown.has(other)).length;
-  const grown = state.grown.includes(entry);
-  const hasFold = scene.folds.some((fold) => fold.dataset === dataset && fold.side === side);
-  if (scene.columns || !(grown || (hidden && !hasFold))) return undefined;
-  const onclick = () => {
-    anchor(card);
-    if (grown || hasRoom(scene, hidden)) flip("grown", entry);
-    else update({ ...centredOn(dataset), direction: "", depth: "1" });
-  };
-  const label = `${grown ? "Hide" : `Show ${number(hidden)} more`} ${side}stream of ${dataset.title}`;
-  return button(
-    `expander.${side}`,
-    { onclick, title: label, "aria-label": label, "data-key": entry },
-    grown ? "−" : `+${number(hidden)}`,
-  );
+/** How the path uses a dataset's rows, in a word or two. */
+function usesText({ uses }) {
+  const words = [...uses].map(subtypeName);
+  return words.length > 2 ? `${words[0]} +${words.length - 1}` : words.join(", ");
+}
+
+function footOf({ node, more, isTall }, isPartial) {
+  const text = isTall
+    ? `Show fewer${more ? ` (${number(more)} hidden)` : ""}`
+    : isPartial
+      ? `${number(more)} more on the path`
+      : count(more, "more column");
+  const onclick = () => flip("tall", node.dataset.title, "replaceState");
+  return button("row.foot", { tabindex: -1, onclick, "data-key": `rest ${node.dataset.title}` }, text);
 }
 
 export class Card {
-  /** `anchor` is told of a card that must stay where it is through the next layout. */
-  constructor(dataset, scene, rows, anchor) {
-    this.dataset = dataset;
-    const columns = scene.columns
-      ? dataset.columns.filter((c) => scene.columns.has(c))
-      : dataset.columns;
-    const tall = state.tall.includes(dataset.title);
-    const room = tall ? TALL_ROWS : rows;
-    this.slots = columns.slice(0, columns.length === room + 1 ? room + 1 : room);
-    this.rows = this.slots.map(rowOf);
-    const hidden = columns.length - this.slots.length;
-    const onclick = () => {
-      anchor(this);
-      flip("tall", dataset.title);
-    };
-    const text = tall
-      ? `Show fewer${hidden ? ` (${number(hidden)} hidden)` : ""}`
-      : count(hidden, "more column");
-    this.foot =
-      (hidden || tall) &&
-      button("row.foot", { tabindex: -1, onclick, "data-key": `rest:${dataset.title}` }, text);
-    this.height = cardHeight(this.slots.length + (this.foot ? 1 : 0));
+  constructor(plan, scene) {
+    const { node, rows, more, isSlim, isTall } = plan;
+    const { dataset } = node;
+    Object.assign(this, {
+      dataset,
+      fields: rows,
+      height: heightOf(plan),
+      tier: node.uses.size && !node.fields.size ? 1 : 0,
+    });
+    this.headHeight = isSlim ? SIZE.slimHead : SIZE.head;
+    this.rows = rows.map((field) => rowOf(field, node.fields.get(field), !scene.isPath));
+    this.foot = (more > 0 || isTall) && footOf(plan, scene.isPath && node.side !== "start");
+    if ([...node.fields.keys()].some((field) => !rows.includes(field)) && this.foot)
+      this.foot.classList.add("lit", node.side);
 
-    const jobs = unique(dataset.writes.map((write) => write.job)).filter(Boolean);
-    const role = dataset.writes.length ? kindOf(dataset) : `source ${kindOf(dataset)}`;
-    const below = jobs.length ? [jobBadge(jobs.at(-1)), jobs.length > 1 && `+${jobs.length - 1}`] : role;
+    const jobs = unique([...dataset.writes, ...dataset.asides].map((write) => write.job)).filter(
+      Boolean,
+    );
+    const below = jobs.length
+      ? [jobBadge(jobs.at(-1)), jobs.length > 1 && `+${jobs.length - 1}`]
+      : `source ${kindOf(dataset)}`;
+    const [uses, flags] = [namesOnly() ? "" : usesText(node), datasetFlags(dataset)];
+    const tags = [
+      ...flags.slice(0, 1).map(([tone, text]) => [`badge.${tone}`, text]),
+      ...(uses ? [["uses", uses]] : []),
+    ];
     this.head = selectable(
       dataset,
       "card-head",
-      { title: dataset.name, "data-key": dataset.title },
+      { title: [dataset.name, ...jobs].join("\n") },
       h("span.card-icon", datasetIcon(dataset)),
-      h(
-        "span.name",
-        dataset.title.split(/(?<=[./])/).map((part) => h("span", part)),
-      ),
-      h("span.below", below, dataset.dropped && " · dropped"),
+      h("span.card-title", title(dataset.title), !isSlim && h("span.below", below)),
+      tags.map(([classes, text]) => h(`span.${classes}`, text)),
     );
+    const tone = flags.some(([each]) => each === "breaks")
+      ? "breaks"
+      : dataset.writes.length
+        ? ""
+        : "root";
+    const isOwn = node.side === "start" && !scene.isPath;
     this.element = h(
-      `div.card.${kindOf(dataset)}.${dataset.writes.length ? "" : "root"}`,
+      `div.card.${kindOf(dataset)}.${tone}.${isSlim ? "slim" : ""}.${isOwn ? "chosen" : ""}.${this.tier ? "rows-only" : ""}`,
       { role: "group", "aria-label": dataset.title, "data-dataset": dataset.title },
       this.head,
-      this.height > CARD.head && h("div.card-rows", this.rows, this.foot),
-      ["up", "down"].map((side) => expander(this, side, scene, anchor)),
+      rows.length > 0 && h("div.card-rows", this.rows, this.foot),
     );
+
+    const marks = Math.max(0, ...this.rows.map((row) => row.querySelectorAll(".glyph").length));
+    const tagged = tags.reduce((sum, [, text]) => sum + widthOf(NOTE_FONT, [text]) + 22, 0);
+    const named = Math.max(
+      widthOf(NAME_FONT, [dataset.title]),
+      isSlim ? 0 : Math.min(130, widthOf(NOTE_FONT, jobs.length ? jobs : [below]) + 14),
+    );
+    const needs = [
+      named + (isSlim ? 40 : 56) + tagged,
+      widthOf(
+        ROW_FONT,
+        rows.map((field) => field.name),
+      ) +
+        24 +
+        marks * WIDTH.perGlyph +
+        (scene.isPath ? 0 : 46),
+      this.foot ? widthOf(ROW_FONT, [this.foot.textContent]) + 12 : 0,
+    ];
+    this.width = namesOnly()
+      ? Math.min(WIDTH.names, needs[0])
+      : Math.min(WIDTH.most + tagged / 2, Math.max(WIDTH.least, ...needs));
   }
 
-  /** Swaps wanted columns that are out of sight for the last rows that are not wanted. */
-  bringIntoView(wanted) {
-    const free = [...this.slots.keys()].filter((at) => !wanted.has(this.slots[at]));
-    const missing = [...wanted].filter((column) => !this.slots.includes(column));
-    // The first wanted column is the selected one, which may take any row.
-    if (!free.length && this.slots.length && missing[0] === [...wanted][0])
-      free.push(this.slots.length - 1);
-    for (const [n, at] of free.slice(Math.max(0, free.length - missing.length)).entries()) {
-      const row = rowOf(missing[n]);
-      this.rows[at].replaceWith(row);
-      [this.slots[at], this.rows[at]] = [missing[n], row];
-    }
-  }
-
-  /** The element that a column's edges end at: its row, else the row that counts the hidden ones. */
-  rowFor(column) {
-    return this.rows[this.slots.indexOf(column)] || this.foot || this.head;
-  }
-
-  offsetOf(column) {
-    const at = this.slots.indexOf(column);
-    if (!column || (at < 0 && !this.foot)) return CARD.head / 2;
-    return CARD.head + CARD.pad + CARD.row * ((at < 0 ? this.slots.length : at) + 0.5);
+  /** The element that a subject's wires end at: its row, its column's, the row that counts the hidden ones, or the head. */
+  portOf(subject) {
+    const at = [subject, subject.column]
+      .map((field) => this.fields.indexOf(field))
+      .find((found) => found >= 0);
+    if (at === undefined && !(subject.column && this.foot)) return [this.head, this.headHeight / 2];
+    return [
+      this.rows[at] ?? this.foot,
+      this.headHeight + SIZE.pad + SIZE.row * ((at ?? this.rows.length) + 0.5),
+    ];
   }
 }
 
-/** Stands for the neighbours beyond the first few, and finds one of them. */
-export function foldCard({ dataset, side, rest }, scene, anchor) {
-  const list = h("div.card-rows");
-  const pick = (other) => {
-    anchor();
-    if (hasRoom(scene, 1)) flip("picked", other.title);
-    else update(centredOn(other));
-  };
-  const draw = (query) => {
-    const found = rest.filter((other) => other.title.toLowerCase().includes(query.trim().toLowerCase()));
-    const rows = found
-      .slice(0, FOLD_ROWS)
-      .map((other) =>
-        button("row", { onclick: () => pick(other) }, icon("plus"), h("span.name", other.title)),
+/** Lists the datasets that are folded away. Choosing one gives it a card. */
+export class Fold {
+  tier = 2;
+
+  constructor(nodes, scene) {
+    const show = (...some) =>
+      update({ shown: [...state.shown, ...some.map((node) => node.dataset.title)] }, "replaceState");
+    const entry = (node) => {
+      const note = node.fields.size ? number(node.fields.size) : usesText(node);
+      const attributes = { onclick: () => show(node), title: node.dataset.name, tabindex: -1 };
+      return button(
+        "row",
+        attributes,
+        icon("plus"),
+        title(node.dataset.title),
+        note && h("span.uses", note),
       );
-    fill(list, rows.length ? rows : h("p.empty", "No match"));
-  };
-  draw("");
-  const title = `${number(rest.length)} more ${side}stream`;
-  const box = h("input", {
-    type: "search",
-    placeholder: "Find one…",
-    "aria-label": `${title} of ${dataset.title}`,
-    oninput: (event) => draw(event.target.value),
-  });
-  return { element: h("div.card.fold", h("b", title), box, list) };
+    };
+    const [list, heading] = [h("div.card-rows.scrolls", { tabindex: 0 }), h("b", { role: "status" })];
+    const text = `${number(nodes.length)} more`;
+    let found;
+    const draw = (query) => {
+      found = nodes.filter((node) =>
+        node.dataset.title.toLowerCase().includes(query.trim().toLowerCase()),
+      );
+      heading.textContent = query ? `${number(found.length)} of ${text}` : text;
+      fill(list, found.length ? paged(h("div"), found, entry, 40) : h("p.empty", "No match"));
+    };
+    draw("");
+    const onclick = () => show(...found.slice(0, UNFOLDED_AT_ONCE));
+    const all = button(
+      "link",
+      { onclick, "data-key": `unfold ${nodes[0].rank}` },
+      nodes.length > UNFOLDED_AT_ONCE ? `Show ${UNFOLDED_AT_ONCE}` : "Show all",
+    );
+    const box = h("input", {
+      type: "search",
+      placeholder: "Find one…",
+      "aria-label": `Find among ${text}`,
+      "data-key": `fold ${nodes[0].rank}`,
+      oninput: () => draw(box.value),
+      onkeydown: ({ key }) => key === "Enter" && found.length > 0 && show(found[0]),
+    });
+    this.element = h(
+      `div.card.fold.${scene.isSelection ? nodes[0].side : ""}`,
+      h("div.fold-head", heading, all),
+      box,
+      list,
+    );
+    this.height = Math.min(SIZE.fold, 70 + nodes.length * SIZE.row);
+    this.width = namesOnly() ? WIDTH.names : WIDTH.fold;
+  }
+
+  portOf() {
+    return [this.element, 16];
+  }
 }

@@ -1,201 +1,211 @@
-// A column's page: where it comes from, step by step, and what depends on it.
-import { count, folded, grouped, h, icon, paged, unique } from "./dom.js";
-import { copyButton, pythonCall, traceMarkdown } from "./export.js";
-import { traceOf, wholeSubtype } from "./origins.js";
-import { conditionsSection, pageActions, writeSwitch } from "./overview.js";
+// The page of a column or struct field: where it comes from, how it has changed, and what depends on it.
+import { useOf } from "./answers.js";
+import { blameOf } from "./blame.js";
+import { changeLines, findLine } from "./changes.js";
+import { conditionsSection } from "./conditions.js";
+import { fieldAt, fieldsIn } from "./data.js";
+import { pageActions, writeSwitch } from "./dataset.js";
+import { count, folded, grouped, h, paged, unique } from "./dom.js";
+import { copyButton, pythonCall, quotedName } from "./export.js";
+import { doubtsAbout } from "./impact.js";
+import { storyMarkdown } from "./markdown.js";
 import {
-  columnLink,
-  datasetLink,
-  droppedBadge,
+  commitLink,
   empty,
-  excerpt,
+  endLink,
   formula,
+  glyphs,
   jobBadge,
-  markBadge,
+  link,
+  markBadges,
+  marksOn,
   meta,
-  operation,
+  moment,
   originTerm,
   pageHead,
-  replacedBadge,
+  runName,
   section,
   siteLink,
-  sourceRow,
+  statusBadge,
   subtypeBadge,
-  TERMS,
   term,
+  toolBadge,
   typeLabel,
   writeMeta,
 } from "./parts.js";
-import { carriersOf, downstream, finalSteps, makersOf, rootsOf, stepsOf, upstream } from "./trace.js";
+import { reach, statusOf } from "./reach.js";
+import { sqlSection, storyList, storyOf } from "./story.js";
+import { cellsOf, currentCells, fieldRead, finalSteps, lastSteps } from "./trace.js";
 
-/** The writes that a trace runs through, oldest first, each with its own cells and formulas. */
-function storyOf(trace) {
-  const inputs = [...trace.cells].flatMap((each) => each.inputs);
-  const readers = grouped(
-    inputs.flatMap((input) => makersOf(input).map((maker) => [maker.write, input.read])),
-    ([write]) => write,
-  );
-  return [...grouped(trace.cells, (each) => each.write)]
-    .sort(([a], [b]) => a.order - b.order)
-    .map(([write, cells]) => {
-      const reads = unique(readers.get(write)?.map(([, read]) => read));
-      return { write, cells, reads, steps: stepsOf(write, cells) };
-    });
-}
-
-const stop = (kind, label, ...content) =>
-  h(`li.stop.${kind}`, h("div.stop-label", label), h("div.stop-body", content));
-
-function fromStop(cell, trace) {
-  const note =
-    trace.origin !== "columns" &&
-    h(
-      `div.note.${trace.origin}`,
-      icon(trace.origin),
-      h(
-        "div",
-        h("p", TERMS[trace.origin][1]),
-        trace.notes.map((text) => h("p", h("b", text))),
-      ),
-    );
-  const counted = [...trace.cells].filter((each) => each.origin === "row_count");
-  const context =
-    trace.origin === "row_count" &&
-    meta("Counts rows from", unique(counted.flatMap((each) => rootsOf(each.write))).map(datasetLink));
-  const list = trace.sources.length > 0 && paged(h("ul.rows.boxed"), trace.sources, sourceRow, 12);
-  return stop(
-    "from",
-    "From",
-    note,
-    context,
-    list || (cell.origin === "columns" && !note && empty("No source column.")),
-  );
-}
-
-function stepStop(step, role) {
-  const isVia = role === "intermediate";
-  const name = isVia ? "Via" : h("span", { tabindex: 0, "data-term": role }, TERMS[role][0]);
-  const label = [name, meta(operation(step.call), siteLink(step.call.site)), isVia && term(role)];
-  return stop(`step.${role}`, label, formula(step), excerpt(step.call.site, step.made));
-}
-
-function crossingStop({ write, cells, reads }) {
-  const line = (verb, job, call) =>
-    meta(h("span.verb", verb), jobBadge(job), operation(call), siteLink(call.site));
-  const sameJob = reads.every((read) => read.write.job === write.job);
-  const names = cells.map(({ column }) => columnLink(column));
-  const lines = [
-    line("written by", write.job, write.call),
-    reads.map((read) => line("read by", read.write.job, read.call)),
-  ];
-  return stop(
-    "crossing",
-    sameJob ? "Stored" : "Next job",
-    h("div.handover", h("div.names", icon("cross"), names), lines),
-  );
-}
-
-function carriedStop(cell) {
-  const calls = carriersOf(cell);
-  const draw = (call) =>
-    h(
-      "li",
-      operation(call),
-      h("span.type", call.args.join(", ")),
-      h("span.badges", siteLink(call.site)),
-    );
-  const list = () => paged(h("ol.rows"), calls, draw);
-  return (
-    calls.length > 0 &&
-    stop("carried", "", folded("", `carried through ${count(calls.length, "step")}`, list))
-  );
-}
-
-function traceList(cell, trace, story) {
-  const final = finalSteps(cell);
-  const stops = story.flatMap((part) => [
-    ...part.steps.map((step) => () => stepStop(step, final.has(step) ? trace.role : "intermediate")),
-    ...(part.write === cell.write ? [] : [() => crossingStop(part)]),
-  ]);
-  const output = h(
-    "div.output",
-    h("div.names", columnLink(cell.column), typeLabel(cell.column.type)),
-    writeMeta(cell.write),
-  );
-  return h(
-    "div.trace",
-    h("ol", fromStop(cell, trace)),
-    stops.length > 0 && paged(h("ol"), stops, (draw) => draw(), 24),
-    h("ol", carriedStop(cell), stop("end", "Output", output)),
-  );
-}
-
-function dependentsSection(column) {
-  const inputs = [...downstream([column])];
-  const found = [...grouped(inputs, ([{ owner }]) => owner.column ?? owner.write.dataset)].filter(
-    ([to]) => to !== column,
-  );
-  const draw = ([to, links]) => {
-    const name = to.dataset ? columnLink(to) : [h("span.muted", "rows of"), datasetLink(to)];
-    const kinds = unique(links.map(([input]) => wholeSubtype(input))).map(subtypeBadge);
+function dependentsSection(field) {
+  const stops = reach(field).stops.filter((stop) => stop.subject !== field);
+  const found = [...grouped(stops, (stop) => stop.subject)].sort(([a], [b]) => !a.column - !b.column);
+  const draw = ([subject, own]) => {
+    const statuses = own.map(statusOf);
+    const kinds = unique(own.map(({ way }) => way.link.why)).map(subtypeBadge);
+    const hops = h("span.hops", count(Math.min(...own.map(({ way }) => way.distance)), "hop"));
     return h(
       "li",
-      name,
-      h(
-        "span.badges",
-        droppedBadge(to.dataset ?? to),
-        replacedBadge(links.map(([input]) => input.read)),
-        kinds,
-        h("span.hops", count(links[0][1], "hop")),
-      ),
+      endLink(subject),
+      h("span.badges", !statuses.includes("ACTIVE") && statusBadge(statuses[0]), kinds, hops),
     );
   };
+  const doubts = doubtsAbout(field);
   const list = found.length
-    ? paged(h("ul.rows"), found, draw, 15)
-    : empty("Nothing in this report uses it.");
-  return section("What depends on it", found.length, list);
+    ? paged(h("ul.rows"), found, draw, 15, 50)
+    : !doubts.length && empty("No recorded job uses it.");
+  return section("What depends on it", found.length, list, doubts);
 }
 
-function sourceSection(column) {
-  const draw = (read) =>
-    h(
+/** The writes that use a field themselves, each with the line that does. */
+function readersSection(field) {
+  const first = reach(field).stops.filter(({ way }) => way.distance === 1);
+  const readers = [...grouped(first, (stop) => stop.write)];
+  const draw = ([write, stops]) => {
+    const kinds = unique(stops.map(({ way }) => way.link.why)).map(subtypeBadge);
+    return h(
       "li",
-      meta(jobBadge(read.write.job), operation(read.call), siteLink(read.call.site)),
-      excerpt(read.call.site),
+      meta(
+        jobBadge(write.job),
+        toolBadge(write.tool),
+        link(write.dataset),
+        siteLink(useOf(stops[0]).site),
+      ),
+      h("span.badges", kinds),
     );
-  const reads = [...grouped(column.dataset.reads, (read) => read.call.site)].map(([, [first]]) => first);
-  const note = empty("No recorded write makes this column: traces start here.");
-  return section("Where it is read", reads.length, note, paged(h("ul.stack"), reads, draw, 5));
+  };
+  const list = readers.length
+    ? paged(h("ul.rows"), readers, draw, 15)
+    : empty("No write of this report reads it.");
+  return section(
+    "Where it is read",
+    readers.length,
+    empty("No recorded write makes it: traces start here."),
+    list,
+  );
 }
 
-export function columnPage(column) {
+/** The report has only the nearest sources of a write that is behind nothing else in it. */
+function asideSection(cell) {
+  const sources = unique(cell.inputs.map(fieldRead));
+  const from =
+    sources.length > 0 &&
+    h(
+      "div.names",
+      h("span.muted", "from"),
+      sources.map((source) => link(source)),
+    );
+  return section(
+    "How it was made",
+    undefined,
+    h("ul.stack", h("li", lastSteps(cell).map(formula), from, writeMeta(cell.write))),
+  );
+}
+
+function fieldsSection(field) {
+  const draw = (inner) =>
+    h("li", link(inner), glyphs(inner), typeLabel(inner.type), h("span.badges", markBadges(inner)));
+  return (
+    field.inner.length > 0 &&
+    section("Its fields", field.inner.length, paged(h("ul.rows"), fieldsIn(field), draw, 20))
+  );
+}
+
+function historySection(column) {
+  const { rows, isCut } = blameOf(column);
+  const draw = ({ edition, subject, what, before, after, file, line }) => {
+    const { since, run, job, checkout } = edition;
+    const site = findLine(file, line, (write) => write.run === run && write.job === job) ?? {
+      file,
+      line,
+    };
+    return h(
+      "li.edit",
+      meta(moment(since), commitLink(checkout), jobBadge(job), runName(run)),
+      h(
+        "div.names",
+        h(`span.badge.${what === "could not tell" ? "indirect" : "change"}`, what),
+        endLink(subject),
+        siteLink(site, checkout),
+      ),
+      changeLines(before, after, what !== "could not tell"),
+    );
+  };
+  const list = (some) => paged(h("ul.stack"), some, draw, 5, 20);
+  const [sure, untold] = [false, true].map((wanted) =>
+    rows.filter((row) => (row.what === "could not tell") === wanted),
+  );
+  const command = h("code", `spark-lineage blame ${quotedName(column)}`);
+  return section(
+    "History",
+    sure.length,
+    rows.length || isCut
+      ? list(sure)
+      : empty(
+          "No recorded run changed a formula or a source on its way. Values that arrive at run time are not compared.",
+        ),
+    untold.length > 0 &&
+      folded("earlier", `${count(untold.length, "time")} a masked literal may have changed`, () =>
+        list(untold),
+      ),
+    (rows.length > 0 || isCut) &&
+      h(
+        "p.empty",
+        isCut ? "Older changes are left out. " : "",
+        "In a checkout, ",
+        command,
+        " adds authors and masked literals.",
+      ),
+  );
+}
+
+export function columnPage(field) {
+  const { column, dataset } = field;
+  const cells = currentCells(column).length ? cellsOf(column) : [];
   const [write, switcher] = writeSwitch(
-    column.dataset,
-    column.cells.map((cell) => cell.write),
+    dataset,
+    cells.map((each) => each.write),
   );
-  const cell = column.cells.find((each) => each.write === write);
-  const trace = cell && { ...traceOf(cell), cells: upstream([cell]).cells };
-  const story = cell && storyOf(trace);
-  const direction = cell ? "UPSTREAM" : "DOWNSTREAM";
+  const cell = cells.find((each) => each.write === write);
+  const aside =
+    !cell &&
+    !dataset.writes.length &&
+    dataset.asides.flatMap((each) => each.cells).findLast((each) => each.column === column);
+  const story = cell && storyOf(field, cell);
+  const around = field.path.map((_, size) => fieldAt(column, field.path.slice(0, size))).at(-1);
   const head = pageHead(
-    datasetLink(column.dataset),
-    h("code", column.name),
+    link(around ?? dataset),
+    h("code", field.name),
     meta(
-      typeLabel(column.type),
-      trace ? [term(trace.role), originTerm(trace.origin)] : h("span.badge", "source column"),
-      column.marks.map(markBadge),
+      typeLabel(field.type),
+      story ? [term(story.role), originTerm(story.origin)] : !aside && h("span.badge", "source column"),
+      column.isGone && h("span.badge.indirect", "not in the dataset today"),
+      markBadges(field),
     ),
-    story?.flatMap((part) => part.steps).length > 1 && [...finalSteps(cell)].slice(0, 2).map(formula),
+    marksOn(field).map(
+      (mark) =>
+        mark.state === "approved" && h("p.muted", `${mark.label} is approved here: ${mark.note}`),
+    ),
+    story?.chapters.flatMap(({ steps }) => steps).length > 2 &&
+      finalSteps(cell).size === 1 &&
+      [...finalSteps(cell)].map(formula),
     pageActions(
-      cell && copyButton("Markdown", () => traceMarkdown(cell, trace, story)),
-      copyButton("Python call", () => pythonCall(column.dataset, column, direction)),
+      story && copyButton("Markdown", () => storyMarkdown(story)),
+      copyButton("Python call", () => pythonCall(field, story ? "why" : "impact")),
     ),
   );
-  const main = cell
-    ? section("How it is made", undefined, switcher, traceList(cell, trace, story))
-    : sourceSection(column);
-  return [
-    head,
-    h("div.split", main, h("div", cell && conditionsSection(write), dependentsSection(column))),
-  ];
+  if (!story)
+    return [
+      head,
+      h(
+        "div.split",
+        h("div", aside ? asideSection(aside) : readersSection(field), fieldsSection(field)),
+        dependentsSection(field),
+      ),
+    ];
+  const made = [section("How it is made", undefined, switcher, storyList(story)), fieldsSection(field)];
+  const [sql, conditions] = [sqlSection(story), conditionsSection(write)];
+  const since = [dependentsSection(field), historySection(column)];
+  const parts = (sql ? [made, sql, since] : [made, since, conditions]).map((part) => h("div", part));
+  return [head, h("div.split.three", parts), sql && conditions];
 }

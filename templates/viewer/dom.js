@@ -40,25 +40,46 @@ export function fill(element, ...children) {
 }
 
 /** Draws the first items into `parent`, and the rest on request. */
-export function paged(parent, items, draw, size = 50) {
+export function paged(
+  parent,
+  items,
+  draw,
+  size = 50,
+  later = size,
+  label = (left) => `Show more (${left} left)`,
+) {
   let shown = 0;
-  const more = button("more", { onclick: () => next()?.querySelector("button")?.focus() });
+  const onclick = ({ isTrusted }) => {
+    const first = next();
+    if (isTrusted) (first?.querySelector("button") ?? first)?.focus({ preventScroll: true });
+  };
+  const more = button("more", { onclick });
   const next = () => {
-    const drawn = items.slice(shown, shown + size).map(draw);
-    parent.append(...drawn);
-    shown += size;
+    const page = items.slice(shown, shown + (shown ? later : size));
+    const drawn = page.map((item) => draw(item));
+    if (more.parentElement === parent) more.before(...present(drawn));
+    else parent.append(...present(drawn));
+    shown += page.length;
     more.hidden = shown >= items.length;
-    more.textContent = `Show more (${number(items.length - shown)} left)`;
-    return drawn[0];
+    more.textContent = label(number(items.length - shown));
+    return present(drawn)[0];
   };
   next();
   return [parent, items.length > size && more];
 }
 
+/** Chips that wrap, with a last one that stands for the rest. */
+export function chipList(items, draw, size) {
+  const [chips, more] = paged(h("div.chips"), items, draw, size, 60, (left) => `+${left}`);
+  if (more) chips.append(more);
+  return chips;
+}
+
 /** A disclosure whose content is built when it is first opened. */
-export function folded(classes, summary, content) {
-  const details = h(`details.${classes}`, h("summary", icon("chevron"), summary));
-  details.addEventListener("toggle", () => details.append(h("div", content())), { once: true });
+export function folded(classes, summary, content, isOpen = false) {
+  const build = () => details.children.length === 1 && details.append(h("div", content()));
+  const details = h(`details.${classes}`, h("summary", { onclick: build }, icon("chevron"), summary));
+  details.open = isOpen && !build();
   return details;
 }
 
@@ -78,14 +99,11 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 
 export const unique = (items) => [...new Set(items)];
 
-export function grouped(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
+export const grouped = (items, by) => Map.groupBy(items, by);
+
+export function remembered(map, key, make) {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key);
 }
 
 export function announce(text) {

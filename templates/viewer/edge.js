@@ -1,72 +1,92 @@
-// An edge's page: the writes that join two datasets or two columns.
+// An edge's page: the writes that join two datasets or two fields.
+import { conditionRow } from "./conditions.js";
+import { datasetOf } from "./data.js";
 import { h, icon, paged } from "./dom.js";
-import { conditionRow } from "./overview.js";
+import { excerpt } from "./excerpt.js";
 import {
-  columnLink,
-  datasetLink,
   empty,
-  excerpt,
+  endLink,
   formula,
+  link,
   meta,
   operation,
   pageHead,
+  partBadge,
+  runName,
   section,
   siteLink,
   writeMeta,
 } from "./parts.js";
-import { lastSteps, stepsOf } from "./trace.js";
+import { lastSteps, overlap, stepsOf } from "./trace.js";
 
-/** For each write along the selected edge, the cells and conditions that the edge stands for. */
-export function edgeWrites({ dataset, column, from, fromColumn }) {
-  const along = (input) => (fromColumn ? input.column === fromColumn : input.read.dataset === from);
-  const uses = (derivation) => derivation.inputs.some(along);
-  return dataset.writes
-    .filter((write) => write.reads.some((read) => read.dataset === from))
-    .map((write) => ({
-      write,
-      cells: write.cells.filter((cell) => (column ? cell.column === column : !fromColumn) && uses(cell)),
-      conditions: column ? [] : write.conditions.filter(uses),
-    }))
-    .filter(({ cells, conditions }) => !fromColumn || cells.length || conditions.length);
+/** For each write along an edge, the cells and conditions that the edge stands for. */
+export function edgeWrites({ from, to }) {
+  const along = (input) =>
+    from.column
+      ? input.column === from.column && overlap(input.path, from.path)
+      : input.read.dataset === from;
+  const uses = (derivation) => derivation.inputs.some(along) || derivation.origin === "unknown";
+  const { asides, writes } = datasetOf(to);
+  const found = (some) =>
+    some
+      .filter((write) => write.reads.some((read) => read.dataset === datasetOf(from)))
+      .map((write) => ({
+        write,
+        cells: write.cells.filter(
+          (cell) => (to.column ? cell.column === to.column : !from.column) && uses(cell),
+        ),
+        conditions: to.column ? [] : write.conditions.filter(uses),
+      }))
+      .filter(({ cells }) => !to.column || cells.length);
+  return found(writes).length ? found(writes) : found(asides);
 }
 
-export const edgeEnds = ({ dataset, column, from, fromColumn }) => [
-  fromColumn ? columnLink(fromColumn) : datasetLink(from),
+export const edgeEnds = ({ from, to }) => [
+  link(from),
   icon("arrow"),
-  column ? columnLink(column) : [fromColumn && h("span.muted", "rows of"), datasetLink(dataset)],
+  from.column ? endLink(to) : link(to),
 ];
 
-export function edgePage(selected) {
+/** For a write that makes no column from the edge's start, and has no condition on it. */
+export const idleText = ({ from }) =>
+  from.column
+    ? "The job names it, and so needs it, but no value and no row depends on it."
+    : "Only its rows are read: no column is used.";
+
+export function edgePage(edge) {
   const draw = (cell) => {
-    const steps = selected.column ? stepsOf(cell.write, [cell]) : lastSteps(cell);
+    const steps = edge.to.column ? stepsOf(cell.write, [cell]) : lastSteps(cell);
     const lines = steps.map((step) => [
-      formula(step),
-      meta(operation(step.call), siteLink(step.call.site)),
-      selected.column && excerpt(step.call.site, step.made),
+      h(
+        "div.step-line",
+        formula(step),
+        meta(partBadge(step.part), operation(step.call), siteLink(step.site)),
+      ),
+      edge.to.column && !step.sqlLine && excerpt(step.site, step.made),
     ]);
-    return h("li", h("div.names", columnLink(cell.column)), lines);
+    return h("li", h("div.names", link(cell.column)), lines, cell.note && h("p.muted", cell.note));
   };
   const cellSections = (cells) => {
     const [made, copied] = [true, false].map((wanted) =>
       cells.filter((cell) => cell.steps.length > 0 === wanted),
     );
     return [
-      made.length > 0 && section("Computed", made.length, paged(h("ul.stack"), made, draw)),
+      made.length > 0 && section("Computed", made.length, paged(h("ul.stack"), made, draw, 25)),
       copied.length > 0 &&
         section(
           "Copied",
           copied.length,
-          paged(h("div.names"), copied, (cell) => columnLink(cell.column)),
+          paged(h("div.names"), copied, (cell) => link(cell.column)),
         ),
     ];
   };
-  const parts = edgeWrites(selected).map(({ write, cells, conditions }) => [
+  const part = ({ write, cells, conditions }) => [
     section(
       "Written by",
       undefined,
       writeMeta(write),
-      write.run && h("p.full-name", `run ${write.run}`),
-      excerpt(write.call.site),
+      meta(runName(write.run)),
+      !write.call.sql && excerpt(write.call.site),
     ),
     h(
       "div.split",
@@ -74,7 +94,10 @@ export function edgePage(selected) {
       conditions.length > 0 &&
         section("Conditions on rows", conditions.length, paged(h("ul.stack"), conditions, conditionRow)),
     ),
-    !cells.length && !conditions.length && empty("Only its rows are read: no column is used."),
-  ]);
-  return [pageHead("edge", h("span.names", edgeEnds(selected))), parts];
+    !cells.length && !conditions.length && empty(idleText(edge)),
+  ];
+  return [
+    pageHead("Edge", h("span.names", edgeEnds(edge))),
+    paged(h("div"), edgeWrites(edge).reverse(), part, 3),
+  ];
 }

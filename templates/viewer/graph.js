@@ -1,162 +1,228 @@
-// Draws the scene, and decides when the camera moves.
-import { fit, follow, reveal, setExtent, startCamera } from "./camera.js";
-import { Card, foldCard, subjects } from "./cards.js";
-import { datasetNamed, datasets } from "./data.js";
-import { byId, count, fill, h, number } from "./dom.js";
-import { arrange, CARD, route, rowsPerCard } from "./layout.js";
-import { light, wire } from "./lights.js";
-import { centredOn, currentScene } from "./scene.js";
-import { selection, selectionKey, state, update, watch, wideScreen } from "./state.js";
+// Draws the scene, and the bar above it.
+import { centreOn, room, setExtent, showOverflow, startCamera } from "./camera.js";
+import { Card, Fold, subjects } from "./cards.js";
+import { planVerdict } from "./changes.js";
+import { charted, datasetOf, titleOf } from "./data.js";
+import { button, byId, choice, count, fill, h, icon, number, toggle } from "./dom.js";
+import { stacksOf } from "./fitting.js";
+import { arrange } from "./layout.js";
+import { restoreWork } from "./memory.js";
+import { overview, reportTally } from "./overview.js";
+import {
+  currentScene,
+  distinctLinks,
+  GROUPINGS,
+  grouping,
+  isOverview,
+  linksOfField,
+  traced,
+} from "./scene.js";
+import { selected, selectedNames, selecting, state, update, watch, wideScreen } from "./state.js";
+import {
+  drawWires,
+  emphasize,
+  markChosenWire,
+  startWires,
+  wireBeside,
+  wireElement,
+  wiresOf,
+} from "./wires.js";
 
 const PREVIEW_DELAY = 60;
 
-let picture = { cards: new Map(), edges: new Map() };
-let anchored;
+let picture = { boxes: new Map(), scene: {} };
 
 export const graphIsShown = () =>
   ["", "graph"].includes(state.view) || (state.view === "details" && wideScreen.matches);
 
-const framing = () => [state.focus, state.direction, state.depth, state.only, state.only && state.rows];
-
-function connect(scene, cards, folds) {
-  const edges = new Map([...cards.keys()].map((dataset) => [dataset, new Map()]));
-  for (const [dataset, to] of cards) {
-    for (const other of dataset.up) {
-      if (cards.has(other) && (!scene.joins || scene.joins(other, dataset)))
-        edges.get(other).set(dataset, { from: cards.get(other), to });
-    }
-  }
-  const loose = scene.folds.map(({ dataset, side }, at) => {
-    const ends = [folds[at], cards.get(dataset)];
-    const [from, to] = side === "up" ? ends : ends.reverse();
-    return { from, to };
-  });
-  return [edges, loose];
-}
-
-function drawEdge(edge) {
-  const path = route(edge, CARD.head / 2, CARD.head / 2);
-  const [to, from] = [edge.to.dataset, edge.from.dataset];
-  edge.element = to && from ? wire("", path, to, from) : h("g.edge.dashed", h("path.line", { d: path }));
-  return edge.element;
-}
-
-function drawScene() {
-  const scene = currentScene();
-  const anchor = (card) => {
-    anchored = card;
+function tally({ nodes, isPath, isSelection }) {
+  if (!isSelection) return grouping() === "changes" ? planVerdict() : reportTally();
+  const all = [...nodes.values()];
+  const on = (side) => all.filter((node) => node.side === side);
+  const fields = (side) =>
+    all.flatMap((node) => [...node.fields.values()]).filter((each) => each === side).length;
+  const spread = (side) => {
+    const holders = all.filter((node) => [...node.fields.values()].includes(side));
+    return `${count(fields(side), "column")} in ${count(holders.length, "dataset")}`;
   };
-  const rows = rowsPerCard(scene.shown, byId("viewport"));
-  const cards = new Map(
-    [...scene.shown].map((d) => [d, new Card(d, scene, scene.columns ? 12 : rows.get(d), anchor)]),
+  const key = (classes, amount, text) => amount > 0 && h(`span.key.${classes}`, text);
+  const decided = all.filter((node) => node.uses.size).length;
+  const keys = isPath
+    ? [
+        key("up", fields("up"), `from ${spread("up")}`),
+        key("down", fields("down"), `feeds ${spread("down")}`),
+        key("down.dashed", decided, `used for the rows of ${number(decided)}`),
+      ]
+    : ["up", "down"].map((side) =>
+        key(side, on(side).length, `${number(on(side).length)} ${side}stream`),
+      );
+  return keys.some(Boolean) ? keys : "No recorded write leads to it or from it";
+}
+
+function drawToolbar(scene) {
+  const rows = () => update({ rows: state.rows ? "" : "1" }, "replaceState");
+  const hasConditions = scene.isSelection
+    ? scene.isPath && traced().some((field) => field.column.cells.length)
+    : scene.layer;
+  fill(
+    byId("toolbar"),
+    scene.isSelection
+      ? button("button", { onclick: () => update(selecting()) }, icon("overview"), "Overview")
+      : choice("Overview", GROUPINGS, grouping(), (group) => update({ group })),
+    h(
+      "p",
+      { id: "status", role: "status" },
+      charted.length ? tally(scene) : "No lineage has been recorded yet.",
+    ),
+    hasConditions && toggle(state.rows, rows, icon("dashed"), "Filters and joins"),
   );
-  const folds = scene.folds.map((fold) => foldCard(fold, scene, () => anchor(cards.get(fold.dataset))));
-  const [edges, loose] = connect(scene, cards, folds);
-  const lines = [...[...edges.values()].flatMap((ends) => [...ends.values()]), ...loose];
-  const boxes = [...cards.values(), ...folds];
-  setExtent(arrange(boxes, lines));
-  for (const { element, x, y, height } of boxes) {
+}
+
+function drawScene(scene) {
+  const [boxes, space] = [new Map(), room()];
+  const stacks = stacksOf(scene, space.height);
+  const columns = stacks.map(({ cards, folded }) => {
+    const [own, fold] = [
+      cards.map((plan) => new Card(plan, scene)),
+      folded.length > 0 && new Fold(folded, scene),
+    ];
+    for (const card of own) boxes.set(card.dataset, card);
+    for (const node of folded) boxes.set(node.dataset, fold);
+    return fold ? [...own, fold] : own;
+  });
+  const wires = wiresOf(scene.links, boxes, scene.isPath);
+  const centre = Math.max(
+    0,
+    stacks.findIndex(({ offset }) => offset === 0),
+  );
+  setExtent(columns.length ? arrange(columns, wires, centre, space) : { width: 0, height: 0 });
+  const all = columns.flat().filter((box) => box.element);
+  for (const { element, x, y, width, height } of all)
     Object.assign(element.style, {
       left: `${x}px`,
       top: `${y}px`,
-      width: `${CARD.width}px`,
+      width: `${width}px`,
       height: `${height}px`,
     });
-  }
   fill(
     byId("cards"),
-    boxes.sort((a, b) => a.x - b.x || a.y - b.y).map((box) => box.element),
+    all.map((box) => box.element),
   );
-  fill(byId("edges"), lines.map(drawEdge));
-  const stays = cards.get(anchored?.dataset);
-  if (stays) follow(stays.x - anchored.x, stays.y - anchored.y);
-  else fit();
-  anchored = undefined;
-  picture = { cards, edges };
+  picture = { scene, boxes, wires };
+  drawWires([...wires, ...overlay(scene.layer ?? [])]);
+  preview();
 }
 
-function relight() {
-  const beyond = light(picture);
-  const shown = picture.cards.size;
-  const total = count(datasets.length, "dataset");
-  const hidden = shown < datasets.length ? `${number(shown)} of ${total} shown` : total;
-  byId("status").textContent = beyond ? `${hidden} · this path reaches ${number(beyond)} more` : hidden;
+/** Wires for more links, on the cards that are drawn. They take the lanes of their datasets' wires. */
+function overlay(links) {
+  return wiresOf(distinctLinks(links), picture.boxes, true).map((wire) => {
+    const { passes } = picture.wires.find(({ from, to }) => from === wire.from && to === wire.to) ?? {};
+    return { ...wire, passes };
+  });
 }
 
-/** Goes to the selection, drawing its neighbourhood if it is not on the canvas. */
+/** Shows a column's path on a picture of datasets, or its own wires on a picture of a path. */
+function preview(row) {
+  const { scene } = picture;
+  const field = !scene.isPath && subjects.get(row);
+  const wires = field?.column ? overlay(linksOfField(field)) : [];
+  for (const element of byId("cards").querySelectorAll(".previewed"))
+    element.classList.remove("previewed", "up", "down");
+  for (const { first, last, link } of wires)
+    for (const end of [first, last]) if (end.matches(".row")) end.classList.add("previewed", link.side);
+  fill(
+    byId("preview"),
+    wires.map((wire) => wireElement(wire)),
+  );
+  byId("world").classList.toggle("previewing", wires.length > 0);
+  if (scene.isPath) emphasize(({ first, last }) => first === row || last === row);
+}
+
+const selectedElement = () =>
+  selected() && picture.boxes.get(datasetOf(selected()))?.portOf(selected())[0];
+
+export const centreSelection = () => centreOn(selectedElement());
+
+/** Goes to the selection's picture, and puts the keyboard there. */
 export function showInGraph(changes = {}) {
-  const dataset = datasetNamed(changes.dataset ?? state.dataset);
-  const away = dataset && !currentScene().shown.has(dataset);
-  update({ ...changes, ...(away && centredOn(dataset)), view: "" });
-  const card = picture.cards.get(dataset);
-  const { column } = selection();
-  const element = column ? card?.rowFor(column) : card?.head;
-  if (!element) return;
-  reveal(element);
-  element.focus({ preventScroll: true });
+  update({ ...changes, view: "" });
+  selectedElement()?.focus({ preventScroll: true });
 }
 
-/** Up and down move within a card; left and right go to the nearest row in the next cards. */
-function moveFocus(event) {
-  const { target, key } = event;
-  const card = target.closest(".card:not(.fold)");
-  if (!card || !key.startsWith("Arrow")) return;
-  event.preventDefault();
-  const stops = (parent) => [...parent.querySelectorAll(".card-head, .card:not(.fold) .row")];
-  if (key === "ArrowUp" || key === "ArrowDown") {
-    return stops(card)[stops(card).indexOf(target) + (key === "ArrowUp" ? -1 : 1)]?.focus();
+function drawGraph() {
+  if (!graphIsShown()) return;
+  const hadFocus = byId("graph").contains(document.activeElement);
+  const scene = isOverview() ? {} : currentScene();
+  byId("overview").hidden = !isOverview();
+  byId("canvas").hidden = isOverview();
+  drawToolbar(scene); // first, since the picture is fitted into the room that it leaves
+  if (isOverview()) {
+    picture = { boxes: new Map(), scene };
+    fill(byId("overview"), overview(grouping()));
+    byId("overview").scrollTo(0, 0);
+    restoreWork(byId("overview"), grouping());
+  } else {
+    drawScene(scene);
+    markChosenWire();
+    if (!restoreWork(byId("viewport"), JSON.stringify([traced().map(titleOf), grouping()])))
+      centreSelection();
+    showOverflow();
   }
+  if (hadFocus && !document.activeElement.checkVisibility()) byId("main").focus();
+}
+
+/** Up and down move within a card. Left and right follow a wire, or else go to the nearest row beside. */
+function nextStop(target, key) {
+  const stops = (parent) => [...parent.querySelectorAll(".card-head, .row, input")];
+  const [card, onWire] = [target.closest(".card"), wireBeside(target, key)];
+  if (onWire || !card) return onWire;
+  if (key === "ArrowUp" || key === "ArrowDown")
+    return stops(card)[stops(card).indexOf(target) + (key === "ArrowUp" ? -1 : 1)];
   const here = target.getBoundingClientRect();
   const cost = (element) => {
     const { x, y } = element.getBoundingClientRect();
     const ahead = (x - here.x) * (key === "ArrowLeft" ? -1 : 1);
-    return ahead < here.width / 2
-      ? Infinity
-      : ahead * 4 + Math.abs(y - here.y) + (element.matches(".lit") ? 0 : 1e5);
+    return ahead < here.width / 2 ? Infinity : ahead * 4 + Math.abs(y - here.y);
   };
-  const [[best, next]] = stops(byId("cards"))
+  return stops(byId("cards"))
     .map((element) => [cost(element), element])
-    .sort(([a], [b]) => a - b);
-  if (best < Infinity) next.focus();
+    .reduce((a, b) => (b[0] < a[0] ? b : a), [Infinity])[1];
+}
+
+function moveFocus(event) {
+  const { target, key } = event;
+  if (!key.startsWith("Arrow") || (target.matches("input") && key !== "ArrowDown")) return;
+  event.preventDefault();
+  const next = nextStop(target, key);
+  (next?.matches(".fold") ? next.querySelector("input") : next)?.focus();
 }
 
 function startPreview() {
   let timer;
-  let previewed;
-  const preview = (element) => {
-    const subject = subjects.get(element?.closest?.(".row"));
+  const soon = (element) => {
     clearTimeout(timer);
-    timer = setTimeout(() => {
-      if (subject !== previewed) light(picture, subject);
-      previewed = subject;
-    }, PREVIEW_DELAY);
+    timer = setTimeout(
+      () => preview(element?.isConnected ? element.closest(".row, .card-head") : undefined),
+      PREVIEW_DELAY,
+    );
   };
   const cards = byId("cards");
-  // A pinned path stays lit, so that the pointer can travel along it to one of its edges.
-  const unlessPinned = (element) => preview(state.column || state.fromColumn ? undefined : element);
-  cards.addEventListener("pointerover", (event) => unlessPinned(event.target));
-  cards.addEventListener("pointerleave", () => preview());
-  cards.addEventListener("focusin", (event) => unlessPinned(event.target));
-  cards.addEventListener("focusout", () => preview());
-  watch(selectionKey, () => preview());
+  for (const name of ["pointerover", "focusin"])
+    cards.addEventListener(name, (event) => soon(event.target));
+  for (const name of ["pointerleave", "focusout"]) cards.addEventListener(name, () => soon());
 }
 
 export function startGraph() {
-  if (!datasets.length) byId("status").textContent = "No lineage has been recorded yet.";
   startCamera();
+  startWires();
   startPreview();
-  byId("cards").addEventListener("keydown", moveFocus);
-  // A hidden graph has no size to fit into, so it is drawn when it comes into view.
-  let drawn;
-  const scene = () =>
-    JSON.stringify([framing(), state.grown, state.picked, state.tall, wideScreen.matches]);
+  byId("world").addEventListener("keydown", moveFocus);
+  byId("centre").addEventListener("click", centreSelection);
+  addEventListener("resize", () => update({}));
+  const framing = () => [state.rows, state.zoom, state.shown, state.tall, innerWidth, innerHeight];
   watch(
-    () => [graphIsShown(), scene(), selectionKey(), state.columns, state.rows],
-    () => {
-      if (!graphIsShown() || !datasets.length) return;
-      if (drawn !== scene()) drawScene();
-      drawn = scene();
-      relight();
-    },
+    () => [graphIsShown(), selectedNames(), traced().map(titleOf), grouping(), framing()],
+    drawGraph,
   );
+  watch(() => [state.from, state.to], markChosenWire);
 }

@@ -1,189 +1,185 @@
-// What ran before or after the selection, as a table with the columns of `get_lineage`.
-import { DEPTHS, rowsToggle } from "./controls.js";
-import { button, choice, count, fill, grouped, h, icon, paged } from "./dom.js";
-import { copyButton, downloadCsv, pythonCall } from "./export.js";
-import { wholeSubtype } from "./origins.js";
+// The rows of `spl.impact` or of `spl.why`, as a table.
+import { impactRows, whyRows, writeRows } from "./answers.js";
+import { datasetOf, report, titleOf } from "./data.js";
+import { button, choice, count, h, icon, paged } from "./dom.js";
+import { copyButton, csvButton, pythonCall } from "./export.js";
 import {
-  columnLink,
-  datasetLink,
-  droppedBadge,
   empty,
+  endLink,
+  formula,
   jobBadge,
+  link,
   maskedBadge,
   meta,
+  notice,
+  originTerm,
   pageHead,
-  replacedBadge,
+  partBadge,
   siteLink,
+  statusBadge,
   subtypeBadge,
+  toolBadge,
+  warningsOn,
 } from "./parts.js";
-import { explain, selection, state, update } from "./state.js";
-import { downstream, readsAfter, readsBefore, upstream } from "./trace.js";
+import { reach } from "./reach.js";
+import { selected, selectedEdge, state, update } from "./state.js";
 
-const statusOf = (column) => (column?.marks.some((mark) => mark.kind === "mask") ? "MASKED" : "ACTIVE");
+const PLACE = ["job", "file", "line", "function", "callers", "tool"];
 
-const process = ({ write }) =>
-  JSON.stringify({
-    query_id: write.id,
-    query_kind: write.call.operation,
-    lineage_kind: write.kind,
-    event_time: new Date(write.time * 1000).toISOString(),
-    job: write.job,
-    run_id: write.run,
-  });
+const isMasked = ({ masking, subject }) =>
+  masking || (subject?.column && warningsOn(subject).has("masked"));
 
-const word = (text) => h("span.muted", text.toLowerCase());
-const nameLink = (column) =>
-  column && button("link.column-link", { onclick: () => explain(column) }, h("span", column.name));
+const nameOf = (row) => (row.subject ? titleOf(row.subject) : row.dataset);
 
-/** For each result column: its heading, its value, and how a row shows it. */
-const FIELDS = {
-  distance: ["Hops", (row) => row.distance, (row) => `${row.distance}`],
-  source_object_domain: ["Domain", (row) => row.from.domain, (row) => word(row.from.domain)],
-  source_object_name: ["Source", (row) => row.from.name, (row) => datasetLink(row.from)],
-  source_column_name: ["Column", (row) => row.fromColumn?.name, (row) => nameLink(row.fromColumn)],
-  target_object_domain: ["Domain", (row) => row.to.domain, (row) => word(row.to.domain)],
-  target_object_name: ["Target", (row) => row.to.name, (row) => datasetLink(row.to)],
-  target_column_name: [
-    "Column",
-    (row) => row.toColumn?.name,
-    (row) => [
-      nameLink(row.toColumn) ?? (row.subtypes.length > 0 && word("its rows")),
-      meta(row.subtypes.map(subtypeBadge)),
+// For each column of a table: its heading, what it is sorted by, and how a row shows it.
+const HOPS = ["Hops", (row) => row.distance, (row) => `${row.distance}`];
+const WHERE = [
+  "Job and line",
+  (row) => `${row.job}\0${row.file}\0${`${row.line}`.padStart(9)}`,
+  (row) => meta(jobBadge(row.job), toolBadge(row.tool), siteLink(row.site)),
+];
+
+const DOWN = {
+  question: "impact",
+  fields: ["distance", "dataset", "column", "path", "why", "via", "status", ...PLACE],
+  columns: {
+    hops: HOPS,
+    name: [
+      "Affected",
+      nameOf,
+      (row) =>
+        h(
+          "div.names",
+          row.subject ? endLink(row.subject) : h("code", row.dataset),
+          isMasked(row) && maskedBadge(),
+          statusBadge(row.status),
+        ),
     ],
-  ],
-  target_status: [
-    "Status",
-    (row) => statusOf(row.toColumn),
-    (row) =>
-      meta(
-        statusOf(row.toColumn) === "MASKED" ? maskedBadge() : droppedBadge(row.to) || word("active"),
-        replacedBadge(row.write.reads.filter((read) => read.dataset === row.from)),
-      ),
-  ],
-  process: ["Process", process, (row) => [meta(jobBadge(row.write.job)), siteLink(row.call.site)]],
+    use: ["Use", (row) => row.why, (row) => subtypeBadge(row.why)],
+    via: [
+      "Reads",
+      (row) => (row.from ? titleOf(row.from) : ""),
+      (row) => (row.from ? link(row.from) : h("span.muted", "sources that are unknown")),
+    ],
+    where: WHERE,
+  },
 };
 
-const newest = (writes) => writes.reduce((a, b) => (b.time >= a.time ? b : a));
-
-function objectRows(dataset, side) {
-  const found =
-    side === "up"
-      ? readsBefore(dataset.writes.flatMap((write) => write.reads))
-      : readsAfter(dataset.reads);
-  const reads = [...found.keys()].filter((read) => read.dataset !== read.write.dataset);
-  const pairs = [...grouped(reads, (read) => read.dataset).values()].flatMap((some) => [
-    ...grouped(some, (read) => read.write.dataset).values(),
-  ]);
-  return pairs.map((some) => {
-    const [[nearest], write] = [some, newest(some.map((read) => read.write))];
-    const distance = found.get(nearest) + 1;
-    return { distance, from: nearest.dataset, to: write.dataset, write, call: write.call, subtypes: [] };
-  });
+function madeBy(row) {
+  const kind =
+    row.origin === "source"
+      ? "source"
+      : row.subject.column && row.origin !== "rows" && !row.formula && "copied";
+  const gap = !["source", "rows"].includes(row.origin) && originTerm(row.origin);
+  return [row.formula && formula(row.formula), meta(kind, gap, partBadge(row.part), row.note)];
 }
 
-function upstreamInputs(column) {
-  const { inputs } = upstream(column.cells);
-  const depths = new Map(column.cells.map((cell) => [cell.write, 1]));
-  for (const [{ owner }, distance] of inputs)
-    if (!depths.has(owner.write)) depths.set(owner.write, distance);
-  const conditions = [...depths].flatMap(([write, distance]) =>
-    write.conditions.flatMap((c) => c.inputs.map((input) => [input, distance])),
-  );
-  return [...inputs, ...conditions];
-}
+const UP = {
+  question: "why",
+  fields: [
+    "distance",
+    "dataset",
+    "column",
+    "path",
+    "origin",
+    "inputs",
+    "step",
+    "expression",
+    "operation",
+    "part",
+    "note",
+    ...PLACE,
+  ],
+  columns: {
+    hops: HOPS,
+    name: [
+      "Made",
+      nameOf,
+      (row) => h("div.names", endLink(row.origin === "rows" ? datasetOf(row.subject) : row.subject)),
+    ],
+    formula: ["Formula", (row) => row.expression ?? "", madeBy],
+    via: [
+      "From",
+      (row) => row.sources.map(titleOf).join(),
+      (row) => paged(h("div.names"), row.sources, link, 4, 50),
+    ],
+    where: WHERE,
+  },
+};
 
-function columnRows(column, side) {
-  const inputs = (side === "up" ? upstreamInputs(column) : [...downstream([column])]).filter(
-    ([{ owner, column }]) => owner.column !== column,
-  );
-  const pairs = [...grouped(inputs, ([input]) => input.column).values()].flatMap((links) => [
-    ...grouped(links, ([{ owner }]) => owner.column ?? owner.write.dataset).values(),
-  ]);
-  return pairs.map((links) => {
-    const write = newest(links.map(([input]) => input.owner.write));
-    const [{ column: fromColumn, owner }] = links.find(([input]) => input.owner.write === write);
-    return {
-      distance: Math.min(...links.map(([, distance]) => distance)),
-      ...{ from: fromColumn.dataset, fromColumn, to: write.dataset, toColumn: owner.column, write },
-      call: write.steps[owner.steps.at(-1)]?.call ?? write.call,
-      subtypes: [...new Set(links.map(([input]) => wholeSubtype(input)))],
-    };
-  });
-}
+/** Why an answer about what lies downstream may be incomplete. With any of these, it is no all-clear. */
+export const doubtsAbout = (subject) =>
+  [
+    ...report.problems.slice(0, 3).map((problem) => `A part of the store is left out: ${problem}`),
+    report.gaps.length &&
+      `The sources of ${count(report.gaps.length, "write")} are unknown, and may include this. Impact lists them.`,
+    reach(subject).leftOut &&
+      "The store has readers on the way that are no part of this report. The report of the whole store has them, and so has the Python call.",
+  ]
+    .filter(Boolean)
+    .map(notice);
 
 /** Sorts `rows` in place, so that the CSV comes in the order on screen. */
-function resultTable(rows) {
-  const holder = h("div.table-holder");
-  const draw = (by, order) => {
-    const values = new Map(rows.map((row) => [row, FIELDS[by][1](row) ?? ""]));
-    rows.sort((a, b) => order * ((values.get(a) > values.get(b)) - (values.get(a) < values.get(b))));
-    const heads = Object.entries(FIELDS).map(([name, [label]]) => {
-      const sorted = name === by ? (order > 0 ? "ascending" : "descending") : null;
-      const onclick = () => draw(name, name === by ? -order : 1);
-      return h(
-        "th",
-        { "aria-sort": sorted, scope: "col" },
-        button(
-          "",
-          { onclick, title: name, "aria-label": name, "data-key": name },
-          label,
-          icon("chevron"),
-        ),
-      );
-    });
-    const line = (row) =>
-      h(
-        "tr",
-        Object.values(FIELDS).map(([, , show]) => h("td", show(row))),
-      );
-    const [body, more] = paged(h("tbody"), rows, line);
-    fill(holder, h("table", h("thead", h("tr", heads)), body), more);
-  };
-  draw("distance", 1);
-  return holder;
+function resultTable(rows, columns) {
+  const by = Object.hasOwn(columns, state.sort.replace("-", "")) ? state.sort.replace("-", "") : "hops";
+  const order = state.sort === `-${by}` ? -1 : 1;
+  const values = new Map(rows.map((row) => [row, columns[by][1](row)]));
+  const collator = new Intl.Collator("en", { numeric: true });
+  const compare = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
+  rows.sort((a, b) => order * compare(values.get(a), values.get(b)));
+  const heads = Object.entries(columns).map(([name, [label]]) => {
+    const onclick = () => update({ sort: name === by && order > 0 ? `-${name}` : name }, "replaceState");
+    const sorted = name === by ? (order > 0 ? "ascending" : "descending") : null;
+    return h(
+      `th.by-${name}`,
+      { "aria-sort": sorted, scope: "col" },
+      button("", { onclick }, label, icon("chevron")),
+    );
+  });
+  const line = (row) =>
+    h(
+      "tr",
+      Object.values(columns).map(([, , show]) => h("td", show(row))),
+    );
+  const [body, more] = paged(h("tbody"), rows, line, 30, 100);
+  return [h("table", h("thead", h("tr", heads)), body), more];
 }
 
 export function impactPage() {
-  const { dataset, column } = selection();
-  if (!dataset)
+  const subject = selected() ?? selectedEdge()?.to;
+  if (!subject)
     return [
-      pageHead("impact", "What breaks if I change it?"),
+      pageHead("Impact", "What breaks if I change it?"),
       empty("Select a dataset or a column, or press / to find one."),
     ];
-  const isEnd = column ? !column.uses.length : !dataset.down.size;
-  const side = ["up", "down"].includes(state.way) ? state.way : isEnd ? "up" : "down";
-  const hops = Number(state.hops) || Infinity;
-  const all = (column ? columnRows(column, side) : objectRows(dataset, side)).filter(
-    (row) => row.distance <= hops,
-  );
-  const rows = all.filter((row) => state.rows || !column || row.toColumn);
-  const unseen = all.length > rows.length && `. Filters and joins add ${all.length - rows.length}.`;
-  const csv = () =>
-    downloadCsv("lineage.csv", [
-      Object.keys(FIELDS),
-      ...rows.map((row) => Object.values(FIELDS).map(([, value]) => value(row))),
-    ]);
-  const others = new Set(rows.map((row) => (side === "up" ? row.from : row.to)));
+  const isUp = state.way === "up";
+  const { question, fields, columns } = isUp ? UP : DOWN;
+  const rows = isUp ? (subject.column ? whyRows(subject) : writeRows(subject)) : impactRows(subject);
+  const doubts = isUp ? [] : doubtsAbout(subject);
   const actions = h(
-    "div.actions",
-    choice("Direction", { up: "Upstream", down: "Downstream" }, side, (way) => update({ way })),
+    "div.actions.beside",
+    choice("Direction", { up: "Upstream", "": "Downstream" }, isUp ? "up" : "", (way) =>
+      update({ way }),
+    ),
+    (subject.column || !isUp) && copyButton("Python call", () => pythonCall(subject, question)),
+    csvButton("CSV", `${question}.csv`, fields, () => rows),
+  );
+  const among = count(new Set(rows.map((row) => row.dataset)).size, "dataset");
+  const tally =
+    rows.length > 0 &&
     h(
-      "span.labelled",
-      "Depth",
-      choice("Depth", DEPTHS, state.hops || "all", (hops) => update({ hops })),
-    ),
-    column && rowsToggle(),
-    h("span.spacer"),
-    copyButton("Python call", () =>
-      pythonCall(dataset, column, `${side.toUpperCase()}STREAM`, hops, column && state.rows),
-    ),
-    button("button", { onclick: csv }, icon("download"), "CSV"),
-  );
-  const tally = h(
-    "p.muted",
-    `${count(rows.length, "edge")} ${side}stream, in ${count(others.size, "dataset")}`,
-    unseen,
-  );
-  const head = pageHead("impact", column ? columnLink(column) : datasetLink(dataset), tally, actions);
-  return [head, rows.length ? resultTable(rows) : empty(`This report has nothing ${side}stream of it.`)];
+      "p.muted",
+      `${count(rows.length, isUp ? "step" : "use")} ${isUp ? "up" : "down"}stream, in ${among}`,
+    );
+  const { formula: _, ...withoutFormula } = columns;
+  const nothing = isUp
+    ? "No recorded write makes it."
+    : doubts.length
+      ? "Nothing was found, but that is no all-clear."
+      : "No recorded job depends on it.";
+  return [
+    pageHead("Impact", link(subject), tally, actions),
+    doubts,
+    rows.length ? resultTable(rows, subject.column ? columns : withoutFormula) : empty(nothing),
+  ];
 }

@@ -1,77 +1,146 @@
-// Where cards and edges go. Only datasets are laid out; a column is an offset in its card.
-import { grouped } from "./dom.js";
+// Where boxes and wires go. A box is a card, a fold, or a lane by which a wire passes a column of cards.
+import { remembered } from "./dom.js";
+import { namesOnly, SIZE } from "./fitting.js";
 
-export const CARD = { width: 216, head: 48, row: 22, pad: 5 };
-const ROWS = { least: 3, most: 12 };
-const FOLD_HEIGHT = 176;
-const GAP = { nodesep: 20, ranksep: 64, edgesep: 10 };
+const GAP = { least: 36, scrolled: 76, most: 150, roomy: 22 };
+const LANE = 5;
+const SWEEPS = 2;
+const SAMPLES = 12; // of each curve, to find the wire that is nearest to the pointer
 
-/** For each dataset, as many rows as let its column of cards fit on screen at a size that can be read. */
-export function rowsPerCard(shown, { clientWidth, clientHeight }) {
-  const ranks = new Map();
-  for (const dataset of [...shown].sort((a, b) => b.order - a.order)) {
-    ranks.set(dataset, Math.max(0, ...[...dataset.down].map((other) => (ranks.get(other) ?? -1) + 1)));
-  }
-  const stacks = [...grouped(shown, (dataset) => ranks.get(dataset)).values()];
-  const zoom = Math.min(0.8, clientWidth / (stacks.length * (CARD.width + GAP.ranksep)));
-  const height = (stack, rows) =>
-    stack.reduce(
-      (sum, { columns }) => sum + cardHeight(Math.min(columns.length, rows + 1)) + GAP.nodesep,
-      0,
-    );
-  const entries = stacks.flatMap((stack) => {
-    let rows = zoom < 0.55 ? ROWS.least : ROWS.most;
-    while (rows > ROWS.least && height(stack, rows) * zoom > clientHeight - 80) rows--;
-    return stack.map((dataset) => [dataset, rows]);
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+/** The boxes that a wire runs through, from its start to its end. */
+function boxesOn({ from, to, start }, columns, lanes) {
+  const between = columns.slice(from.column + 1, Math.max(0, to.column)).map((boxes, at) => {
+    const column = from.column + 1 + at;
+    const own = remembered(lanes, from, () => new Map());
+    return remembered(own, `${start} ${column}`, () => {
+      boxes.push({ isLane: true, column, height: LANE, ties: [] });
+      return boxes.at(-1);
+    });
   });
-  return new Map(entries);
+  return [from, ...between, to];
 }
 
-export const cardHeight = (rows) => CARD.head + (rows ? rows * CARD.row + 2 * CARD.pad : 0);
-
-/** Gives each box its `x` and `y`, and each edge the heights at which it passes other columns of cards. */
-export function arrange(boxes, edges) {
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", ...GAP });
-  const ids = new Map(boxes.map((box, at) => [box, `${at}`]));
-  for (const [box, id] of ids)
-    graph.setNode(id, { width: CARD.width, height: box.height ?? FOLD_HEIGHT });
-  for (const edge of edges) graph.setEdge(ids.get(edge.from), ids.get(edge.to), {});
-  dagre.layout(graph);
-  const { width, height } = graph.graph();
-  // dagre stacks the first box lowest, so the picture is turned upside down.
-  const upright = ({ x, y }) => ({ x, y: height - y });
-  for (const [box, id] of ids) {
-    const { x, y } = upright(graph.node(id));
-    box.height = graph.node(id).height;
-    Object.assign(box, { x: x - CARD.width / 2, y: y - box.height / 2 });
+/** Moves each box towards where it is `wanted`, as far as its order and the room allow. */
+function pack(boxes, wanted, room) {
+  const needed = boxes.reduce((sum, box) => sum + box.height, 0);
+  const gap = Math.max(SIZE.gap, Math.min(GAP.roomy, (room - needed) / boxes.length));
+  const blocks = []; // of boxes that would overlap, and so move as one
+  let total = 0;
+  for (const [at, box] of boxes.entries()) {
+    total += at && !(box.isLane && boxes[at - 1].isLane) ? gap : 0;
+    box.y = total;
+    blocks.push({ boxes: [box], shift: wanted(box) - total });
+    while (blocks.length > 1 && blocks.at(-2).shift > blocks.at(-1).shift) {
+      const [last, before] = [blocks.pop(), blocks.at(-1)];
+      const [a, b] = [before.boxes.length, last.boxes.length];
+      Object.assign(before, {
+        boxes: [...before.boxes, ...last.boxes],
+        shift: (before.shift * a + last.shift * b) / (a + b),
+      });
+    }
+    total += box.height;
   }
-  for (const edge of edges) {
-    const { points } = graph.edge(ids.get(edge.from), ids.get(edge.to));
-    // Every other point lies between two columns of cards.
-    edge.passes = points
-      .slice(1, -1)
-      .filter((_, at) => at % 2)
-      .map(upright);
-  }
-  return { width, height };
+  for (const { boxes: own, shift } of blocks)
+    for (const box of own) box.y = Math.round(box.y + Math.max(0, Math.min(room - total, shift)));
 }
 
-/** The SVG path of an edge, between two heights inside its cards. */
-export function route({ from, to, passes }, start, end) {
-  const forward = to.x > from.x;
-  const half = forward ? CARD.width / 2 : -CARD.width / 2;
-  let [x, y] = [from.x + (forward ? CARD.width : 0), from.y + start];
-  const parts = [`M${x},${y}`];
-  const curveTo = (nextX, nextY) => {
-    const middle = (x + nextX) / 2;
-    parts.push(`C${middle},${y} ${middle},${nextY} ${nextX},${nextY}`);
-    [x, y] = [nextX, nextY];
+/** Where a box would stand if its wires to some other boxes were level. */
+function levelWith(isCounted) {
+  return (box) => {
+    const levels = box.ties
+      .filter(([other]) => isCounted(other))
+      .map(([other, shift]) => other.y + shift);
+    return levels.length ? mean(levels) : box.y;
   };
-  for (const pass of passes) {
-    curveTo(pass.x - half, pass.y);
-    x = pass.x + half;
-    parts.push(`H${x}`);
+}
+
+/** Gives each box its `x` and `y`, and each wire the lanes that it `passes`. Returns the size of it all. */
+export function arrange(columns, wires, centre, room) {
+  const lanes = new Map();
+  for (const [column, boxes] of columns.entries())
+    for (const box of boxes) Object.assign(box, { column, ties: [] });
+  for (const wire of wires) {
+    const boxes = boxesOn(wire, columns, lanes);
+    const height = (at) => (at === 0 ? wire.start : at === boxes.length - 1 ? wire.end : LANE / 2);
+    wire.passes = boxes.slice(1, -1);
+    for (let at = 1; at < boxes.length && wire.from !== wire.to; at++) {
+      boxes[at].ties.push([boxes[at - 1], height(at - 1) - height(at)]);
+      boxes[at - 1].ties.push([boxes[at], height(at) - height(at - 1)]);
+    }
   }
-  curveTo(forward ? to.x - 7 : to.x + CARD.width + 7, to.y + end);
-  return `${parts.join("")}h${forward ? 6 : -6}`;
+  for (const boxes of columns) pack(boxes, (box) => (room.height - box.height) / 2, room.height);
+  const outwards = [...columns.keys()].sort((a, b) => Math.abs(a - centre) - Math.abs(b - centre));
+  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+    for (const at of outwards) {
+      const isInner = (other) => Math.abs(other.column - centre) < Math.abs(at - centre);
+      const wanted = levelWith((other) => other.column !== at && (sweep > 0 || isInner(other)));
+      const middles = new Map(
+        columns[at].map((box) => [box, wanted(box) + (box.isLane ? 0 : SIZE.slimHead)]),
+      );
+      // What gets values stands above what only has its rows decided, and a fold stands last.
+      const sorted = columns[at].toSorted(
+        (a, b) => (a.tier ?? 0) - (b.tier ?? 0) || middles.get(a) - middles.get(b),
+      );
+      if (
+        columns[at].some((box) =>
+          box.ties.some(([other]) => other.column !== at && columns[other.column].length > 1),
+        )
+      )
+        columns[at] = sorted;
+      pack(columns[at], wanted, room.height);
+    }
+  }
+  return spread(columns, room.width);
+}
+
+function spread(columns, room) {
+  const widths = columns.map((boxes) => Math.max(...boxes.map((box) => box.width ?? 0)));
+  const spare = room - widths.reduce((sum, width) => sum + width, 0);
+  const fitting = Math.floor(Math.min(GAP.most, spare / Math.max(1, columns.length - 1)));
+  const gap = fitting >= GAP.least ? fitting : namesOnly() ? GAP.least : GAP.scrolled;
+  const all = columns.flat();
+  const top = all.reduce((least, box) => Math.min(least, box.y), Infinity);
+  let x = 0;
+  for (const [at, boxes] of columns.entries()) {
+    for (const box of boxes) Object.assign(box, { x, y: box.y - top, width: widths[at] });
+    x += widths[at] + gap;
+  }
+  return { width: x - gap, height: all.reduce((most, box) => Math.max(most, box.y + box.height), 0) };
+}
+
+/** A wire's SVG path, and some points along it. */
+export function route({ from, to, start, end, passes = [] }) {
+  const isForward = to.column >= from.column;
+  const points = [[from.x + (isForward ? from.width : 0), from.y + start]];
+  const parts = [`M${points[0]}`];
+  const curveTo = (x, y, middle = (points.at(-1)[0] + x) / 2) => {
+    const [x0, y0] = points.at(-1);
+    parts.push(`C${middle},${y0} ${middle},${y} ${x},${y}`);
+    for (let t = 1 / SAMPLES; t < 1.001; t += 1 / SAMPLES) {
+      const [u, bend] = [1 - t, t * t * (3 - 2 * t)];
+      points.push([u ** 3 * x0 + 3 * u * t * middle + t ** 3 * x, y0 + (y - y0) * bend]);
+    }
+  };
+  for (const lane of passes) {
+    curveTo(lane.x, lane.y + LANE / 2);
+    points.push([lane.x + lane.width, lane.y + LANE / 2]);
+    parts.push(`H${lane.x + lane.width}`);
+  }
+  const entersLeft = to.column > from.column;
+  const x = entersLeft ? to.x - 7 : to.x + to.width + 7;
+  curveTo(x, to.y + end, to.column === from.column ? x + 26 : undefined);
+  return { path: `${parts.join("")}h${entersLeft ? 6 : -6}`, points };
+}
+
+export function distanceTo(points, [x, y]) {
+  let least = Infinity;
+  for (let at = 1; at < points.length; at++) {
+    const [[x0, y0], [x1, y1]] = [points[at - 1], points[at]];
+    const [dx, dy] = [x1 - x0, y1 - y0];
+    const along = Math.max(0, Math.min(1, ((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy || 1)));
+    least = Math.min(least, Math.hypot(x0 + along * dx - x, y0 + along * dy - y));
+  }
+  return least;
 }

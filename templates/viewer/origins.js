@@ -1,34 +1,40 @@
 // A column's original sources, origin and role. This mirrors `output/trace.py`, and a test compares them:
 // embedding its answers would multiply the size of a report.
-import { unique } from "./dom.js";
-import { chained, closure, isDirect, makersOf, sameName, through } from "./trace.js";
+import { sameName } from "./data.js";
+import { remembered, unique } from "./dom.js";
+import { chained, closure, isDirect, makersOf, taking, through } from "./trace.js";
 
-const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
+export const ORIGINS = ["constant", "row_count", "columns", "opaque", "unknown"];
 
 const resolved = new Map();
 const knownLinks = new Map();
 const crossings = new Map();
 
-function remembered(map, key, make) {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key);
-}
-
 /** The subtype as seen from the whole output column: packing into a struct transforms. */
 export const wholeSubtype = ({ subtype, into }) =>
   into.length ? chained(subtype, "TRANSFORMATION") : subtype;
 
-const keyOf = ({ column, path }, ...how) =>
+const linkKey = ({ column, path }, ...how) =>
   JSON.stringify([column.dataset.order, column.name, path, how]);
 
 /** Equal links are one object, as the same few pass through every write below them. */
 function shared(link) {
-  const key = keyOf(link, link.subtype, link.masking, link.into, link.shape);
+  const key = linkKey(
+    link,
+    link.name,
+    link.subtype,
+    link.masking,
+    link.into,
+    link.shape,
+    link.unmasking,
+    link.possible,
+  );
   return remembered(knownLinks, key, () => link);
 }
 
 function allThrough(input, links) {
-  const how = JSON.stringify([input.path, input.into, input.shape, input.subtype, input.masking]);
+  const { path, into, shape, subtype, masking, unmasking, possible } = input;
+  const how = JSON.stringify([path, into, shape, subtype, masking, unmasking, possible]);
   const crossed = remembered(crossings, how, () => new Map());
   const cross = (link) => {
     const found = through(input, link);
@@ -55,24 +61,28 @@ function compose(cell) {
 function merged(links) {
   const whole = links.map((link) => ({ ...link, subtype: wholeSubtype(link) }));
   const unmaskedLast = whole.sort((a, b) => b.masking - a.masking);
-  const distinct = new Map(unmaskedLast.map((link) => [keyOf(link, link.subtype), link]));
+  const distinct = new Map(unmaskedLast.map((link) => [linkKey(link, link.subtype), link]));
   return [...distinct.values()].sort((a, b) => isDirect(b.subtype) - isDirect(a.subtype));
 }
 
-function roleOf(cell, origin, links) {
+function roleOf(cell, path, origin, links) {
   if (origin !== "columns" || !links.length) return "created";
-  const named = (link) => sameName(link.column.name, cell.column.name.replace(/#\d+$/, ""));
+  const named = (link) => sameName(link.name, cell.name.replace(/#\d+$/, ""));
   if (links.every((link) => wholeSubtype(link) === "IDENTITY")) {
-    return links.every((link) => named(link) && !link.path.length) ? "passthrough" : "modified";
+    return links.every((link) => named(link) && sameName(`${link.path}`, `${path}`))
+      ? "passthrough"
+      : "modified";
   }
   return links.some(named) ? "modified" : "created";
 }
 
-export function traceOf(cell) {
+/** Of a cell or, with a path, of one of its struct fields. */
+export function traceOf(cell, path = []) {
   const before = closure([cell], (each) => (resolved.has(each) ? [] : each.inputs.flatMap(makersOf)));
   for (const each of [...before.keys()].sort((a, b) => a.write.order - b.write.order)) {
     if (!resolved.has(each)) resolved.set(each, compose(each));
   }
-  const { origin, notes, links } = resolved.get(cell);
-  return { origin, notes, sources: merged(links), role: roleOf(cell, origin, links) };
+  const { origin, notes, links: all } = resolved.get(cell);
+  const links = path.length ? allThrough(taking(path), all) : all;
+  return { origin, notes, sources: merged(links), role: roleOf(cell, path, origin, links) };
 }

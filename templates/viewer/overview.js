@@ -1,196 +1,121 @@
-// A dataset's page: its columns by role, what shaped its rows, and its neighbours.
-import { button, count, folded, grouped, h, icon, paged, unique } from "./dom.js";
-import { copyButton, pythonCall } from "./export.js";
-import { showInGraph } from "./graph.js";
-import { traceOf } from "./origins.js";
-import {
-  columnLink,
-  datasetIcon,
-  datasetLink,
-  droppedBadge,
-  empty,
-  formula,
-  glyphs,
-  jobBadge,
-  kindOf,
-  meta,
-  operation,
-  originTerm,
-  pageHead,
-  place,
-  section,
-  siteLink,
-  subtypeBadge,
-  term,
-  typeLabel,
-  writeMeta,
-} from "./parts.js";
-import { chosenColumns, explain, state, update } from "./state.js";
-import { columnsFed, downstream, lastSteps, writesBefore } from "./trace.js";
+// What a large report opens on: its datasets by schema, folder or job, with the most read first.
+import { charted, jobs, lastRuns, writes } from "./data.js";
+import { button, count, grouped, h, icon, number, paged, unique } from "./dom.js";
+import { flagBadges } from "./flags.js";
+import { datasetIcon, jobBadge, outcomeBadge, title } from "./parts.js";
+import { selecting, update } from "./state.js";
+import { gaps } from "./summary.js";
 
-const SOURCES_IN_A_ROW = 4;
+const LONGEST_BAR = 40; // pixels
+const NO_JOB = "\0";
 
-export const pageActions = (...more) =>
-  h(
-    "div.actions.beside",
-    button("button", { onclick: () => showInGraph() }, icon("graph"), "Show in graph"),
-    button("button", { onclick: () => update({ view: "impact", way: "" }) }, icon("impact"), "Impact"),
-    more,
-  );
+function folderOf({ name, domain }) {
+  if (domain === "MEMORY") return "In memory";
+  const isPath = domain === "STAGE" || !name.slice(name.lastIndexOf("/") + 1).includes(".");
+  const [, folder] = name.match(isPath ? /^(.*)\/./ : /^(.*)\.(?:`(?:[^`]|``)*`|[^.`]+)$/) ?? [];
+  return folder?.replace(/^spark_catalog\./, "") || "Others";
+}
 
-/** The write to show, of several to one dataset, and the control that picks another. */
-export function writeSwitch(dataset, candidates) {
-  const fullest = candidates.reduce((a, b) => (b.cells.length >= a.cells.length ? b : a), candidates[0]);
-  const chosen = candidates.find((write) => write === dataset.writes[state.write]) ?? fullest;
-  if (candidates.length < 2) return [chosen];
-  const options = candidates.map((write) => {
-    const words = [write.job, write.call.operation, write.call.site && place(write.call.site)];
-    const attributes = { value: dataset.writes.indexOf(write), selected: write === chosen ? "" : null };
-    return h("option", attributes, words.filter(Boolean).join(" · "));
-  });
-  const onchange = (event) => update({ write: event.target.value });
+const GROUPS_OF = {
+  folder: (dataset) => [folderOf(dataset)],
+  job: (dataset) =>
+    dataset.writes.length ? unique(dataset.writes.map((write) => write.job)) : [NO_JOB],
+};
+
+// How many writes lie between each write and the sources. Each comes after those that it read.
+const depths = new Map();
+for (const write of writes) {
+  const earlier = write.reads.flatMap((read) => [...read.producers.keys()]);
+  depths.set(write, 1 + earlier.reduce((most, each) => Math.max(most, depths.get(each)), 0));
+}
+
+const depthOf = (dataset) => depths.get(dataset.writes.at(-1)) ?? 0;
+
+export function reportTally() {
+  const failed = [...lastRuns.values()].filter((run) => run.outcome === "failed").length;
+  const parts = [
+    count(charted.length, "dataset"),
+    count(jobs.size, "job"),
+    failed && `${number(failed)} in a failed run`,
+  ];
+  const onclick = () => update({ ...selecting(), view: "details" });
   return [
-    chosen,
-    h("label.switch", `${candidates.length} writes make it`, h("select", { onchange }, options)),
+    h("span", parts.filter(Boolean).join(" · ")),
+    gaps().length > 0 && button("badge.unknown", { onclick }, count(gaps().length, "gap")),
   ];
 }
 
-export function conditionRow(condition) {
-  const steps = lastSteps(condition);
-  const links = [...grouped(condition.inputs, (input) => input.column)].flatMap(([column, inputs]) =>
-    [...grouped(inputs, (input) => input.path.join(".")).values()].map(([input]) =>
-      columnLink(column, input.path),
-    ),
-  );
-  const kinds = unique(condition.inputs.map((input) => input.subtype)).map(subtypeBadge);
-  const gap = ["opaque", "unknown"].includes(condition.origin) && originTerm(condition.origin);
+function entry(dataset, group, most) {
+  const readers = dataset.down.size;
+  const bar = h("span.bar");
+  bar.style.width = `${(LONGEST_BAR * readers) / most}px`;
+  const name = dataset.title.startsWith(`${group}.`)
+    ? dataset.title.slice(group.length + 1)
+    : dataset.title;
+  const use = h("span.use", readers ? [bar, `${readers}`] : `from ${dataset.up.size}`);
+  const about = `${dataset.name}\nread into ${count(readers, "dataset")}, made from ${dataset.up.size}`;
+  const attributes = {
+    title: about,
+    "data-dataset": dataset.title,
+    onclick: () => update(selecting(dataset)),
+  };
   return h(
     "li",
-    meta(
-      kinds,
-      gap,
-      unique(steps.map((step) => step.call)).map((call) => siteLink(call.site)),
-    ),
-    steps.map(formula),
-    condition.note && h("p.muted", condition.note),
-    paged(h("div.names"), links, (link) => link, 12),
+    button("entry", attributes, datasetIcon(dataset), title(name), flagBadges(dataset)[0], use),
   );
 }
 
-export function conditionsSection(write) {
-  const list = (each) => paged(h("ul.stack"), each.conditions, conditionRow, 10);
-  const earlier = [...writesBefore(write).keys()].filter(
-    (each) => each !== write && each.conditions.length,
-  );
-  const fold = (each) =>
-    folded(
-      "earlier",
-      `${count(each.conditions.length, "condition")} earlier, in ${each.dataset.title}`,
-      () => list(each),
+export function overview(by) {
+  const pairs = charted.flatMap((dataset) => GROUPS_OF[by](dataset).map((name) => [name, dataset]));
+  const groups = [...grouped(pairs, ([name]) => name)].map(([name, own]) => {
+    const members = own
+      .map(([, dataset]) => dataset)
+      .sort((a, b) => b.down.size - a.down.size || b.up.size - a.up.size);
+    const sum = (measure) => members.reduce((total, dataset) => total + measure(dataset), 0);
+    const hasFailed = by === "job" && lastRuns.get(name)?.outcome === "failed";
+    return {
+      name,
+      members,
+      hasFailed,
+      depth: Math.round(sum(depthOf) / members.length),
+      use: sum((d) => d.down.size),
+    };
+  });
+  groups.sort((a, b) => b.hasFailed - a.hasFailed || a.depth - b.depth || b.use - a.use);
+  const most = charted.reduce((found, dataset) => Math.max(found, dataset.down.size), 1);
+  const size = groups.length <= 2 ? 36 : groups.length <= 4 ? 16 : 6;
+  const tile = ({ name, members }) => {
+    const from = unique(members.flatMap((dataset) => [...dataset.up].flatMap(GROUPS_OF[by]))).filter(
+      (each) => each !== name,
     );
-  const own = write.conditions.length
-    ? list(write)
-    : empty("This write has no filter, join, grouping or sort.");
-  return section(
-    "What shaped its rows",
-    write.conditions.length,
-    own,
-    paged(h("div"), earlier, fold, 8),
-  );
-}
-
-function columnRow(column, influenced, ...detail) {
-  const onclick = () => update({ column: column.name, view: "details" });
-  const name = button("link.column-name", { onclick }, h("span", column.name), glyphs(column));
-  const hit = influenced.has(column) && h("span.badge.hit", "influenced");
-  return h(
-    `li.${hit ? "influenced" : ""}`,
-    name,
-    typeLabel(column.type) || h("span"),
-    h("div.names", detail, hit),
-  );
-}
-
-function roleSections(write, influenced) {
-  const groups = grouped(
-    write.cells.map((cell) => [cell, traceOf(cell)]),
-    ([, trace]) => trace.role,
-  );
-  const draw = ([cell, { sources, origin }]) => {
-    const field = ({ column, path }) => [column.dataset.title, column.name, path].join("|");
-    const links = [...grouped(sources, field).values()];
-    const shown = links.slice(0, SOURCES_IN_A_ROW).map(([link]) => columnLink(link.column, link.path));
-    const rest = links.length > shown.length && h("span.muted", `+${links.length - shown.length} more`);
-    return columnRow(cell.column, influenced, originTerm(origin), shown, rest);
-  };
-  return ["created", "modified", "passthrough"]
-    .filter((role) => groups.has(role))
-    .map((role) =>
-      section(
-        term(role),
-        groups.get(role).length,
-        paged(h(`ul.columns.${role}-columns`), groups.get(role), draw, 100),
+    const isRead = members[0].down.size > 0;
+    const names = from.map((each) => (each === NO_JOB ? "sources" : each));
+    const heading =
+      by === "folder"
+        ? [icon(name.includes("/") ? "files" : "table"), title(name)]
+        : name === NO_JOB
+          ? "Sources"
+          : jobBadge(name) || "No job";
+    return h(
+      "section.tile",
+      h(
+        "h2",
+        heading,
+        h("span.total", number(members.length)),
+        by === "job" && outcomeBadge(lastRuns.get(name)),
       ),
+      h(
+        "p",
+        h(
+          "span",
+          names.length
+            ? `from ${names.slice(0, 3).join(", ")}${names[3] ? ` and ${names.length - 3} more` : ""}`
+            : "sources",
+        ),
+        isRead && h("span", "readers"),
+      ),
+      paged(h("ul"), members, (dataset) => entry(dataset, name, most), size, 60),
     );
-}
-
-function plainSection(title, columns, influenced) {
-  const draw = (column) => {
-    const fed = columnsFed(downstream([column])).size;
-    const idle = column.uses.length ? "only shapes rows" : "not used here";
-    return columnRow(column, influenced, h("span.muted", fed ? `feeds ${count(fed, "column")}` : idle));
   };
-  return (
-    columns.length > 0 && section(title, columns.length, paged(h("ul.columns"), columns, draw, 100))
-  );
-}
-
-function neighbourSection(title, neighbours, edge) {
-  const draw = (other) => {
-    const how = button(
-      "link.site",
-      { "aria-label": `Edge with ${other.title}`, onclick: () => explain(...edge(other)) },
-      "how",
-      icon("chevron"),
-    );
-    return h("li", datasetLink(other), h("span.badges", how));
-  };
-  return (
-    neighbours.size > 0 &&
-    section(title, neighbours.size, paged(h("ul.rows"), [...neighbours], draw, 10))
-  );
-}
-
-export function datasetPage(dataset) {
-  const [write, switcher] = writeSwitch(dataset, dataset.writes);
-  const influenced = columnsFed(downstream(chosenColumns()));
-  const written = new Set(write?.cells.map((cell) => cell.column));
-  const [read] = dataset.reads;
-  const head = pageHead(
-    [datasetIcon(dataset), `${write ? "" : "source "}${kindOf(dataset)}`, droppedBadge(dataset)],
-    dataset.title,
-    unique([dataset.name, dataset.location]).map(
-      (name) => name && name !== dataset.title && h("p.full-name", name),
-    ),
-    write
-      ? writeMeta(write)
-      : read && meta(jobBadge(read.write.job), operation(read.call), siteLink(read.call.site)),
-    pageActions(
-      copyButton("Python call", () => pythonCall(dataset, undefined, write ? "UPSTREAM" : "DOWNSTREAM")),
-    ),
-  );
-  const others = dataset.columns.filter((column) => !written.has(column));
-  const main = h(
-    "div",
-    switcher,
-    write && roleSections(write, influenced),
-    plainSection(write ? "Not set by this write" : "Columns", others, influenced),
-  );
-  const side = h(
-    "div",
-    neighbourSection("Made from", dataset.up, (other) => [dataset, other]),
-    neighbourSection("Read into", dataset.down, (other) => [other, dataset]),
-    write && conditionsSection(write),
-  );
-  return [head, h("div.split", main, side)];
+  return paged(h(`div.groups.${groups.length <= 2 ? "few" : ""}`), groups, tile, 30);
 }

@@ -1,61 +1,28 @@
 // The small pieces that every view is made of.
-import { jobs } from "./data.js";
-import { button, h, icon } from "./dom.js";
+import { datasetOf, jobs } from "./data.js";
+import { button, h, icon, number } from "./dom.js";
 import { traceOf } from "./origins.js";
+import { commitAddress, lineAddress } from "./repository.js";
+import { formulaLines } from "./sql.js";
 import { explain, update } from "./state.js";
-import { python, sql } from "./syntax.js";
-import { isDirect } from "./trace.js";
-
-const EXCERPT_LINES = 8;
-
-export const TERMS = {
-  created: [
-    "Created",
-    "Did not exist in the source: this pipeline computes it.",
-    'df.withColumn("revenue", df.price * df.units)',
-  ],
-  modified: [
-    "Modified",
-    "A source column that was renamed, or changed under its own name.",
-    'df.withColumn("price", df.price.cast("double"))',
-  ],
-  passthrough: [
-    "Passthrough",
-    "Copied from the source unchanged, under the same name.",
-    'df.select("order_id")',
-  ],
-  intermediate: [
-    "Intermediate",
-    "Computed on the way, and used by a later step.",
-    'df.withColumn("net", df.gross - df.tax)\n  .agg(F.sum("net"))',
-  ],
-  constant: [
-    "Constant",
-    "No source column feeds it: it is a literal or a generated value.",
-    'df.withColumn("version", F.lit(2))',
-  ],
-  row_count: [
-    "Row count",
-    "A whole-dataset aggregate: it counts rows, and reads no particular column.",
-    'df.groupBy("day").agg(F.count("*"))',
-  ],
-  opaque: [
-    "Opaque",
-    "Made by code that cannot be seen into, so every column that went in is listed.",
-    "df.mapInPandas(score, schema)",
-  ],
-  unknown: [
-    "Unknown",
-    "Its lineage could not be resolved. It may have sources that are not listed.",
-    "",
-  ],
-};
+import { sqlLine } from "./syntax.js";
+import { TERMS } from "./terms.js";
+import { currentCells, isDirect, overlap } from "./trace.js";
 
 const DOMAINS = { TABLE: "table", VIEW: "view", STAGE: "files", MEMORY: "frame" };
+const STATUSES = {
+  EARLIER_OBJECT:
+    "The job read an object or column that has since been replaced by another of the same name.",
+  OVERWRITTEN: "The values passed through, and have been overwritten since.",
+  DROPPED: "The values passed through, and the dataset has been dropped since.",
+};
 
 export const kindOf = (dataset) => DOMAINS[dataset.domain];
 
 export const datasetIcon = (dataset) => icon(kindOf(dataset));
+
+/** A name that loses its start where it does not fit, as the end tells it from its like. */
+export const title = (text) => h("span.name", h("bdi", text));
 
 /** A role or an origin, with its definition in a tooltip. */
 export const term = (name) =>
@@ -65,155 +32,180 @@ export const originTerm = (origin) => origin !== "columns" && term(origin);
 
 export const subtypeName = (subtype) => subtype.toLowerCase().replace("_", " ");
 
-export const subtypeBadge = (subtype) =>
-  h(`span.badge.${isDirect(subtype) ? "" : "indirect"}`, subtypeName(subtype));
+export function subtypeBadge(subtype) {
+  const tone =
+    { OPAQUE: "opaque", UNKNOWN: "unknown" }[subtype] ?? (isDirect(subtype) ? "" : "indirect");
+  return h(`span.badge.${tone}`, subtypeName(subtype));
+}
 
 export const maskedBadge = (text = "masked") => h("span.badge.masked", icon("lock"), text);
 
-export const droppedBadge = (dataset) => dataset.dropped && h("span.badge.indirect", "dropped");
+export const statusBadge = (status) =>
+  status in STATUSES && h("span.badge.indirect", { title: STATUSES[status] }, subtypeName(status));
 
-export const replacedBadge = (reads) =>
-  reads.every((read) => read.replaced) &&
-  h(
-    "span.badge.indirect",
-    { title: "It read an object that has since been replaced by another of the same name." },
-    "earlier object",
-  );
+export const outcomeBadge = (run) =>
+  run?.outcome && h(`span.badge.${run.outcome}`, run.outcome, run.error && `: ${run.error}`);
 
-export const fieldName = (column, path = []) => [column.name, ...path].join(".");
-
-export const tagBadge = (state, text = state) =>
-  state === "masked" ? maskedBadge(text) : h(`span.badge.${state}`, icon("tag"), text);
-
-export function markBadge({ kind, label, path, state }) {
-  const where = path.length ? ` in ${path.join(".")}` : "";
-  if (kind === "mask") return maskedBadge(`masked by ${label}${where}`);
-  if (kind === "change") return h("span.badge.change", icon("change"), label);
-  if (kind === "unused")
-    return h("span.badge.indirect", path.length ? `${path.join(".")} unused` : "unused");
-  return tagBadge(state, `${label}${where} · ${state}`);
+export function tagBadge(state, text = state) {
+  if (state === "approved") return h("span.badge.succeeded", icon("check"), text);
+  return state === "masked"
+    ? maskedBadge(text)
+    : h(`span.badge.${state === "unknown" ? state : "raw"}`, icon("tag"), text);
 }
 
-/** The glyphs that warn of something about a column where there is no room for words. */
-export function glyphs(column) {
+/** The marks on a field, on those around it and on those within it. */
+export const marksOn = (field) =>
+  field.column.marks.filter((mark) => overlap(mark.field.path, field.path));
+
+export const changeName = ({ change, what, column }) =>
+  `${column === null && what !== "dataset" ? "row " : ""}${what}${change === "could not tell" ? ":" : ""} ${change}`;
+
+function markBadge(mark, field) {
+  const inner = mark.field.path.slice(field.path.length).join(".");
+  const where = inner && ` in ${inner}`;
+  if (mark.kind === "mask") return maskedBadge(`masked by ${mark.label}${where}`);
+  if (mark.kind === "change") return h("span.badge.change", icon("change"), changeName(mark));
+  if (mark.kind === "leak") return h("span.badge.breaks", icon("tag"), `new leak of ${mark.label}`);
+  if (mark.kind === "unused") return h("span.badge.indirect", `${inner} unused`.trim());
+  return tagBadge(mark.state, `${mark.label}${where} · ${mark.state}`);
+}
+
+export const markBadges = (field) => marksOn(field).map((mark) => markBadge(mark, field));
+
+/** For each tone that applies to a field, an icon and its meaning. */
+export function warningsOn(field) {
   const found = new Map();
-  for (const { origin, sources } of column.cells.map(traceOf)) {
+  for (const { origin, sources } of currentCells(field.column).map((cell) =>
+    traceOf(cell, field.path),
+  )) {
     if (origin !== "columns") found.set(origin, [origin, TERMS[origin][0]]);
-    else if (sources.every((link) => link.masking && link.subtype !== "AGGREGATION")) {
+    else if (sources.length && sources.every((link) => link.masking && link.subtype !== "AGGREGATION"))
       found.set("masked", ["lock", "Masked"]);
-    }
   }
-  for (const { kind, label, state } of column.marks) {
-    if (kind === "change") found.set("change", ["change", label]);
+  for (const mark of marksOn(field)) {
+    const { kind, label, state } = mark;
+    if (kind === "change")
+      found.set(mark.severity === "breaking" ? "breaks" : "change", ["change", changeName(mark)]);
+    else if (kind === "leak") found.set("raw", ["tag", `New leak: ${label}`]);
     else if (kind === "mask" || state === "masked") found.set("masked", ["lock", `Masked: ${label}`]);
+    else if (state === "approved") found.set("succeeded", ["check", `Approved: ${label}`]);
     else if (kind === "tag")
       found.set("raw", ["tag", `${state === "raw" ? "Raw" : "May be raw"}: ${label}`]);
   }
-  return [...found].map(([tone, [name, title]]) =>
-    h(`span.glyph.${tone}`, { title, role: "img", "aria-label": title }, icon(name)),
-  );
+  return found;
 }
 
-export const datasetLink = (dataset) =>
-  button(
-    "link",
-    { title: dataset.name, onclick: () => explain(dataset) },
-    datasetIcon(dataset),
-    h("span", dataset.title),
+/** They warn of something about a field where there is no room for words. */
+export const glyphs = (field) =>
+  [...warningsOn(field)].map(([tone, [name, text]]) =>
+    h(`span.glyph.${tone}`, { title: text, role: "img", "aria-label": text }, icon(name)),
   );
 
-export const columnLink = (column, path = []) =>
-  button(
-    "link.column-link",
-    { title: column.dataset.name, onclick: () => explain(column) },
-    h("span", h("span.muted", `${column.dataset.title}.`), h("wbr"), fieldName(column, path)),
+export function link(subject, onclick = () => explain(subject)) {
+  const attributes = { title: datasetOf(subject).name, onclick };
+  if (!subject.column) return button("link", attributes, datasetIcon(subject), h("span", subject.title));
+  const name = h("span", h("span.muted", `${subject.dataset.title}.`), h("wbr"), subject.name);
+  return button("link.column-link", attributes, name);
+}
+
+/** Where a dataset stands for its rows. */
+export const endLink = (subject) =>
+  subject.column ? link(subject) : [h("span.muted", "rows of"), link(subject)];
+
+export const place = ({ file, line }) => `${file.split(/[\\/]/).at(-1)}:${line}`;
+
+/** One line may run many statements, so the address also has the write and its step. */
+export function showLine({ file, line, write, step }) {
+  update({ view: "code", file, line: `${line}`, step: `${write.order} ${write.steps.indexOf(step)}` });
+}
+
+const outLink = (href, label, ...children) =>
+  href &&
+  h(
+    "a.link.out",
+    { href, target: "_blank", rel: "noreferrer", title: label, "aria-label": label },
+    children,
   );
 
-export const place = (site) => `${site.statement.file.split(/[\\/]/).at(-1)}:${site.line}`;
+export const repositoryLink = (checkout, { file, line }) =>
+  outLink(lineAddress(checkout, file, line), `Open ${file}:${line} in the repository`, icon("out"));
 
-export const showLine = (site) =>
-  update({ view: "code", file: site.statement.file, line: `${site.line}` });
+/** A line of code. One that no write of the report has is only named. */
+export function siteLink(site, checkout = site?.write?.checkout) {
+  if (!site?.file) return undefined;
+  const attributes = { title: `${site.file}, in ${site.name}`, onclick: () => showLine(site) };
+  const inPage = site.write
+    ? button("link.site", attributes, icon("code"), h("span", place(site)))
+    : h("span.site.plain", { title: site.file }, place(site));
+  return h("span.place", inPage, repositoryLink(checkout, site));
+}
 
-export const siteLink = (site) =>
-  site &&
-  button(
-    "link.site",
-    { title: `${site.statement.file}, in ${site.name}`, onclick: () => showLine(site) },
-    icon("code"),
-    h("span", place(site)),
-  );
+export function commitLink(checkout) {
+  const { commit, dirty } = checkout;
+  const name = commit && h("code.commit", /^[\da-f]{12,}$/.test(commit) ? commit.slice(0, 8) : commit);
+  const linked =
+    outLink(commitAddress(checkout), `Open commit ${commit} in the repository`, name) || name;
+  return [linked, dirty && h("span.badge.indirect", "uncommitted changes")];
+}
 
-export const jobBadge = (job) => job && h(`span.job.job-${jobs.indexOf(job) % 6}`, h("span", job));
+export const jobBadge = (job) => job && h(`span.job.job-${(jobs.get(job) ?? 0) % 6}`, title(job));
+
+export const toolBadge = (tool) =>
+  tool && h("span.badge.tool", { title: `Reported by ${tool}` }, `from ${tool}`);
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const timeText = (seconds) => TIME.format(seconds * 1000);
+
 export const moment = (seconds) =>
-  h("time", { datetime: new Date(seconds * 1000).toISOString() }, TIME.format(seconds * 1000));
+  h("time", { datetime: new Date(seconds * 1000).toISOString() }, timeText(seconds));
 
 export const meta = (...children) => h("div.meta", children);
 
 export const operation = (call) =>
   call.operation && h("code.operation", { title: call.args.join(", ") || null }, call.operation);
 
+export const runName = (run) =>
+  run && h("span.run", { title: run }, `run ${/^[\da-f-]{20,}$/.test(run) ? run.slice(0, 8) : run}`);
+
 export const writeMeta = (write) =>
-  meta(jobBadge(write.job), operation(write.call), siteLink(write.call.site), moment(write.time));
+  meta(
+    jobBadge(write.job),
+    toolBadge(write.tool),
+    operation(write.call),
+    siteLink(write.call.site),
+    moment(write.time),
+    commitLink(write.checkout),
+  );
 
-export const formula = ({ made, expression }) =>
-  h("code.formula", made && [h("b", made), h("span.muted", " = ")], sql(expression));
+/** The CTE or branch of a union that a step is in. */
+export const partBadge = (part) => part && h("span.badge.part", part);
 
-export function typeAt(column, path) {
-  let field = column;
-  for (const name of path) {
-    const found = field.fields.find(([other]) => other.toLowerCase() === name.toLowerCase()) ?? [];
-    field = { type: found[1], fields: found[2] ?? [] };
-  }
-  return field.type;
+export function formula({ made, expression }) {
+  const [first = h("span.sql-line"), ...rest] = formulaLines(expression, !made).map(sqlLine);
+  if (made) first.prepend(h("b", made), h("span.muted", " = "));
+  return h("code.formula", first, rest);
+}
+
+/** What a condition is, in the words that it starts with: LEFT JOIN, GROUP BY, LIMIT. */
+export function conditionKind({ expression }) {
+  const [, generator] = expression.match(/^LATERAL VIEW (?:OUTER )?(\w+)/) ?? [];
+  const [words = "condition"] = expression.match(/^(?:[A-Z]+ )*JOIN|^[A-Z]+(?: BY)?\b/) ?? [];
+  return generator ?? (words === "WHERE" ? "filter" : words.toLowerCase());
 }
 
 export const typeLabel = (type) => type && h("span.type", { title: type }, type);
 
-export const sourceRow = (link) =>
+export const section = (heading, total, ...children) =>
   h(
-    "li",
-    columnLink(link.column, link.path),
-    typeLabel(typeAt(link.column, link.path)),
-    h("span.badges", link.masking && maskedBadge(), subtypeBadge(link.subtype)),
+    "section.section",
+    h("h3", heading, total !== undefined && h("span.total", number(total))),
+    children,
   );
-
-/** The indexes of one call's lines in its statement: its own, down to the bracket that closes it. */
-function linesOfCall(lines, first) {
-  const indent = (at) => lines[at].search(/\S|$/);
-  const closes = (at) => indent(at) === indent(first) && /^\s*([)\]]|""")/.test(lines[at]);
-  const found = [first];
-  for (let at = first + 1; at < lines.length && (indent(at) > indent(first) || closes(at)); at++)
-    found.push(at);
-  return found;
-}
-
-/** Quotes a call. Of a long one, only the lines that have the name of the column `made`, if any do. */
-export function excerpt(site, made) {
-  if (!site?.statement.text) return undefined;
-  const { text, line } = site.statement;
-  const lines = text.split("\n");
-  const all = linesOfCall(lines, site.line - line);
-  const naming =
-    all.length > 4 ? all.slice(1).filter((at) => lines[at].split(/\W+/).includes(made)) : [];
-  const shown = (naming.length ? [all[0], ...naming] : all).slice(0, EXCERPT_LINES);
-  const coloured = python(text, shown);
-  const margin = new RegExp(`^\\s{0,${lines[all[0]].search(/\S|$/)}}`);
-  const rows = shown.map((at) => {
-    const [start, ...rest] = coloured[at];
-    const nodes = [typeof start === "string" ? start.replace(margin, "") : start, rest];
-    const cut = at !== all.at(-1) && !shown.includes(at + 1) && h("span.muted", " …");
-    return h("span.code-line", h("span.line-number", `${line + at}`), h("span.code-text", nodes, cut));
-  });
-  return button("excerpt", { title: "Open in the code", onclick: () => showLine(site) }, rows);
-}
-
-export const section = (title, total, ...children) =>
-  h("section.section", h("h3", title, total !== undefined && h("span.total", `${total}`)), children);
 
 export const empty = (text) => h("p.empty", text);
 
-export const pageHead = (above, title, ...children) =>
-  h("header.page-head", above && h("div.crumbs", above), h("h2", title), children);
+export const notice = (text) => h("p.notice", icon("unknown"), h("span", text));
+
+export const pageHead = (above, heading, ...children) =>
+  h("header.page-head", above && h("div.crumbs", above), h("h2", heading), children);

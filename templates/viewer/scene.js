@@ -1,93 +1,176 @@
-// Which datasets the graph shows. It is always a small neighbourhood, however large the report.
-import { columnOfKey, datasetNamed, datasets } from "./data.js";
-import { state } from "./state.js";
-import { closure, downstream, upstream } from "./trace.js";
+// What the graph is about. The selection decides it: a column's path, a dataset's, or else the whole report.
+// A link runs `from` a field or dataset `to` another. One that ends at a dataset concerns its rows.
+import { charted, comparison, datasetOf, isLarge, keyOf, writes } from "./data.js";
+import { grouped, remembered, unique } from "./dom.js";
+import { reach, reachOfRows } from "./reach.js";
+import { pickedColumns, selected, state } from "./state.js";
+import { currentWrites, fieldRead, upstream, writesBefore } from "./trace.js";
 
-const WHOLE_GRAPH = 40;
-const FAN_OUT = 8;
-const MOST_CARDS = 60;
-const UNASKED_CARDS = 48; // leaves room to expand
+/** The ways to show a report while nothing is selected. The first is the one that it opens on. */
+export const GROUPINGS = {
+  ...(comparison &&
+    (comparison.jobs || comparison.changes.length) && { changes: comparison.jobs ? "Plan" : "Changes" }),
+  ...(!isLarge && { all: "Whole graph" }),
+  folder: "By schema or folder",
+  job: "By job",
+};
 
-export const isLarge = datasets.length > WHOLE_GRAPH;
+export const grouping = () =>
+  Object.hasOwn(GROUPINGS, state.group) ? state.group : Object.keys(GROUPINGS)[0];
 
-const links = ({ up, down }) => Math.min(up.size, FAN_OUT / 2) + Math.min(down.size, FAN_OUT / 2);
-const hub = datasets.reduce((best, each) => (links(each) > links(best) ? each : best), datasets[0]);
+export const isOverview = () => !selected() && ["folder", "job"].includes(grouping());
 
-export const focused = () => datasetNamed(state.focus) ?? (isLarge ? hub : undefined);
+/** The subjects whose paths are drawn. */
+export function traced() {
+  const subject = selected();
+  if (!subject) return [];
+  return subject.column && state.columns.includes(keyOf(subject)) ? pickedColumns() : [subject];
+}
 
-export const defaultFocus = () => datasetNamed(state.dataset) ?? focused() ?? hub;
+const conditionLinks = (some, side) =>
+  some.flatMap((write) =>
+    write.conditions.flatMap(({ inputs }) =>
+      inputs.map((input) => ({ from: fieldRead(input), to: write.dataset, side, why: input.subtype })),
+    ),
+  );
 
-export const depthShown = () => (state.only ? "all" : state.depth || (isLarge ? "1" : "all"));
+const hopLinks = (hops) =>
+  hops.map(({ from, to, stop }) => ({ from, to, side: "down", why: stop.way.link.why }));
 
-const sidesShown = () => (["up", "down"].includes(state.direction) ? [state.direction] : ["up", "down"]);
+export function linksOfField(field) {
+  const visits = upstream(field);
+  const behind = visits.flatMap(({ field: to, inputs }) =>
+    inputs.map((input) => ({ from: fieldRead(input), to, side: "up" })),
+  );
+  const conditions = state.rows
+    ? conditionLinks(unique(visits.map(({ cell }) => cell.write)), "up")
+    : [];
+  return [...behind, ...conditions, ...hopLinks(reach(field).hops)];
+}
 
-/** The inputs on the way into and out of some columns, and the conditions of the writes on it. */
-export function pathOf(columns) {
-  const before = upstream(columns.flatMap((column) => column.cells));
-  const writes = new Set([...before.cells].map((cell) => cell.write));
-  const conditions = state.rows ? [...writes].flatMap((write) => write.conditions) : [];
+const readLinks = (some, side) =>
+  some.flatMap((write) => write.reads.map((read) => ({ from: read.dataset, to: write.dataset, side })));
+
+const linksOfDataset = (dataset) => [
+  ...readLinks([...writesBefore(currentWrites(dataset)).keys()], "up"),
+  ...hopLinks(reachOfRows(dataset).hops),
+];
+
+/** The datasets that a job of a plan writes. */
+export const writtenBy = (job) =>
+  unique(
+    writes.flatMap((write) =>
+      write.job === job && (write.isTarget || write.isAside) ? write.dataset : [],
+    ),
+  );
+
+/** What a diff or a plan concerns, and where that goes. */
+function changeScene() {
+  const { changes, leaks, jobs = [] } = comparison;
+  const subjectOf = ({ place }) => place.subject ?? place.dataset ?? [];
+  const hurt = [
+    ...jobs.filter((job) => job.status !== "ok").map(({ job }) => job),
+    ...changes.flatMap((c) => c.needed_by ?? []),
+  ];
+  const [changed, others] = [
+    changes.flatMap(subjectOf),
+    [...leaks.flatMap(subjectOf), ...hurt.flatMap(writtenBy)],
+  ];
+  const spreading = changes
+    .filter(({ change }) => change !== "added")
+    .flatMap(({ place }) => place.subject ?? []);
+  const links = unique(spreading).flatMap((subject) =>
+    hopLinks((subject.column ? reach(subject) : reachOfRows(subject)).hops),
+  );
+  const starts = unique([...changed, ...others]);
+  const concerned = new Set([...starts, ...links.map(({ to }) => to)].map(datasetOf));
+  const linked = new Set(links.map(({ from, to }) => `${datasetOf(from).order} ${datasetOf(to).order}`));
+  const between = readLinks([...concerned].flatMap(currentWrites), "plain").filter(
+    ({ from, to }) => concerned.has(from) && !linked.has(`${from.order} ${to.order}`),
+  );
+  return { starts, links: [...links, ...between], isPath: true };
+}
+
+function chosenScene() {
+  const starts = traced();
+  if (starts.length) {
+    const isPath = Boolean(starts[0].column);
+    return {
+      starts,
+      isPath,
+      isSelection: true,
+      links: starts.flatMap(isPath ? linksOfField : linksOfDataset),
+    };
+  }
+  if (grouping() === "changes") return changeScene();
+  const all = charted.flatMap((dataset) => dataset.writes);
   return {
-    up: [...before.inputs.keys(), ...conditions.flatMap((condition) => condition.inputs)],
-    down: [...downstream(columns).keys()].filter((input) => state.rows || input.owner.column),
+    starts: charted,
+    links: readLinks(all, "plain"),
+    layer: state.rows ? conditionLinks(all, "plain") : [],
   };
 }
 
-function pathScene(column) {
-  const path = pathOf([column]);
-  const inputs = sidesShown().flatMap((side) => path[side]);
-  const next = new Map();
-  for (const { read, owner } of inputs) {
-    for (const [a, b] of [
-      [read.dataset, owner.write.dataset],
-      [owner.write.dataset, read.dataset],
-    ]) {
-      next.set(a, (next.get(a) ?? new Set()).add(b));
+/** One link for each pair of ends, with all its kinds of use. */
+export function distinctLinks(links) {
+  return [...grouped(links, (link) => link.from).values()]
+    .flatMap((some) => [...grouped(some, (link) => link.to).values()])
+    .filter(([{ from, to }]) => from !== to)
+    .map((same) => ({ ...same[0], whys: unique(same.flatMap((link) => link.why ?? [])) }));
+}
+
+/** Gives each node the number of its column of cards, so that links run to the right where they can. */
+function rank(nodes) {
+  const [order, seen] = [[], new Set()];
+  for (const root of nodes) {
+    const path = seen.has(root) ? [] : [[root, root.after.values()]];
+    seen.add(root);
+    while (path.length) {
+      const { value: next, done } = path.at(-1)[1].next();
+      if (done) order.push(path.pop()[0]);
+      else if (!seen.has(next) && seen.add(next)) path.push([next, next.after.values()]);
     }
   }
-  const nearest = [...closure([column.dataset], (dataset) => next.get(dataset) ?? []).keys()];
-  const columns = new Set([column, ...inputs.flatMap((input) => [input.column, input.owner.column])]);
-  const joins = (from, to) => next.get(from)?.has(to);
-  return { shown: new Set(nearest.slice(0, MOST_CARDS)), folds: [], columns, joins };
+  const position = new Map(order.map((node, at) => [node, at]));
+  const later = (node) => [...node.after].filter((next) => position.get(next) < position.get(node));
+  for (const node of order.toReversed())
+    for (const next of later(node)) next.rank = Math.max(next.rank, node.rank + 1);
+  // A source stands just before its first reader.
+  for (const node of order.filter((each) => each.side !== "down" && later(each).length))
+    node.rank = later(node).reduce((least, next) => Math.min(least, next.rank - 1), Infinity);
 }
 
-function neighbourhood(focus) {
-  const shown = new Set([focus, ...state.picked.flatMap((title) => datasetNamed(title) ?? [])]);
-  const crowded = [];
-  const open = (dataset, side, limit) => {
-    const fresh = [...dataset[side]].filter(
-      (other) => !shown.has(other) || state.picked.includes(other.title),
-    );
-    const taken = fresh.slice(0, FAN_OUT);
-    if (shown.size + taken.length > limit) return [];
-    for (const other of taken) shown.add(other);
-    if (fresh.length > FAN_OUT) crowded.push([dataset, side]);
-    return taken;
-  };
-  const depth = Number(depthShown()) || Infinity;
-  const queue = sidesShown().map((side) => [focus, side, 0]);
-  for (const [dataset, side, distance] of queue) {
-    if (distance < depth)
-      for (const other of open(dataset, side, UNASKED_CARDS)) queue.push([other, side, distance + 1]);
-  }
-  for (const entry of state.grown) {
-    const [side, title] = entry.split(/:(.*)/s);
-    const dataset = datasetNamed(title);
-    if (shown.has(dataset) && ["up", "down"].includes(side)) open(dataset, side, MOST_CARDS);
-  }
-  const folds = crowded.map(([dataset, side]) => ({
-    dataset,
-    side,
-    rest: [...dataset[side]].filter((d) => !shown.has(d)),
-  }));
-  return { shown, folds: folds.filter((fold) => fold.rest.length) };
-}
-
+/** A node is a dataset with its `fields` on the path, each with its side, and the `uses` that reach only its rows. */
 export function currentScene() {
-  const [only, focus] = [columnOfKey(state.only), focused()];
-  if (only) return pathScene(only);
-  return focus ? neighbourhood(focus) : { shown: new Set(datasets), folds: [] };
+  const scene = chosenScene();
+  const nodes = new Map();
+  const visit = (subject, side) => {
+    const dataset = datasetOf(subject);
+    const node = remembered(nodes, dataset, () => {
+      return {
+        dataset,
+        side,
+        rank: 0,
+        fields: new Map(),
+        uses: new Set(),
+        before: new Set(),
+        after: new Set(),
+      };
+    });
+    if (subject.column) remembered(node.fields, subject, () => side);
+    return node;
+  };
+  for (const start of scene.starts)
+    visit(start, scene.isSelection ? "start" : scene.isPath ? "marked" : "plain");
+  const links = distinctLinks(scene.links);
+  for (const { from, to, side, whys } of links) {
+    const [a, b] = [visit(from, side), visit(to, side)];
+    if (!to.column && scene.isPath && side === "down") for (const why of whys) b.uses.add(why);
+    if (a !== b) {
+      a.after.add(b);
+      b.before.add(a);
+    }
+  }
+  rank([...nodes.values()]);
+  return { ...scene, nodes, links };
 }
-
-export const hasRoom = (scene, extra) => scene.shown.size + Math.min(extra, FAN_OUT) <= MOST_CARDS;
-
-export const centredOn = (dataset) => ({ focus: dataset?.title ?? "", only: "", grown: [], picked: [] });

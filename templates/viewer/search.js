@@ -1,8 +1,9 @@
 // One box that finds datasets, columns, struct fields and code files.
-import { datasets, statements } from "./data.js";
-import { byId, fill, h, icon, number, unique } from "./dom.js";
-import { showInGraph } from "./graph.js";
-import { datasetIcon, kindOf } from "./parts.js";
+import { datasets, fieldsIn, titleOf } from "./data.js";
+import { byId, fill, h, icon, number } from "./dom.js";
+import { codeFiles } from "./effects.js";
+import { graphIsShown, showInGraph } from "./graph.js";
+import { datasetIcon, kindOf, title } from "./parts.js";
 import { selecting, state, update } from "./state.js";
 
 const RESULTS = 30;
@@ -12,18 +13,16 @@ let catalogue;
 function buildCatalogue() {
   const entries = [];
   const add = (name, context, item) => entries.push({ name, item, own: name.toLowerCase(), context });
-  for (const dataset of datasets) add(dataset.title, dataset.name.toLowerCase(), dataset);
-  for (const dataset of datasets) {
-    const context = dataset.title.toLowerCase();
-    for (const column of dataset.columns) {
-      const pending = [[column.name, column.fields]];
-      for (const [name, fields] of pending) {
-        add(name, context, column);
-        for (const [field, , inner = []] of fields) pending.push([`${name}.${field}`, inner]);
-      }
+  const mostReadFirst = datasets.toSorted((a, b) => b.down.size - a.down.size);
+  for (const dataset of mostReadFirst) add(dataset.title, dataset.name.toLowerCase(), dataset);
+  for (const dataset of mostReadFirst) {
+    const [context, fields] = [`${dataset.title} ${dataset.name}`.toLowerCase(), [...dataset.columns]];
+    for (const field of fields) {
+      add(field.name, context, field);
+      if (field.inner.length) fields.push(...fieldsIn(field));
     }
   }
-  for (const file of unique(statements.map((statement) => statement.file))) add(file, "", file);
+  for (const file of codeFiles().keys()) add(file, "", file);
   return entries;
 }
 
@@ -34,23 +33,26 @@ function find(query) {
   const words = text.split(/[\s./]+/).filter(Boolean);
   if (!words.length) return [];
   const last = words.at(-1);
-  const ranks = [[], [], [], []];
+  const ranks = [[], [], [], [], []];
   for (const entry of catalogue) {
     const { own, context } = entry;
     if (!words.every((word) => own.includes(word) || context.includes(word))) continue;
-    if (own === text || own === last || own.endsWith(`.${last}`)) ranks[0].push(entry);
-    else if (own.includes(last)) ranks[own.startsWith(last) ? 1 : 2].push(entry);
-    else if (!entry.item.dataset || words.some((word) => own.includes(word))) ranks[3].push(entry);
+    const isNamed = own === text || own === last || own.endsWith(`.${last}`);
+    if (isNamed)
+      ranks[
+        `.${entry.item.dataset ? titleOf(entry.item).toLowerCase() : own}`.endsWith(`.${text}`) ? 0 : 1
+      ].push(entry);
+    else if (own.includes(last)) ranks[own.startsWith(last) ? 2 : 3].push(entry);
+    else if (!entry.item.dataset || words.some((word) => own.includes(word))) ranks[4].push(entry);
   }
   return ranks.flat();
 }
 
 function visit(item) {
-  if (typeof item === "string") return update({ view: "code", file: item, line: "" });
-  const inGraph = !state.view || state.view === "graph";
-  const view = inGraph || state.view === "impact" ? state.view : "details";
-  if (inGraph) showInGraph(selecting(item));
-  else update({ ...selecting(item), view });
+  if (typeof item === "string") return update({ view: "code", file: item, line: "", step: "" });
+  const changes = { ...selecting(item), columns: [], sources: [] };
+  if (graphIsShown()) showInGraph(changes);
+  else update({ ...changes, view: ["impact", "code"].includes(state.view) ? state.view : "details" });
 }
 
 function describe(item) {
@@ -89,7 +91,7 @@ export function startSearch() {
         "li",
         { id: `result-${at}`, role: "option", onclick: () => pick(at) },
         glyph,
-        h("span.name", name),
+        title(name),
         h("span.type", context),
       );
     });

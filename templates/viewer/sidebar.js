@@ -1,75 +1,102 @@
 // The left pane: sources with their columns, and the targets that they feed.
-import { columnKey, sources, targets } from "./data.js";
-import { button, byId, count, fill, grouped, h, icon, number, paged, unique } from "./dom.js";
-import { datasetIcon, empty, glyphs, showLine } from "./parts.js";
-import { chosenColumns, chosenSources, explain, flip, state, update, watch } from "./state.js";
-import { columnsFed, downstream, readsAfter, rootsOf } from "./trace.js";
+import { datasetOf, keyOf, sources, targets } from "./data.js";
+import { button, byId, chipList, count, fill, grouped, h, icon, number, paged, unique } from "./dom.js";
+import { restoreWork } from "./memory.js";
+import { datasetIcon, empty, glyphs, showLine, title } from "./parts.js";
+import { reach, reachOfRows } from "./reach.js";
+import {
+  explain,
+  flip,
+  flipped,
+  pickedColumns,
+  pickedSources,
+  selected,
+  selecting,
+  state,
+  update,
+  watch,
+} from "./state.js";
+import { rootsOf } from "./trace.js";
 
-const CHIPS_ON_A_TARGET = 5;
+const CHIPS_ON_A_TARGET = 3;
+const SHORT_LIST = 8; // of targets, which keeps its order so that nothing moves
 
 const chipTotal = sources.reduce((total, dataset) => total + dataset.columns.length, 0);
-const opened = new Set(sources.length === 1 || chipTotal <= 20 ? sources : []);
+const startsOpen = sources.length === 1 || chipTotal <= 20;
+const sourceSet = new Set(sources);
 
 const feedsNothing = (column) => column.uses.every((input) => !input.owner.column);
 
-/** A control that stands for one entry of a list in the state. */
-function filterButton(classes, list, item, attributes, ...children) {
-  const own = { "data-list": list, "data-item": item, "aria-pressed": state[list].includes(item) };
-  return button(classes, { ...own, ...attributes, onclick: () => flip(list, item) }, ...children);
+/** A selected column that is only an end leaves the list of targets as it is. */
+const filtering = () =>
+  pickedColumns().filter((field) => sourceSet.has(field.dataset) || reach(field).stops.length);
+
+function sourceFilter(classes, dataset, attributes, ...children) {
+  const own = { "data-source": dataset.title, "aria-pressed": state.sources.includes(dataset.title) };
+  return button(
+    classes,
+    { ...own, ...attributes, onclick: () => flip("sources", dataset.title) },
+    ...children,
+  );
+}
+
+/** Adds a column to those that are picked, or takes it away. The last one picked is the selection. */
+function pick(column) {
+  const picked = flipped(
+    pickedColumns().filter((field) => sourceSet.has(field.dataset)),
+    column,
+  );
+  update({ ...selecting(picked.at(-1)), columns: picked.map(keyOf) });
 }
 
 function columnChip(column) {
   const note = state.unread && column.uses.length > 0 && h("em", "key or filter");
-  const title = `${column.name} ${column.type}`;
-  return filterButton(
-    "chip.mono",
-    "columns",
-    columnKey(column),
-    { title },
-    h("span", column.name),
-    glyphs(column),
-    note,
-  );
+  const attributes = {
+    title: `${column.name} ${column.type}`,
+    "data-key": keyOf(column),
+    "aria-pressed": pickedColumns().includes(column),
+    onclick: () => pick(column),
+  };
+  return button("chip.mono", attributes, title(column.name), glyphs(column), note);
 }
 
 function sourceEntry([dataset, columns]) {
   const { site } = dataset.reads.find((read) => !read.producers.size).call;
-  const body = h("div.source-body");
+  const isOpen = state.unread ? true : startsOpen !== state.open.includes(dataset.title);
   const head = button(
     "source-head",
-    { title: dataset.name },
+    {
+      title: dataset.name,
+      "aria-expanded": isOpen,
+      "data-key": dataset.title,
+      onclick: () => flip("open", dataset.title, "replaceState"),
+    },
     icon("chevron"),
     datasetIcon(dataset),
-    h("span.name", dataset.title),
+    title(dataset.title),
     h("span.total", number(columns.length)),
   );
-  const show = (open) => {
-    head.setAttribute("aria-expanded", open);
-    fill(body, open && paged(h("div.chips"), columns, columnChip, 60));
-  };
-  head.addEventListener("click", () => show(!opened.delete(dataset) && Boolean(opened.add(dataset))));
-  show(opened.has(dataset) || Boolean(state.unread));
   const label = `Targets fed by ${dataset.title}`;
   return h(
     "li.source",
     h(
       "div.source-line",
       head,
-      filterButton(
+      sourceFilter(
         "icon-button",
-        "sources",
-        dataset.title,
-        { title: label, "aria-label": label },
+        dataset,
+        { title: label, "aria-label": label, "data-key": label },
         icon("filter"),
       ),
     ),
     site &&
+      (isOpen || sources.length <= SHORT_LIST) &&
       button(
         "link.site.caller",
-        { title: site.statement.file, onclick: () => showLine(site) },
-        h("span", `${site.name}:${site.line}`),
+        { title: site.file, onclick: () => showLine(site) },
+        title(`${site.name}:${site.line}`),
       ),
-    body,
+    isOpen && h("div.source-body", paged(h("div.chips"), columns, columnChip, 60)),
   );
 }
 
@@ -77,7 +104,6 @@ function drawSources() {
   const entries = sources
     .map((dataset) => [dataset, state.unread ? dataset.columns.filter(feedsNothing) : dataset.columns])
     .filter(([, columns]) => columns.length || !state.unread);
-  if (state.unread) for (const [dataset] of entries) opened.add(dataset);
   byId("unread").setAttribute("aria-pressed", Boolean(state.unread));
   const note =
     state.unread &&
@@ -87,107 +113,131 @@ function drawSources() {
         : "Every source column reaches an output.",
     );
   fill(byId("sources"), note, paged(h("ul"), entries, sourceEntry, 30));
+  restoreWork(byId("sources"), state.unread);
 }
 
-/** Which targets the chosen sources (all of them) and columns (any of them) feed. */
+function markSources() {
+  const picked = pickedColumns().map(keyOf);
+  const own = selected() && datasetOf(selected()).title;
+  const mark = (selector, name, isSet) => {
+    for (const element of byId("sources").querySelectorAll(selector))
+      element.setAttribute(name, isSet(element.dataset));
+  };
+  mark(".chip", "aria-pressed", ({ key }) => picked.includes(key));
+  mark("[data-source]", "aria-pressed", ({ source }) => state.sources.includes(source));
+  mark(".source-head", "aria-current", ({ key }) => key === own);
+}
+
+/** Which targets the picked sources (all of them) and columns (any of them) reach. */
 function influence() {
-  const targetsOf = (reads) => new Set([...readsAfter(reads).keys()].map((read) => read.write.dataset));
-  const reaches = chosenSources().map((source) => targetsOf(source.reads));
-  const inputs = downstream(chosenColumns());
-  const columns = grouped(columnsFed(inputs), (column) => column.dataset);
-  const rows = targetsOf(
-    [...inputs.keys()].filter(({ owner }) => !owner.column).map(({ read }) => read),
+  const datasetsIn = (stops) => new Set(stops.map((stop) => datasetOf(stop.subject)));
+  const reaches = pickedSources().map((source) => datasetsIn(reachOfRows(source).stops));
+  const picked = filtering();
+  const stops = picked.flatMap((field) => reach(field).stops);
+  const columns = grouped(
+    unique(stops.flatMap((stop) => stop.subject.column ?? [])),
+    (column) => column.dataset,
   );
-  const byColumn = (dataset) => !state.columns.length || columns.has(dataset);
-  const matches = (dataset) => reaches.every((reach) => reach.has(dataset)) && byColumn(dataset);
-  return { matches, columns, rows };
+  const touched = datasetsIn(stops);
+  const tier = (dataset) => {
+    if (!reaches.every((reached) => reached.has(dataset))) return "dim";
+    if (!picked.length) return reaches.length ? "match" : "";
+    if (columns.has(dataset)) return "match";
+    return touched.has(dataset)
+      ? "rows-only"
+      : picked.some((field) => field.dataset === dataset)
+        ? ""
+        : "dim";
+  };
+  return { tier, columns };
 }
 
-function targetEntry(dataset, { matches, columns, rows }) {
+function targetEntry(dataset, { tier, columns }) {
   const roots = unique(dataset.writes.flatMap(rootsOf));
-  const chosen = (root) => state.sources.includes(root.title);
-  const shown =
-    roots.length > CHIPS_ON_A_TARGET
-      ? roots.toSorted((a, b) => chosen(b) - chosen(a)).slice(0, CHIPS_ON_A_TARGET - 1)
-      : roots;
-  const chips = shown.map((root) =>
-    filterButton(
+  const isPicked = (root) => state.sources.includes(root.title);
+  const chip = (root) =>
+    sourceFilter(
       "chip",
-      "sources",
-      root.title,
+      root,
       { "data-key": `${dataset.title}\t${root.title}`, title: root.name },
-      h("span", root.title),
-    ),
-  );
+      title(root.title),
+    );
+  const ordered =
+    roots.length > CHIPS_ON_A_TARGET ? roots.toSorted((a, b) => isPicked(b) - isPicked(a)) : roots;
+
   const reached = columns.get(dataset)?.length;
   const tally = reached
     ? h("span.badge.hit", count(reached, "column"))
-    : rows.has(dataset)
+    : tier(dataset) === "rows-only"
       ? h("span.badge.indirect", "rows only")
       : h("span.total", number(dataset.columns.length));
-  const tone = state.sources.length || state.columns.length ? (matches(dataset) ? "match" : "dim") : "";
   const attributes = {
     title: dataset.name,
     "data-target": dataset.title,
-    "aria-current": dataset.title === state.dataset,
+    "data-key": dataset.title,
     onclick: () => explain(dataset),
   };
   return h(
-    `li.target.${tone}`,
-    button("target-head", attributes, datasetIcon(dataset), h("span.name", dataset.title), tally),
-    h(
-      "div.chips",
-      chips,
-      roots.length > shown.length && h("span.muted", `+${roots.length - shown.length}`),
+    `li.target.${tier(dataset)}`,
+    button("target-head", attributes, datasetIcon(dataset), title(dataset.title), tally),
+    chipList(
+      ordered,
+      chip,
+      ordered.length > CHIPS_ON_A_TARGET ? CHIPS_ON_A_TARGET - 1 : CHIPS_ON_A_TARGET,
     ),
   );
 }
 
-function filterRule(matching) {
-  const rule = (items, one, word, noun) =>
-    items.length > 1 ? [h("b", word), ` of ${count(items.length, noun)}`] : items.length && h("b", one);
-  const [source] = chosenSources();
-  const [column] = chosenColumns();
-  const bySources = rule(state.sources, source?.title, "ALL", "source");
-  const byColumns = rule(state.columns, column?.name, "ANY", "column");
+function filterRule(tiers) {
+  const rule = (items, word, noun) =>
+    items.length > 1
+      ? [h("b", word), ` of ${count(items.length, noun)}`]
+      : items.length > 0 && h("b", items[0].title ?? items[0].name);
+  const [bySources, byColumns] = [
+    rule(pickedSources(), "ALL", "source"),
+    rule(filtering(), "ANY", "column"),
+  ];
   if (!bySources && !byColumns) return undefined;
+  const [fed, shaped] = ["match", "rows-only"].map((tier) => tiers.get(tier)?.length ?? 0);
   const text = h(
     "p",
-    `${number(matching)} of ${count(targets.length, "target")} fed by `,
-    bySources,
-    bySources && byColumns && " and ",
-    byColumns,
+    `${number(fed)} of ${count(targets.length, "target")} fed by `,
+    [bySources, bySources && byColumns && " and ", byColumns],
+    shaped > 0 && `; ${number(shaped)} more only in their rows`,
   );
-  return [text, button("link", { onclick: () => update({ sources: [], columns: [] }) }, "Clear")];
+  const clear = () => {
+    update({ ...(selected()?.column && selecting()), sources: [], columns: [] });
+    byId("targets").querySelector("button")?.focus();
+  };
+  return [text, button("link", { onclick: clear }, "Clear")];
 }
 
-function drawTargets() {
+function drawTargets(key) {
   const found = influence();
-  const matching = targets.filter(found.matches);
-  // A short list keeps its order, so that nothing moves. A paged one would hide the matches.
-  const ordered = targets.length > 40 ? unique([...matching, ...targets]) : targets;
-  fill(byId("filter"), filterRule(matching.length));
+  const tiers = grouped(targets, found.tier);
+  const ordered =
+    targets.length > SHORT_LIST
+      ? ["match", "rows-only", "", "dim"].flatMap((tier) => tiers.get(tier) ?? [])
+      : targets;
+  fill(byId("filter"), filterRule(tiers));
   fill(
     byId("targets"),
-    paged(h("ul"), ordered, (dataset) => targetEntry(dataset, found), 40),
+    paged(h("ul"), ordered, (dataset) => targetEntry(dataset, found), 20, 60),
   );
-  for (const control of byId("sources").querySelectorAll("[data-list]")) {
-    control.setAttribute("aria-pressed", state[control.dataset.list].includes(control.dataset.item));
-  }
+  if (!restoreWork(byId("targets"), key)) byId("targets").scrollTo(0, 0);
+}
+
+function markTargets() {
+  for (const head of byId("targets").querySelectorAll("[data-target]"))
+    head.setAttribute("aria-current", head.dataset.target === state.dataset);
 }
 
 export function startSidebar() {
   byId("source-count").textContent = number(sources.length);
   byId("target-count").textContent = number(targets.length);
   byId("unread").addEventListener("click", () => update({ unread: state.unread ? "" : "1" }));
-  watch(() => state.unread, drawSources);
-  watch(() => [state.sources, state.columns], drawTargets);
-  watch(
-    () => state.dataset,
-    () => {
-      for (const head of byId("targets").querySelectorAll("[data-target]")) {
-        head.setAttribute("aria-current", head.dataset.target === state.dataset);
-      }
-    },
-  );
+  watch(() => [state.unread, state.open], drawSources);
+  watch(() => [state.sources, filtering().map(keyOf)], drawTargets);
+  watch(() => state, markSources);
+  watch(() => state, markTargets);
 }

@@ -1,15 +1,19 @@
 // What is on screen, as plain strings that live in the address bar.
-import { columnNamed, columnOfKey, datasetNamed } from "./data.js";
+import { keyOf, namesOf, subjectNamed, subjectOfKey } from "./data.js";
+import { noteWork } from "./memory.js";
 
 const TEXTS = [
-  ...["view", "dataset", "column", "write", "from", "fromColumn"], // the selection
-  ...["focus", "direction", "depth", "only", "rows"], // the graph
-  ...["unread", "way", "hops", "file", "line"],
+  ...["view", "dataset", "column", "write", "from", "to"], // the selection
+  ...["group", "rows", "zoom"], // the graph
+  ...["unread", "way", "sort", "file", "line", "step"],
 ];
-const LISTS = ["sources", "columns", "grown", "picked", "tall"];
+const LISTS = ["field", "sources", "columns", "open", "shown", "tall"];
 
 export const state = {};
 const listeners = [];
+
+/** Earlier states, where the page has no address of its own to keep them in: in a notebook's frame. */
+export const earlierStates = [];
 
 export const wideScreen = matchMedia("(min-width: 1600px)");
 
@@ -19,23 +23,24 @@ function readAddress() {
   for (const key of LISTS) state[key] = found.getAll(key);
 }
 
-function writeAddress(method) {
+function address() {
   const pairs = Object.entries(state).flatMap(([key, value]) => [value].flat().map((one) => [key, one]));
-  const hash = new URLSearchParams(pairs.filter(([, value]) => value));
-  try {
-    if (`${hash}` !== location.hash.slice(1)) history[method](null, "", `#${hash}`);
-  } catch {
-    // A notebook's frame may have no address of its own.
-  }
+  return `#${new URLSearchParams(pairs.filter(([, value]) => value))}`;
 }
 
 export function redraw() {
   for (const listener of listeners) listener();
 }
 
+/** With `replaceState`, Back does not stop at the state that is left. */
 export function update(changes, method = "pushState") {
+  noteWork();
+  const [before, left] = [address(), { ...state }];
   Object.assign(state, changes);
-  writeAddress(method);
+  if (address() !== before) {
+    if (location.protocol !== "about:") history[method](null, "", address());
+    else if (method === "pushState") earlierStates.push(left);
+  }
   redraw();
 }
 
@@ -46,47 +51,62 @@ export function watch(depends, draw) {
     const now = JSON.stringify(depends());
     if (now === last) return;
     last = now;
-    draw();
+    draw(now);
   });
 }
 
-export function flip(key, item) {
-  const rest = state[key].filter((other) => other !== item);
-  update({ [key]: rest.length < state[key].length ? rest : [...rest, item] });
+export const flipped = (list, item) =>
+  list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
+
+export const flip = (key, item, method) => update({ [key]: flipped(state[key], item) }, method);
+
+export const selectedNames = () => [state.dataset, state.column, ...state.field].filter(Boolean);
+
+/** The selected dataset or field. Every view is about it. */
+export const selected = () => subjectNamed(selectedNames());
+
+/** An edge of the selection's picture that is being looked at. */
+export function selectedEdge() {
+  const [from, to] = [state.from, state.to].map(subjectOfKey);
+  return from && to && { from, to };
 }
 
-export const selectionKey = () => [
-  state.dataset,
-  state.column,
-  state.write,
-  state.from,
-  state.fromColumn,
-];
+export const selectionKey = () => [selectedNames(), state.write, state.from, state.to];
 
-/** The selected dataset and column and, for an edge, those that it starts from. */
-export const selection = () => ({
-  dataset: datasetNamed(state.dataset),
-  column: columnNamed(state.dataset, state.column),
-  from: datasetNamed(state.from),
-  fromColumn: columnNamed(state.from, state.fromColumn),
-});
-
-/** The changes that select a dataset, a column, or the edge to it from another. */
-export function selecting(to, from) {
-  const names = (item) => (item?.dataset ? [item.dataset.title, item.name] : [item?.title ?? "", ""]);
-  const [dataset, column] = names(to);
-  const [fromDataset, fromColumn] = names(from);
-  return { dataset, column, write: "", from: fromDataset, fromColumn };
+/** The changes that select a subject, or nothing. Columns picked in the left pane stay while it is one of them. */
+export function selecting(subject) {
+  const [dataset = "", column = "", ...field] = subject ? namesOf(subject) : [];
+  const keepsPicks = subject && (!subject.column || state.columns.includes(keyOf(subject)));
+  const picture = { shown: [], tall: [], columns: keepsPicks ? state.columns : [] };
+  return {
+    dataset,
+    column,
+    field,
+    write: "",
+    from: "",
+    to: "",
+    file: "",
+    line: "",
+    step: "",
+    ...picture,
+  };
 }
 
-export const explain = (to, from) => update({ ...selecting(to, from), view: "details" });
+export const selectingEdge = (from, to) => ({ from: keyOf(from), to: keyOf(to) });
 
-export const chosenColumns = () => state.columns.flatMap((key) => columnOfKey(key) ?? []);
+export const explain = (subject) => update({ ...selecting(subject), view: "details" });
 
-export const chosenSources = () => state.sources.flatMap((title) => datasetNamed(title) ?? []);
+/** The columns that the left pane goes by: those picked there, else the selected one. */
+export function pickedColumns() {
+  const picked = state.columns.map(subjectOfKey);
+  return (picked.length ? picked : [selected()]).filter((subject) => subject?.column);
+}
+
+export const pickedSources = () => state.sources.flatMap((key) => subjectOfKey(key) ?? []);
 
 readAddress();
 addEventListener("popstate", () => {
+  noteWork();
   readAddress();
   redraw();
 });

@@ -1,71 +1,96 @@
 // The page shown while nothing is selected.
-import { datasets, jobs, report, sources, targets, writes } from "./data.js";
+import { charted, jobs, report, sources, targets, writes } from "./data.js";
+import { lastRunMeta } from "./dataset.js";
 import { grouped, h, number, paged, unique } from "./dom.js";
+import { mappingButton } from "./mapping.js";
 import {
-  columnLink,
-  datasetLink,
   empty,
+  endLink,
   jobBadge,
+  link,
   meta,
-  moment,
+  notice,
   pageHead,
   section,
   term,
+  toolBadge,
 } from "./parts.js";
+
+const MOST_MAPPED = 5000; // columns in one sheet. Beyond that, each dataset still has its own.
+
+const isGap = ({ origin }) => origin === "opaque" || origin === "unknown";
+
+let foundGaps;
+
+/** Each column, and each dataset's rows, where lineage is lost: once, however many writes lose it there. */
+export function gaps() {
+  const lost = () =>
+    writes
+      .filter((write) => !write.isAside)
+      .flatMap((write) => [...write.cells, ...write.conditions].filter(isGap));
+  foundGaps ??= [...grouped(lost(), (made) => made.column ?? made.write.dataset)];
+  return foundGaps;
+}
 
 function jobsSection() {
   const draw = ([job, own]) => {
     const written = unique(own.map((write) => write.dataset));
     return h(
       "li",
-      meta(jobBadge(job), moment(own.at(-1).time)),
-      paged(h("div.names"), written, datasetLink, 8),
+      meta(jobBadge(job), toolBadge(own[0].tool), lastRunMeta(job)),
+      paged(h("div.names"), written, link, 8),
     );
   };
+  const all = [
+    ...grouped(
+      writes.filter((write) => !write.isAside),
+      (write) => write.job,
+    ),
+  ];
   return section(
-    "Jobs and what they write",
-    jobs.length,
-    paged(h("ul.stack"), [...grouped(writes, (write) => write.job)], draw, 12),
+    "Jobs, their last runs and what they write",
+    all.length,
+    paged(h("ul.stack"), all, draw, 12, 50),
   );
 }
 
 function gapsSection() {
-  const gaps = writes.flatMap((write) =>
-    [...write.cells, ...write.conditions]
-      .filter(({ origin }) => origin === "opaque" || origin === "unknown")
-      .map((gap) => ({ gap, write })),
-  );
-  const place = ({ gap, write }) =>
-    gap.column ? columnLink(gap.column) : ["The rows of", datasetLink(write.dataset)];
-  const draw = ({ gap, write }) =>
+  const draw = ([subject, own]) =>
     h(
       "li",
-      h("div.names", place({ gap, write }), term(gap.origin)),
-      gap.note && h("p.muted", gap.note),
+      h("div.names", endLink(subject), unique(own.map((made) => made.origin)).map(term)),
+      unique(own.map((made) => made.note)).map((note) => note && h("p.muted", note)),
     );
+  const problems = report.problems.map((problem) =>
+    notice(`A part of the store is left out: ${problem}`),
+  );
+  const none =
+    !problems.length && empty("Every column and condition in this report was resolved exactly.");
   return section(
     "Gaps",
-    gaps.length,
-    gaps.length ? paged(h("ul.stack"), gaps, draw, 8) : empty("Every column was resolved exactly."),
+    gaps().length,
+    problems,
+    gaps().length ? paged(h("ul.stack.gaps"), gaps(), draw, 8, 50) : none,
   );
 }
 
 export function summaryPage() {
-  const columns = datasets.reduce((total, dataset) => total + dataset.columns.length, 0);
+  const columns = charted.reduce((total, dataset) => total + dataset.columns.length, 0);
   const figures = Object.entries({
     sources: sources.length,
     targets: targets.length,
     columns,
-    jobs: jobs.length,
+    jobs: jobs.size,
   });
   const tiles = figures.map(([name, value]) => h("div", h("dt", name), h("dd", number(value))));
   return [
     pageHead(
-      "summary",
+      "Summary",
       report.title,
       h("p.muted", "Select a column to see the code that made it, and what depends on it."),
+      targets.length > 0 && columns <= MOST_MAPPED && h("div.actions.beside", mappingButton(targets)),
     ),
     h("dl.figures", tiles),
-    h("div.split", jobsSection(), gapsSection()),
+    h("div.split", gapsSection(), jobsSection()),
   ];
 }

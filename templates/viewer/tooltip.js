@@ -1,7 +1,7 @@
 // Defines a role or an origin while it is hovered or focused.
 import { byId, fill, h } from "./dom.js";
-import { TERMS } from "./parts.js";
 import { python } from "./syntax.js";
+import { TERMS } from "./terms.js";
 
 const tooltip = byId("tooltip");
 let described;

@@ -1,8 +1,10 @@
-// Walks over what ran. None of them recurses, and all of them end on cycles.
+// What ran, followed backwards. No walk recurses, and all of them end on cycles.
 // `tests/viewer/test_walks.py` holds their answers to those of Python.
+import { fieldAt, NONE, report, sameName } from "./data.js";
+import { remembered } from "./dom.js";
 
 const DIRECT = ["IDENTITY", "TRANSFORMATION", "AGGREGATION"];
-const DEEPEST_FIELD = 16; // A table that is rewritten from a field of itself would nest for ever.
+const DEEPEST_FIELD = 32; // Views that name one another could nest fields for ever.
 
 export const isDirect = (subtype) => DIRECT.includes(subtype);
 
@@ -15,99 +17,100 @@ export function closure(starts, next) {
   return found;
 }
 
-export const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
-
-const overlap = (a, b) => a.every((field, at) => at >= b.length || sameName(field, b[at]));
+/** Whether one path lies within the other. */
+export const overlap = (a, b) => a.every((field, at) => at >= b.length || sameName(field, b[at]));
 
 export function chained(earlier, later) {
   if (!isDirect(later)) return later;
   return !isDirect(earlier) || DIRECT.indexOf(earlier) > DIRECT.indexOf(later) ? earlier : later;
 }
 
+/** An input that takes one field as it is. */
+export const taking = (path, into = NONE) => ({ path, into, shape: "kept", subtype: "IDENTITY" });
+
 /** What `link` stands for, given one input of the column that it reads. Mirrors `Input.through`. */
 export function through(link, input) {
   if (!overlap(link.path, input.into)) return undefined;
   let into = input.into.slice(link.path.length);
   let path = [...input.path, ...(input.shape === "kept" ? link.path.slice(input.into.length) : [])];
+  let shape = input.shape === "kept" ? link.shape : input.shape;
   if (into.length && link.shape === "shell") {
     if (!path.length) return undefined;
-    [path, into] = [path.slice(0, -into.length), []];
+    [path, into, shape] = [path.slice(0, -into.length), [], "shell"];
   }
   return {
+    read: input.read,
     column: input.column,
+    name: input.name,
     path,
     into: link.shape === "kept" ? [...link.into, ...into] : link.into,
-    shape: input.shape === "kept" ? link.shape : input.shape,
+    shape,
     subtype: chained(input.subtype, link.subtype),
-    masking: input.masking || link.masking,
+    masking: Boolean(link.masking || (input.masking && !link.unmasking)),
+    unmasking: Boolean(link.unmasking || (input.unmasking && !link.masking)),
+    possible: Boolean(link.possible || input.possible),
   };
 }
 
-/** Tells whether an item is being seen for the first time in a given state. */
-function firstSight() {
-  const seen = new Map();
-  return (item, state) => {
-    if (!seen.has(item)) seen.set(item, new Set());
-    return !seen.get(item).has(state) && seen.get(item).add(state);
-  };
+export const fieldRead = ({ column, path }) => fieldAt(column, path);
+
+/** The cells of a column, with the one for all unlisted columns of each write that has none of its own. */
+export function cellsOf(column) {
+  const any = column.dataset.any === column ? undefined : column.dataset.any;
+  const isListed = ({ write }) => column.cells.some((cell) => cell.write === write);
+  return any ? [...column.cells, ...any.cells.filter((cell) => !isListed(cell))] : column.cells;
 }
 
-const readsFrom = ({ column, read }, write) => read.producers.get(write)?.includes(column) === false;
+export const makersOf = ({ column, read }) =>
+  cellsOf(column).filter(({ write }) => read.producers.get(write)?.includes(column) === false);
 
-/** Whether a job will get the rows of a write to its source when it runs again. */
-const willRead = (read, write) => write.holds && !read.moved;
+/** The writes whose rows a dataset holds. If it is dropped, or a run's report has none of them, all. */
+export function currentWrites({ writes, dropped }) {
+  const current = writes.filter((write) => write.isCurrent);
+  return current.length || (report.whole && !dropped) ? current : writes;
+}
 
-export const makersOf = (input) => input.column.cells.filter(({ write }) => readsFrom(input, write));
-
-/** The cells behind some cells, and their inputs with their distance. A struct field is followed alone. */
-export function upstream(starts) {
-  const found = { inputs: new Map(), cells: new Set(starts) };
-  const isNew = firstSight();
-  const queue = starts.flatMap((start) => start.inputs.map((input) => [input, input, 1]));
-  for (const [input, link, distance] of queue) {
-    if (!link || !isNew(input, `${link.shape}|${link.path.join("|")}`)) continue;
-    if (!found.inputs.has(input)) found.inputs.set(input, distance);
-    for (const cell of makersOf(input)) {
-      found.cells.add(cell);
-      for (const earlier of cell.inputs) queue.push([earlier, through(link, earlier), distance + 1]);
-    }
-  }
-  return found;
+/** The cells that make a column what it is. None for a source. */
+export function currentCells(column) {
+  if (column.isGone) return column.cells;
+  const current = currentWrites(column.dataset);
+  return cellsOf(column).filter(
+    ({ write, name }) => current.includes(write) && !write.lost.includes(name),
+  );
 }
 
 /**
- * The inputs that some columns flow into, conditions on rows included, with their distance.
- * Values go on only to those who read the write that carried them, or will.
+ * The visits of `query/why.py`, nearest first: each is a `cell`, the `field` of it that is asked for,
+ * the link by which it is `asked`, its `inputs` as they feed that, and a `distance` in writes.
  */
-export function downstream(columns) {
-  const inputs = new Map();
-  const isNew = firstSight();
-  const queue = columns.map((column) => [{ column }, [], 1]);
-  for (const [cell, path, distance] of queue) {
-    if (!isNew(cell, path.join("|"))) continue;
-    const gets = (input) =>
-      !cell.write || willRead(input.read, cell.write) || readsFrom(input, cell.write);
-    const values = { path: [], into: path, shape: "kept", subtype: "IDENTITY" };
-    for (const input of cell.column.uses) {
-      const link = gets(input) && through(input, values);
-      if (!link) continue;
-      if (!inputs.has(input)) inputs.set(input, distance);
-      if (input.owner.column) queue.push([input.owner, link.into.slice(0, DEEPEST_FIELD), distance + 1]);
+export function upstream(field, cells = currentCells(field.column)) {
+  const [visits, seen] = [[], new Map()];
+  const queue = [[0, { ...taking(field.path), column: field.column, name: field.column.name }, cells]];
+  for (const [distance, link, makers] of queue) {
+    for (const cell of link.path.length < DEEPEST_FIELD ? makers.toReversed() : NONE) {
+      const [ways, way] = [
+        remembered(seen, cell, () => new Set()),
+        `${link.shape}|${link.column.name}|${link.path.join("|")}`,
+      ];
+      if (ways.has(way)) continue;
+      ways.add(way);
+      const inputs = cell.inputs.flatMap((input) => through(link, input) ?? []);
+      visits.push({ distance, cell, field: fieldRead(link), asked: link, inputs });
+      for (const input of inputs) queue.push([distance + 1, input, makersOf(input)]);
     }
   }
-  return inputs;
+  return visits;
 }
 
-/** The reads that the rows of some reads go on to, those included, with their distance. */
-export const readsAfter = (reads) =>
-  closure(reads, ({ write }) =>
-    write.dataset.reads.filter((read) => willRead(read, write) || read.producers.has(write)),
-  );
+export const writesBefore = (writes) =>
+  closure(writes, (write) => write.reads.flatMap((read) => [...read.producers.keys()]));
 
-export const readsBefore = (reads) =>
-  closure(reads, (read) => [...read.producers.keys()].flatMap((write) => write.reads));
-
-export const columnsFed = (inputs) => new Set([...inputs.keys()].flatMap((i) => i.owner.column ?? []));
+/** The original datasets behind a write, also those that gave it only rows. */
+export function rootsOf(write) {
+  const reads = () => [...writesBefore([write]).keys()].flatMap((each) => each.reads);
+  write.roots ??= [...new Set(reads().flatMap((read) => (read.producers.size ? [] : read.dataset)))];
+  return write.roots;
+}
 
 /** The formulas behind some derivations of one write, oldest first. */
 export function stepsOf(write, derivations) {
@@ -124,22 +127,18 @@ export function finalSteps(cell) {
   return new Set([...copied.keys()].flatMap(lastSteps));
 }
 
-/** The calls that only carried a cell, between its last formula (or its read) and the write. */
-export function carriersOf(cell) {
-  const { calls, call: end } = cell.write;
-  const starts = new Set(
-    (cell.steps.length ? lastSteps(cell) : cell.inputs.map((i) => i.read)).map((s) => s.call),
-  );
-  const after = new Set(starts);
-  for (const call of calls) if (call.parents.some((at) => after.has(calls[at]))) after.add(call);
-  return calls.filter((call) => after.has(call) && !starts.has(call) && call !== end);
+/** Some calls of a write, and all that follow from them, in order. */
+export function callsFrom({ calls }, starts) {
+  const found = new Set(starts);
+  for (const call of calls) if (call.parents.some((at) => found.has(calls[at]))) found.add(call);
+  return calls.filter((call) => found.has(call));
 }
 
-export const writesBefore = (write) =>
-  closure([write], (w) => w.reads.flatMap((r) => [...r.producers.keys()]));
-
-/** The original datasets behind a write, also those that gave it only rows. */
-export function rootsOf(write) {
-  const reads = [...readsBefore(write.reads).keys()];
-  return [...new Set(reads.filter((read) => !read.producers.size).map((read) => read.dataset))];
+/** The calls that only carried a cell, between its last formula (or its read) and the write. */
+export function carriersOf(cell) {
+  const before = cell.steps.length ? lastSteps(cell) : cell.inputs.map((input) => input.read);
+  const starts = before.map(({ call }) => call);
+  return callsFrom(cell.write, starts).filter(
+    (call) => !starts.includes(call) && call !== cell.write.call,
+  );
 }

@@ -50,6 +50,7 @@ def test_each_step_has_its_operation_formula_and_line(shop, tmp_path):
     assert target["traces"]["total"]["steps"][1]["args"] == ["status", "sum(v)"]
     assert target["traces"]["total"]["steps"][1]["caller"] == {
         "fqn": f"{__name__}.test_each_step_has_its_operation_formula_and_line:{top + 6}",
+        "file": "tests/capture/test_tracking.py",
         "file_short": "test_tracking.py",
         "line": top + 6,
     }

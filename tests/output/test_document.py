@@ -64,7 +64,12 @@ def test_a_run_of_three_jobs():
         "customer_id = customer_id",
         "country",
     ]
-    assert sales["caller"] == {"fqn": "marts.main:17", "file_short": "marts.py", "line": 17}
+    assert sales["caller"] == {
+        "fqn": "marts.main:17",
+        "file": "jobs/marts.py",
+        "file_short": "marts.py",
+        "line": 17,
+    }
     assert [source["name"] for source in sales["source_dfs"]] == [
         "raw_orders",
         "/data/raw/customers.csv",

@@ -109,7 +109,7 @@ def tags_shown(target, store):
     shown = payload.numbering[target.target.name]
     found = (mark for mark in marks(flow, payload.numbering) if mark["dataset"] == shown.at)
     return {
-        (shown.columns[m["column"]].name, *m["field"], m["state"]) for m in found if m["kind"] == "tag"
+        (shown.columns[m["column"]].name, *m["path"], m["state"]) for m in found if m["kind"] == "tag"
     }
 
 

@@ -1,10 +1,13 @@
+import itertools
+
 import pytest
 
 from spark_lineage import save_store_report
 from tests.events import event, store_of
 from tests.viewer.browser import chromium, visit
+from tests.viewer.marts import marts
 from tests.viewer.shop import RUN, shop
-from tests.viewer.warehouse import warehouse
+from tests.viewer.warehouse import hub, warehouse
 
 
 @pytest.fixture(scope="package")
@@ -14,26 +17,42 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def shop_file(tmp_path_factory):
-    store = store_of(
+def shop_store():
+    return store_of(
         *shop(),
         event("tag", "/data/raw/customers.csv", field=("email",), value="pii"),
         event("tag", "/data/raw/orders", field=("address", "city"), value="pii"),
         event("mask", "gold.sales", field=("total",), value="finance_only"),
     )
-    return save_store_report(store, tmp_path_factory.mktemp("shop") / "shop", RUN, "Nightly sales")[0]
+
+
+@pytest.fixture(scope="package")
+def shop_file(shop_store, tmp_path_factory):
+    return save_store_report(shop_store, tmp_path_factory.mktemp("shop") / "shop", RUN, "Nightly sales")[
+        0
+    ]
+
+
+@pytest.fixture(scope="package")
+def hub_file(tmp_path_factory):
+    return save_store_report(store_of(*hub()), tmp_path_factory.mktemp("hub") / "hub")[0]
+
+
+@pytest.fixture(scope="package")
+def marts_file(spark, tmp_path_factory):
+    return save_store_report(marts(spark), tmp_path_factory.mktemp("marts") / "marts")[0]
 
 
 @pytest.fixture(scope="package")
 def large_file(tmp_path_factory):
-    return save_store_report(store_of(*warehouse(320, 14)), tmp_path_factory.mktemp("large") / "large")[
+    return save_store_report(store_of(*warehouse(240, 12)), tmp_path_factory.mktemp("large") / "large")[
         0
     ]
 
 
 @pytest.fixture(scope="package")
 def context(browser):
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    context = browser.new_context(viewport={"width": 1280, "height": 720})
     context.grant_permissions(["clipboard-read", "clipboard-write"])
     context.set_default_timeout(15_000)
     return context
@@ -61,9 +80,11 @@ def shop_page(page, shop_file):
 @pytest.fixture
 def show(page, tmp_path):
     """Opens the whole-store report of some events."""
+    numbers = itertools.count()
 
-    def show(*events, fragment=""):
-        visit(page, save_store_report(store_of(*events), tmp_path / "report")[0], fragment)
+    def show(*events, fragment="", **options):
+        file = tmp_path / f"report{next(numbers)}"
+        visit(page, save_store_report(store_of(*events), file, **options)[0], fragment)
         return page
 
     return show

@@ -1,8 +1,8 @@
-"""The left pane, search, and the address bar."""
+"""The left pane, search, and links."""
 
 from playwright.sync_api import expect
 
-from tests.viewer.browser import attributes, press, row, texts, visit
+from tests.viewer.browser import attributes, cards, find, press, row, texts, visit, wires
 
 
 def highlighted(page):
@@ -29,6 +29,7 @@ def test_sources_combine_with_and(shop_page):
     assert texts(shop_page, "#filter p") == ["1 of 4 targets fed by ALL of 2 sources"]
     press(shop_page, "Clear")
     assert texts(shop_page, ".target.match, .target.dim") == []
+    expect(shop_page.locator(".target-head").first).to_be_focused()
 
 
 def test_columns_combine_with_or_and_count_their_influence(shop_page):
@@ -50,6 +51,25 @@ def test_a_column_that_only_filters_says_so(shop_page):
     ]
 
 
+def test_the_graph_draws_the_path_of_each_picked_column(shop_page):
+    press(shop_page, "quantity", "#sources")
+    assert cards(shop_page) == {"raw_orders", "silver.orders", "gold.sales"}
+    press(shop_page, "country", "#sources")
+    assert {
+        "raw_orders.quantity → silver.orders.revenue",
+        "customers.csv.country → silver.customers.country",
+    } < wires(shop_page)
+    find(shop_page, "raw_orders.order_id")
+    assert wires(shop_page) == {"raw_orders.order_id → silver.orders.order_id"}
+    assert texts(shop_page, '#sources .chip[aria-pressed="true"]') == ["order_id"]
+
+
+def test_in_a_long_list_targets_that_only_filter_follow_those_that_are_fed(page, hub_file):
+    visit(page, hub_file, "dataset=sales&column=profit")
+    assert texts(page, ".target-head .badge") == ["1 column"] * 7 + ["rows only"] * 3
+    assert attributes(page, ".target", "class")[10] == "target dim"
+
+
 def test_source_columns_that_reach_no_output(shop_page):
     press(shop_page, "Reach no output")
     assert texts(shop_page, "#sources .chip") == ["status key or filter", "coupon"]
@@ -62,7 +82,7 @@ def test_search_by_keyboard_alone(shop_page):
     keys.press("ArrowDown")
     keys.press("Enter")
     expect(row(shop_page, "silver.orders", "city")).to_be_focused()
-    assert attributes(shop_page, ".row.chosen", "data-column") == ["city"]
+    assert attributes(shop_page, ".row.start", "data-column") == ["city"]
     keys.type("/`gold`.sales.total")
     assert texts(shop_page, "#results li") == ["total gold.sales"]
     keys.press("Escape")
@@ -73,26 +93,15 @@ def test_search_by_keyboard_alone(shop_page):
     assert texts(shop_page, "#page h2") == ["jobs/marts.py"]
 
 
-def test_back_and_shared_links(shop_page):
-    row(shop_page, "gold.sales", "total").click()
-    press(shop_page, "Explain")
-    shop_page.reload()
-    expect(shop_page.locator("#page h2")).to_have_text("total")
-    shop_page.go_back()
-    expect(shop_page.locator(".row.chosen")).to_contain_text("total")
-    shop_page.go_back()
-    expect(shop_page.locator(".row.chosen")).to_have_count(0)
-
-
-def test_a_link_to_what_is_gone_still_opens(page, shop_file):
-    visit(
-        page,
-        shop_file,
-        "view=constructor&dataset=x&column=y&only=z&depth=-&grown=q&columns=w&write=length",
-    )
+def test_a_link_to_what_is_gone_says_so(page, shop_file):
+    junk = "view=constructor&zoom=z&group=toString&sort=-&shown=q&columns=w&write=length&step=a&from=x"
+    visit(page, shop_file, f"dataset=gold.sales&column=y&{junk}")
+    assert texts(page, "#missing")[0].startswith("This report has no gold.sales.y.")
     assert texts(page, "#page h2") == ["Nightly sales"]
-    page.keyboard.press("g")
-    assert len(texts(page, ".card")) == 6
+    page.keyboard.type("cig")
+    assert len(cards(page)) == 6
+    page.keyboard.press("Escape")
+    expect(page.locator("#missing")).to_be_empty()
 
 
 def test_theme_and_help(shop_page):

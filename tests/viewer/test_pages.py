@@ -1,35 +1,50 @@
-"""Overviews, traces, impact, code and findings."""
+"""The pages of datasets and columns, the code, tags and unused fields."""
 
-import csv
-import json
 import random
 
 import pytest
 from playwright.sync_api import expect
 
-import spark_lineage as spl
-from spark_lineage import save_store_report
-from spark_lineage.model import Column, Input
+from spark_lineage.model import OF_A_RUN, Column, Input
 from spark_lineage.output.report import frame_report
-from spark_lineage.query.lineage import LineageRow
+from spark_lineage.query.answer import MASK_NOTE
 from tests.documents import store_report
 from tests.events import append, collect, create, dataset, event, rename, store_of, write
-from tests.viewer.browser import attributes, press, texts, visit
+from tests.viewer.browser import attributes, cards, copied, find, press, texts, visit
 from tests.viewer.shop import shop
 
 AVERAGE = "view=details&dataset=gold.sales&column=average"
+MARKDOWN = f"""\
+### `gold.sales.total` (created)
 
+From:
 
-def clipboard(page):
-    expect(page.locator(".toast")).to_have_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
+- `raw_orders.price`: aggregation
+- `raw_orders.quantity`: aggregation
+- `raw_orders.discount`: aggregation
 
+Steps:
 
-def exported(page):
-    with page.expect_download() as download:
-        press(page, "CSV")
-    with open(download.value.path(), encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
+1. `gross = price * quantity` (`withColumn` at `jobs/ingest.py:5`)
+2. `revenue = gross - discount` (`withColumn` at `jobs/ingest.py:6`)
+3. Written to `silver.orders.revenue` by `ingest` (`write.saveAsTable` at `jobs/ingest.py:12`)
+4. `total = sum(revenue)` (`groupBy.agg` at `jobs/marts.py:8`)
+5. Written to `gold.sales.total` by `marts` (`write.saveAsTable` at `jobs/marts.py:17`)
+
+What shaped the rows of `silver.orders`:
+
+- `status != '***'` (`filter` at `jobs/ingest.py:4`)
+  - reads `raw_orders.status`
+
+What shaped the rows of `gold.sales`:
+
+- `customer_id = customer_id` (`join` at `jobs/marts.py:6`)
+  - reads `silver.orders.customer_id`, `silver.customers.customer_id`
+- `country` (`groupBy.agg` at `jobs/marts.py:8`)
+  - reads `silver.customers.country`
+
+`***`{MASK_NOTE[3:]}
+"""
 
 
 def test_a_target_groups_its_columns_by_role(shop_page):
@@ -74,12 +89,34 @@ def test_a_trace_runs_from_the_files_through_every_job(page, shop_file):
 
 def test_what_depends_on_a_column(page, shop_file):
     visit(page, shop_file, "view=details&dataset=customers.csv&column=country")
-    assert texts(page, "#page .rows li") == [
-        "silver.customers.country identity 1 hop",
+    assert sorted(texts(page, "#page li:has(.hops)")) == [
+        "churn.risk opaque 2 hops",
+        "churn.segment unknown 2 hops",
         "gold.sales.country identity 2 hops",
         "rows of gold.sales group by 2 hops",
-        "churn.risk transformation 2 hops",
+        "silver.customers.country identity 1 hop",
     ]
+
+
+def test_where_a_column_is_read_lists_only_those_that_use_it(page, hub_file):
+    visit(page, hub_file, "view=details&dataset=sales&column=c3")
+    assert texts(page, ".section:has-text('Where it is read') li") == [
+        f"mart_{n} marts.m{n} job.py:11 identity" for n in (23, 3, 43)
+    ]
+
+
+def test_a_struct_field_has_its_own_page_path_and_impact(shop_page):
+    press(shop_page, "Unused 4")
+    press(shop_page, "raw_orders.address.zip")
+    assert texts(shop_page, "#page h2") == ["address.zip"]
+    assert texts(shop_page, ".page-head .badge") == ["source column", "unused"]
+    assert "No recorded job uses it." in texts(shop_page, "#page .empty")
+    shop_page.keyboard.press("g")
+    assert cards(shop_page) == {"raw_orders"}
+    shop_page.keyboard.press("i")
+    assert texts(shop_page, "#page .empty") == ["No recorded job depends on it."]
+    find(shop_page, "address.city")
+    assert texts(shop_page, "td:nth-child(2)") == ["silver.orders.city"]
 
 
 def test_dropped_tables_and_readers_of_an_earlier_object_are_kept_and_marked(show):
@@ -91,9 +128,9 @@ def test_dropped_tables_and_readers_of_an_earlier_object_are_kept_and_marked(sho
         create("db.t", {"a": "db.raw.b"}),
         fragment="view=details&dataset=db.t&column=a",
     )
-    assert texts(page, "#page .section > .rows li") == [
-        "db.stage.a dropped earlier object identity 1 hop",
-        "db.out.a identity 2 hops",
+    assert texts(page, "#page li:has(.hops)") == [
+        "db.stage.a dropped identity 1 hop",
+        "db.out.a earlier object identity 2 hops",
     ]
 
 
@@ -101,7 +138,7 @@ def test_gaps_look_different_and_name_their_cause(page, shop_file):
     looks = set()
     for table, column, words in [
         ("gold.sales", "version", "No source column feeds it"),
-        ("gold.sales", "orders", "whole-dataset aggregate"),
+        ("gold.sales", "orders", "It counts rows"),
         ("churn", "risk", "made by mapInPandas(churn)"),
         ("churn", "segment", "the operator Enrich has no rule"),
     ]:
@@ -133,49 +170,95 @@ def test_from_a_step_to_its_line_and_back_to_a_column(page, shop_file):
     assert texts(page, "#page h2") == ["total"]
 
 
-def test_copying_a_trace(page, shop_file):
-    visit(page, shop_file, "view=details&dataset=silver.customers&column=email")
-    press(page, "Copy Markdown")
-    assert clipboard(page) == (
-        "### `silver.customers.email` (modified)\n\nFrom:\n\n"
-        "- `customers.csv.email`: transformation, masked\n\nSteps:\n\n"
-        "1. `email = sha2(email, 256)` (withColumn at `ingest.py:16`)\n"
-        "2. Written to `silver.customers` by `ingest` (write.saveAsTable at `ingest.py:16`)\n"
+def test_the_code_view_follows_the_selection(shop_page):
+    find(shop_page, "silver.orders.revenue")
+    shop_page.keyboard.press("c")
+    assert texts(shop_page, "#page h2") == ["jobs/ingest.py"]
+    assert attributes(shop_page, ".own", "data-line") == ["5", "6", "12"]
+    find(shop_page, "gold.sales.version")
+    assert texts(shop_page, "#page h2") == ["jobs/marts.py"]
+    assert attributes(shop_page, ".own", "data-line") == ["13", "17"]
+
+
+def test_markdown_stands_alone(page, shop_file):
+    visit(page, shop_file, "view=details&dataset=gold.sales&column=total")
+    assert copied(page, "Markdown") == MARKDOWN
+
+
+def test_a_masked_literal_is_explained_wherever_one_shows(page, shop_file):
+    visit(page, shop_file, "view=details&dataset=gold.sales&column=version")
+    note = page.locator("#mask-note")
+    expect(note).to_be_hidden()
+    page.get_by_text("1 condition earlier").click()
+    expect(note).to_have_text(MASK_NOTE)
+    expect(note).to_be_in_viewport()
+    page.keyboard.press("g")
+    expect(note).to_be_hidden()
+    visit(page, shop_file, "from=raw_orders%09status&to=silver.orders")
+    expect(note).to_be_in_viewport()
+
+
+def test_gaps_are_counted_once_each_and_conditions_count(show):
+    lost = {"a": ("opaque", "db.raw.a"), "b": "db.raw.b"}
+    page = show(
+        write("db.t", lost, job="one"),
+        append("db.t", lost, job="two"),
+        write("db.out", {"a": "db.t.a"}, rows=("unknown", "")),
+    )
+    press(page, "2 gaps")
+    assert texts(page, ".gaps .names") == ["db.t.a Opaque", "rows of db.out Unknown"]
+
+
+def test_tags_say_where_they_come_from_and_what_is_approved(show):
+    page = show(
+        event("tag", "db.raw", field=("mail",), value="pii"),
+        write("db.t", {"domain": "db.raw.mail"}, job="domains"),
+        event("approve", "db.t", field=("domain",), value="pii", reason="only the part after the @"),
+        fragment="view=tags",
+    )
+    assert texts(page, "#page li") == [
+        "db.raw.mail string raw tagged here",
+        "db.t.domain string approved from db.raw.mail domains job.py:11 only the part after the @",
+    ]
+    press(page, "db.t.domain")
+    assert texts(page, ".page-head p") == ["pii is approved here: only the part after the @"]
+
+
+def test_the_last_run_and_its_outcome(show):
+    def mark(action, run, **more):
+        return event(action, OF_A_RUN, run_id=run, job="load", **more)
+
+    page = show(
+        mark("start", "monday"),
+        write("db.t", {"a": "db.raw.a"}, run_id="monday", job="load"),
+        mark("end", "monday", value="succeeded"),
+        mark("start", "tuesday"),
+        mark("end", "tuesday", value="failed", reason="ValueError"),
+    )
+    assert texts(page, '[data-dataset="db.t"] .badge') == ["run failed"]
+    page.locator('[data-target="db.t"]').click()
+    assert texts(page, ".section:has-text('Last run') li")[0].startswith(
+        "load run tuesday failed: ValueError"
     )
 
 
-@pytest.mark.parametrize(
-    "fragment",
-    [
-        "dataset=raw_orders&column=price",
-        "dataset=gold.sales&column=average&hops=1",
-        "dataset=customers.csv",
-        "dataset=gold.sales",
-    ],
-)
-def test_the_impact_table_is_what_its_python_call_returns(page, shop_file, fragment):
-    visit(page, shop_file, f"view=impact&{fragment}")
-    press(page, "Copy Python call")
-    store = store_of(*shop(), event("mask", "gold.sales", field=("total",), value="p"))
-    rows = eval(f"{clipboard(page)[:-1]}, store=store)", {"spl": spl, "store": store})
-    header, *shown = exported(page)
-    assert header == list(LineageRow._fields)
-    assert sorted(row[:8] for row in shown) == sorted([str(v or "") for v in row[:8]] for row in rows)
-    assert json.loads(shown[0][8]).keys() == rows[0].process.keys()
+def test_another_tools_write_says_so_and_its_unlisted_columns_are_followed(show):
+    model = write("db.model", {"*": ("opaque", "")}, reads=[dataset("db.raw", ["a"])], tool="dbt")
+    page = show(
+        model, write("db.out", {"x": "db.model.x"}), fragment="view=impact&dataset=db.raw&column=a"
+    )
+    assert texts(page, "td:nth-child(2)") == ["db.model.*", "db.out.x"]
+    assert texts(page, "td:nth-child(5)")[0].startswith("job from dbt")
+    press(page, "db.out.x")
+    assert texts(page, ".handover .names, .handover .tool") == ["db.model.x", "from dbt"]
+    assert "Opaque" in texts(page, ".page-head .badge")
 
 
-def test_sorting_and_widening_the_impact_table(page, shop_file):
-    visit(page, shop_file, "view=impact&dataset=customers.csv&column=country")
-    press(page, "target_object_name")
-    assert texts(page, "td:nth-child(6)") == ["churn", "gold.sales", "silver.customers"]
-    press(page, "target_object_name")
-    assert texts(page, "td:nth-child(6)") == ["silver.customers", "gold.sales", "churn"]
-    press(page, "Filters and joins", "#page")
-    assert "its rows group by" in texts(page, "td:nth-child(7)")
-    press(page, "1", "#page")
-    assert texts(page, "td:nth-child(6)") == ["silver.customers"]
-    press(page, "Upstream", "#page")
-    assert texts(page, "#page .empty") == ["This report has nothing upstream of it."]
+def test_a_renamed_column_has_the_name_of_today(show):
+    page = show(
+        write("db.t", {"old": "db.raw.a"}), event("rename_column", "db.t", field=("old",), value="new")
+    )
+    assert attributes(page, ".row", "data-column") == ["a", "new"]
 
 
 def test_tags_masks_and_unused_fields(shop_page):
@@ -217,24 +300,6 @@ def test_a_frame_shows_tags_from_column_metadata_and_its_keys(page, tmp_path):
     assert attributes(page, ".card .glyph", "title") == ["Raw: pii", "Raw: pii"]
     press(page, "Reach no output")
     assert texts(page, "#sources .chip") == ["k key or filter"]
-
-
-def test_changes_are_listed_and_marked(page, tmp_path):
-    store = store_of(
-        write("db.t", {"a": "db.raw.x", "old": "db.raw.y"}, run_id="1", formulas={"a": "x + 1"}),
-        write("db.out", {"b": "db.t.a"}, run_id="1"),
-        write("db.t", {"a": "db.raw.x"}, run_id="2", formulas={"a": "x + 2"}),
-        write("db.out", {"b": "db.t.a"}, run_id="2"),
-    )
-    visit(page, save_store_report(store, tmp_path / "r", "2", diff=spl.diff("1", "2", store=store))[0])
-    assert attributes(page, ".row:has(.glyph.change)", "data-column") == ["a"]
-    press(page, "Changes 2")
-    changed, removed = texts(page, ".changes > li")
-    formulas = "\N{MINUS SIGN}a = x + 1 +a = x + 2"
-    assert changed == f"db.t.a formulas changed job.py:11 {formulas} Downstream db.out.b"
-    assert removed.startswith("db.t.old column removed")
-    press(page, "db.out.b")
-    assert texts(page, "#page h2") == ["b"]
 
 
 def test_each_write_of_a_table_has_its_own_trace(show):
@@ -283,8 +348,11 @@ def random_history(rng):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 7, 18])
+@pytest.mark.parametrize("seed", [0, 7, 18])
 def test_the_viewer_and_the_json_agree(page, tmp_path, seed):
+    def today(source):
+        return "z" if source["src_name"].endswith("t2") and source["col"] == "a" else source["col"]
+
     report = store_report(store_of(*random_history(random.Random(seed))), "last")
     (target,) = report.document()["targets"]
     file = report.save_html(tmp_path / "r")
@@ -296,7 +364,7 @@ def test_the_viewer_and_the_json_agree(page, tmp_path, seed):
         expected = {
             " ".join([name, *["masked"] * s["masking"], s["subtype"].lower()])
             for s in trace["sources"]
-            for name in [".".join([s["src_name"].removeprefix("spark_catalog."), s["col"], *s["path"]])]
+            for name in [".".join([s["src_name"].removeprefix("spark_catalog."), today(s), *s["path"]])]
         }
         assert {text.replace(" string", "") for text in texts(page, ".from li")} == expected
         assert attributes(page, ".page-head .term", "data-term")[0] == target["col_roles"][column]

@@ -1,7 +1,5 @@
 """Hostile names, the content security policy, notebooks and accessibility."""
 
-import csv
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -10,7 +8,7 @@ from spark_lineage import save_store_report
 from spark_lineage.model import Column, Statement
 from tests.documents import store_report
 from tests.events import dataset, event, store_of, write
-from tests.viewer.browser import press, row, texts, visit
+from tests.viewer.browser import downloaded, press, row, texts, visit
 from tests.viewer.shop import RUN, shop
 
 NAMES = [
@@ -33,17 +31,14 @@ def test_names_stay_text_in_the_page_and_in_csv(page, tmp_path):
     store = store_of(made, event("tag", "db.t", field=("a",), value=hostile))
     visit(page, save_store_report(store, tmp_path / "r.json", name=hostile + broken)[0])
     assert texts(page, "h1")[0].startswith(hostile)
-    assert texts(page, ".card:not(.root) .name") == [names[0], *names]
+    assert texts(page, ".card:not(.root) :is(.card-title, .row) > .name") == [names[0], *names]
     row(page, "db.t", "a").click()
     for view in ("Details", "Code", "Tags", "Impact"):
         press(page, view, "#tabs")
         expect(page.locator("#page")).to_contain_text(hostile)
         assert page.locator("img").count() == 0
-    with page.expect_download() as download:
-        press(page, "CSV")
-    with open(download.value.path(), encoding="utf-8", newline="") as file:
-        columns = [line["target_column_name"] for line in csv.DictReader(file)]
-    assert columns == [f"'{name}" if name[0] == "=" else name for name in names]
+    columns = {line["column"] for line in downloaded(page)}
+    assert columns == {f"'{name}" if name[0] == "=" else name for name in names}
 
 
 def test_the_policy_stops_requests_and_foreign_scripts(context, shop_file):
@@ -73,6 +68,8 @@ def test_in_a_notebook_frame(page, tmp_path):
     press(frame, "Light or dark")
     press(frame, "Explain")
     expect(frame.locator("#page h2")).to_have_text("total")
+    press(frame, "Back")
+    expect(frame.locator(".row.start")).to_have_text("total")
     assert page.url == notebook.as_uri()
 
 
@@ -89,9 +86,10 @@ def test_accessibility(page, shop_file, scheme, width):
         ("dataset=silver.orders&column=revenue&rows=1", "/o"),
         ("view=details&dataset=gold.sales&columns=raw_orders%09price", ""),
         ("view=details&dataset=gold.sales&column=total&sources=raw_orders", ""),
-        ("view=details&dataset=churn&column=segment&focus=gold.sales&depth=1", ""),
+        ("view=details&dataset=churn&column=segment", ""),
         ("view=impact&dataset=raw_orders&column=price", ""),
-        ("view=code&line=6", ""),
+        ("view=code&dataset=silver.orders&column=revenue&line=6", ""),
+        ("group=job", ""),
         ("view=tags", "?"),
     ]:
         visit(page, shop_file, fragment)

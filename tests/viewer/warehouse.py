@@ -3,7 +3,7 @@
 import random
 
 from spark_lineage.model import Column
-from tests.events import dataset
+from tests.events import dataset, write
 from tests.viewer.shop import Job
 
 LAYERS = ["raw", "landing", "clean", "core", "facts", "marts", "metrics", "exports"]
@@ -33,6 +33,20 @@ def warehouse(tables, width=40):
             made.append(events[-1].target)
         earlier = made
     return events
+
+
+def hub():
+    """A wide table and 60 marts. Its `profit` feeds 7 of them and filters 3, and `day` filters all."""
+    sales = dataset("default.sales", [*(f"c{n}" for n in range(20)), "day", "price", "profit"])
+    for number in range(60):
+        fed = {"margin": "default.sales.profit default.sales.price"} if number % 9 == 5 else {}
+        yield write(
+            f"marts.m{number}",
+            {"key": f"default.sales.c{number % 20}", **fed},
+            rows="default.sales.day" + " default.sales.profit" * (number in (19, 39, 58)),
+            reads=[sales],
+            job=f"mart_{number}",
+        )
 
 
 def _write(name, sources, names, rng):

@@ -1,0 +1,237 @@
+// The rows of `spl.impact` and `spl.why`. Each has the fields of Python's, and what the page links it to.
+import { contentOf } from "./contents.js";
+import { columnNamed, datasetOf, datasets, fieldAt, NONE, report } from "./data.js";
+import { remembered, unique } from "./dom.js";
+import { pathToday, reach, statusOf } from "./reach.js";
+import {
+  callsFrom,
+  currentCells,
+  currentWrites,
+  fieldRead,
+  makersOf,
+  stepsOf,
+  upstream,
+  writesBefore,
+} from "./trace.js";
+
+const BEST_FIRST = ["ACTIVE", "EARLIER_OBJECT", "OVERWRITTEN", "DROPPED"];
+const WORD = /[\p{L}\p{N}_]/u;
+
+export const quoted = (name) =>
+  /^[\p{L}\p{N}_]+$/u.test(name) ? name : `\`${name.replaceAll("`", "``")}\``;
+
+/** Mirrors `column_name`. */
+export function fullName(dataset, path) {
+  const isPath = !dataset.startsWith("`") && dataset.includes("/");
+  return [path.length && isPath ? quoted(dataset) : dataset, ...path.map(quoted)].join(".");
+}
+
+export function hasWord(text, word) {
+  const [lower, wanted] = [text.toLowerCase(), word.toLowerCase()];
+  for (let at = lower.indexOf(wanted); at >= 0 && wanted; at = lower.indexOf(wanted, at + 1))
+    if (!WORD.test(lower[at - 1] ?? " ") && !WORD.test(lower[at + wanted.length] ?? " ")) return true;
+  return false;
+}
+
+/** A call may go on for many lines. */
+function lineNaming(site, word) {
+  const later = site.statement.text.split("\n").slice(site.line - site.statement.line);
+  return {
+    ...site,
+    line:
+      site.line +
+      Math.max(
+        0,
+        later.findIndex((line) => hasWord(line, word)),
+      ),
+  };
+}
+
+/** Mirrors `site_of`: the first formula that names the column, else a call that does, else the last step. */
+export function useOf({ write, series, way: { link } }) {
+  const word = link.path.at(-1) ?? link.column;
+  // A read of a folder is shown as a read of each dataset in it.
+  const byName = write.reads.filter((read) => read.name === series.name);
+  const reads = byName.length
+    ? byName
+    : write.reads.filter((read) => read.dataset === series.source.dataset);
+  const isIt = ({ read, name, subtype }) =>
+    reads.includes(read) && name === link.column && subtype === link.subtype;
+  const made = link.output
+    ? write.cells.filter((cell) => cell.name === link.output)
+    : write.conditions.filter((condition) => link.use === "INPUT" && condition.inputs.some(isIt));
+  const steps = made.flatMap((derivation) => stepsOf(write, [derivation]));
+  write.readers ??= new Map();
+  const readers = remembered(write.readers, series, () =>
+    callsFrom(
+      write,
+      reads.map((read) => read.call),
+    ),
+  );
+  const step = steps.find((each) => hasWord(each.expression, word) && readers.includes(each.call));
+  if (step) return { step, call: step.call, site: step.site };
+  const isNamed = ({ name, column, path }) =>
+    name === series.name && column === link.column && `${path}` === `${link.path}`;
+  const call =
+    link.use === "NAMED"
+      ? write.named.find((named) => isNamed(named) && named.call?.site)?.call
+      : readers.find((each) => each.site && hasWord(each.args.join(" "), word));
+  if (call) return { call, site: lineNaming(call.site, word) };
+  const last = steps.at(-1);
+  return last
+    ? { step: last, call: last.call, site: last.site }
+    : { call: write.call, site: write.call.site };
+}
+
+const placeFields = (write, call, site) => ({
+  job: write.job,
+  file: site?.file,
+  line: site?.line,
+  function: site?.name,
+  callers: call.callers.map(({ file, line }) => `${file}:${line}`),
+  tool: write.tool,
+  write,
+  site,
+});
+
+function impactRow(stop) {
+  const { way, content, path, source, subject, write } = stop;
+  const read = way.link.column ? [way.link.column, ...way.link.path] : NONE;
+  const { call, site } = useOf(stop);
+  const column = read.length > 0 && columnNamed(source.dataset, read[0]);
+  return {
+    distance: way.distance,
+    dataset: content?.name ?? write.dataset.name,
+    column: content && subject.column ? subject.column.name : path[0],
+    path: path.slice(1),
+    why: way.link.why,
+    via: fullName(source.name, read),
+    status: statusOf(stop),
+    ...placeFields(write, call, site),
+    subject,
+    from: column ? fieldAt(column, way.link.path) : source.dataset,
+    masking: way.link.masking,
+  };
+}
+
+/** A write whose sources are unknown may have read anything. */
+function gapRow({ name, job, site }) {
+  const [file, line, called] = site ?? NONE;
+  const subject = datasets.find((dataset) => dataset.name === name);
+  const where = {
+    job,
+    file,
+    line,
+    function: called,
+    callers: NONE,
+    subject,
+    site: site && { file, line },
+  };
+  return { distance: 1, dataset: name, path: NONE, why: "UNKNOWN", via: "", status: "ACTIVE", ...where };
+}
+
+const distinct = (rows, keyOf) => {
+  const found = new Map();
+  for (const row of rows) remembered(found, JSON.stringify(keyOf(row)), () => row);
+  return [...found.values()];
+};
+
+/** Mirrors `impact_of`. */
+export function impactRows(subject) {
+  const [content, path, { stops }] = [contentOf(datasetOf(subject)), pathToday(subject), reach(subject)];
+  const readerOf = ({ series }) => `${series.pattern} ${series.name}`;
+  const told = new Set(stops.filter(({ way }) => way.link.use !== "ROWS").map(readerOf));
+  const isNews = (stop) =>
+    !(stop.content === content && (!path.length || content.samePath(stop.path, path))) &&
+    !(stop.way.distance === 1 && stop.way.link.use === "ROWS" && told.has(readerOf(stop)));
+  const rank = (row) => BEST_FIRST.indexOf(row.status);
+  const edge = (row) => JSON.stringify([row.dataset, row.column, row.path, row.why, row.via, row.job]);
+  const isCurrent = (row) => ["ACTIVE", "EARLIER_OBJECT"].includes(row.status);
+  const all = stops.filter(isNews).map(impactRow);
+  // An earlier run of the same edge may have stood on another line.
+  const current = new Set(all.filter(isCurrent).map(edge));
+  const rows = all
+    .filter((row) => isCurrent(row) || !current.has(edge(row)))
+    .sort((a, b) => rank(a) - rank(b) || a.distance - b.distance);
+  const same = (row) => [edge(row), row.file, row.line, row.function, row.callers];
+  const gaps = report.gaps.filter((gap) => gap.name !== content?.name).map(gapRow);
+  return [...distinct(rows, same), ...gaps].sort((a, b) => a.distance - b.distance);
+}
+
+/** A link names a column as the job read it, which may not be what it is called today. */
+const nameRead = ({ column, name, path }) => fullName(column.dataset.name, [name, ...path]);
+
+function reason(distance, asked, origin, write, call, more) {
+  const { column, name, path } = asked;
+  const facts = {
+    distance,
+    dataset: column.dataset.name,
+    column: name,
+    path,
+    origin,
+    inputs: NONE,
+    sources: NONE,
+  };
+  return {
+    ...facts,
+    operation: call.operation,
+    subject: fieldRead(asked),
+    ...more,
+    ...placeFields(write, call, more?.site ?? call.site),
+  };
+}
+
+function formulaRows({ distance, asked }, made, inputs) {
+  const { write, note } = made;
+  const read = { note, inputs: unique(inputs.map(nameRead)), sources: unique(inputs.map(fieldRead)) };
+  const row = (call, more) =>
+    reason(distance, asked, made.column ? made.origin : "rows", write, call, { ...read, ...more });
+  const rows = stepsOf(write, [made]).map((formula) => {
+    const { made: step, expression, part, site } = formula;
+    return row(formula.call, { step, expression, part, site, formula });
+  });
+  return rows.length || !made.column ? rows.reverse() : [row(write.call)];
+}
+
+/** Mirrors `reasons`. */
+export function whyRows(field) {
+  const rows = [];
+  const filtered = new Set();
+  for (const visit of upstream(field)) {
+    const { write } = visit.cell;
+    rows.push(...formulaRows(visit, visit.cell, visit.inputs));
+    for (const made of filtered.has(write) ? NONE : write.conditions)
+      rows.push(...formulaRows(visit, made, made.inputs));
+    filtered.add(write);
+    for (const input of visit.inputs.filter((each) => !makersOf(each).length))
+      rows.push(reason(visit.distance + 1, input, "source", write, input.read.call));
+  }
+  const asked = { column: field.column, name: field.column.name, path: field.path };
+  if (!currentCells(field.column).length)
+    rows.push(reason(0, asked, "source", { job: "" }, { operation: "", callers: NONE }));
+  const same = ({ distance, subject, sources, write, site, formula, ...fields }) => fields;
+  return distinct(
+    rows.sort((a, b) => a.distance - b.distance),
+    same,
+  );
+}
+
+/** For a whole dataset: each write behind it, with the datasets that it read. */
+export const writeRows = (dataset) =>
+  [...writesBefore(currentWrites(dataset))].map(([write, distance]) => {
+    const { call, dataset: subject } = write;
+    const sources = unique(write.reads.map((read) => read.dataset));
+    const facts = {
+      distance,
+      dataset: subject.name,
+      origin: "rows",
+      inputs: sources.map(({ name }) => name),
+    };
+    return {
+      ...facts,
+      operation: call.operation,
+      subject,
+      sources,
+      ...placeFields(write, call, call.site),
+    };
+  });

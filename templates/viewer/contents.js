@@ -1,0 +1,138 @@
+// What `output/series.py` tells of the store's history: the data behind each dataset, and who read it when.
+// Times are places in the order of all times.
+import { datasets, NONE, report, writes } from "./data.js";
+import { grouped, remembered } from "./dom.js";
+
+const never = (time) => time || Infinity;
+
+/** Mirrors `index/content.py`. */
+class Content {
+  /** Those that read it or a part of it, and those that will when they run again. */
+  series = [];
+
+  constructor([name, dataset, whole, exists, dropped, leftOut, isFolded, newest, ...lists], number) {
+    const [starts = NONE, changes = NONE, twins = NONE, unmasked] = lists;
+    Object.assign(this, { number, name, dataset: datasets[dataset], leftOut, isFolded, changes, twins });
+    this.numbers = { whole, newest, starts };
+    this.exists = Boolean(exists);
+    this.dropped = never(dropped);
+    this.unmasked = new Map(unmasked);
+  }
+
+  /** The dataset that it is a part or a branch of. Most are their own. */
+  get whole() {
+    return contents[this.numbers.whole];
+  }
+
+  /** Whether it is the part that was written last. */
+  get isNewest() {
+    return contents[this.whole.numbers.newest] === this;
+  }
+
+  /** Whether values that stay here are met by a read of another content. */
+  covers(part) {
+    return this === part || (this.isFolded && part.whole === this);
+  }
+
+  /** Mirrors `_everywhere`: each content where a path's values start, with what it is called there. */
+  starts(path) {
+    const others = this.numbers.starts.map((at) => contents[at]);
+    return [[this, path], ...others.map((one) => [one, this.isFolded ? one.follow(path, 0)[0] : path])];
+  }
+
+  /** Equal for two spellings of one column. */
+  key(column) {
+    const lower = column.toLowerCase();
+    return this.twins.includes(lower) ? column : (this.unmasked.get(lower) ?? lower);
+  }
+
+  samePath(a, b) {
+    const same = (name, at) =>
+      at ? name.toLowerCase() === b[at].toLowerCase() : this.key(name) === this.key(b[0]);
+    return a.length === b.length && a.every(same);
+  }
+
+  /** What the path of some time is called today, and when it was dropped, if ever. */
+  follow(path, since) {
+    let now = path;
+    for (const [time, changed, name] of this.changes) {
+      if (time < since || !this.samePath(now.slice(0, changed.length), changed)) continue;
+      if (name === null) return [now, time];
+      now = now.with(changed.length - 1, name);
+    }
+    return [now, Infinity];
+  }
+
+  /** Equal for two times between which no column was renamed or dropped. */
+  era(time) {
+    return this.changes.findIndex(([changed]) => changed >= time);
+  }
+
+  /** The lower-case names under which a column has been read. */
+  formerNames(column) {
+    const keys = new Set([this.key(column)]);
+    for (const [, path, name] of this.changes.toReversed())
+      if (name && path.length === 1 && keys.has(this.key(name))) keys.add(this.key(path[0]));
+    const names = new Set([...keys].map((key) => key.toLowerCase()));
+    for (const [read, written] of this.unmasked) if (names.has(written)) names.add(read);
+    return names;
+  }
+}
+
+const contents = [undefined, ...report.contents.map((row, at) => new Content(row, at))];
+
+export const contentOf = (dataset) => contents[report.contentOf[dataset.order]];
+
+for (const [times, target, source, read, successor, ...rest] of report.series) {
+  const [name, pattern, route, write, links, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
+  const series = {
+    ...{ times, name, pattern, route, links, isView, isDropped, isPinned, isInDoubt, runsAgain },
+    write: writes[write],
+    target: contents[target],
+    source: contents[source],
+    read: contents[read],
+    successor: contents[successor],
+  };
+  const { whole } = series.source;
+  for (const content of new Set([series.source, whole.isFolded && whole, series.successor]))
+    if (content) content.series.push(series);
+}
+
+/** Each run of a series: when it ran, until when its rows stayed, and as of when it read. */
+export function* runsOf({ times }) {
+  for (let at = 0; at < times.length; at += 3)
+    yield [times[at], never(times[at + 1]), never(times[at + 2])];
+}
+
+/** That a write reads a source's rows, whatever their columns. */
+export const OF_ROWS = {
+  id: "",
+  output: "",
+  column: "",
+  path: NONE,
+  into: NONE,
+  use: "ROWS",
+  why: "ROWS",
+};
+
+/** With no `column`, anything in the source may have been used. */
+function* decodeLinks(numbers) {
+  for (let at = 0; at < numbers.length; at += 3) {
+    const own = numbers.slice(at, at + 3);
+    const [use, why, subtype, masking, path, into, shape] = report.uses[own[2]];
+    const [output, column] = own.map((word) => report.words[word]);
+    yield { id: `${own}`, at, output, column, use, why, subtype, masking, path, into, shape };
+  }
+}
+
+const linksByColumn = new Map();
+
+/** The links of a series, or those that read one of some lower-case names. */
+export function linksReading({ links }, names) {
+  const byColumn = remembered(linksByColumn, links, () =>
+    grouped(decodeLinks(report.links[links]), (link) => link.column.toLowerCase()),
+  );
+  return (names ?? [...byColumn.keys()])
+    .flatMap((name) => byColumn.get(name) ?? NONE)
+    .sort((a, b) => a.at - b.at);
+}
