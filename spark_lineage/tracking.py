@@ -48,7 +48,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def track_df(df: DataFrame, name: str | None = None) -> DataFrame:
-    """Track `df` and all that is made from it. `name` labels it in reports. Returns `df`."""
+    """Track `df` and all that is made from it, with no session. Returns `df`.
+
+    Args:
+        df: A PySpark DataFrame.
+        name: Its label in reports. The store keeps the real name of a table or path.
+
+    Example:
+        >>> orders = spl.track_df(spark.createDataFrame([(2, 3)], "price int, qty int"), "orders")
+        >>> total = spl.lineage(orders.selectExpr("price * qty AS total"))["total"]
+        >>> [source.column for source in total.sources]
+        ['price', 'qty']
+    """
     _check_dataframe(df, "track_df")
     if patches.is_installed():
         calls.wake()
@@ -59,7 +70,19 @@ def track_df(df: DataFrame, name: str | None = None) -> DataFrame:
 
 
 def tracked_task(function: Function) -> Function:
-    """Track each DataFrame passed to `function` that is not tracked yet, under its parameter's name."""
+    """Track each DataFrame passed to `function` that is not tracked yet, under its parameter's name.
+
+    Args:
+        function: It may take DataFrames directly, or in a list, tuple or dict.
+
+    Example:
+        >>> @spl.tracked_task
+        ... def totals(orders):
+        ...     return orders.selectExpr("price * qty AS total")
+        >>> sales = totals(spark.createDataFrame([(2, 3)], "price int, qty int"))
+        >>> [source.column for source in spl.lineage(sales)["total"].sources]
+        ['price', 'qty']
+    """
     signature = inspect.signature(function)
 
     @functools.wraps(function)
@@ -98,7 +121,24 @@ def session(
     openlineage: Any = None,
     _ambient: bool = False,
 ) -> Iterator[str]:
-    """Track every DataFrame in the block, and record its writes in `store`. Yields the run id."""
+    """Track every DataFrame in the block, and record its writes in `store`. Yields the run id.
+
+    Args:
+        run_id: Any string. Jobs that share one share a report. By default, Airflow's or a new UUID.
+        store: A store, or its folder or URL. By default, that of the enclosing session, else
+            SPARK_LINEAGE_STORE, else one in memory.
+        job: By default, the name of the Airflow task, notebook, module or script.
+        keep_literals: "code" shows the literals that are typed in the job's code, except keys and
+            salts. "all" or True shows every literal. By default, strings and long numbers are masked.
+        openlineage: A collector's URL, a client or a function, to send each write to. True takes the
+            URL from OPENLINEAGE_URL.
+
+    Example:
+        >>> with spl.session("monday", store="lineage", job="sell") as run_id:
+        ...     sales = spark.range(3).selectExpr("id * 2 AS twice")
+        ...     print(run_id, spl.lineage(sales)["twice"].origin)
+        monday columns
+    """
     outer = around if (around := active_run()) and around.ambient else None
     task_run, task_job = (outer.id, outer.job) if outer else airflow.task_identity()
     run_id = (task_run or str(uuid.uuid4())) if run_id is None else str(run_id)
@@ -158,8 +198,16 @@ def declare(
 ) -> DataFrame:
     """State the inputs of columns that an opaque step made, or that came from outside. Returns `df`.
 
-    `columns` maps a column of `df` to the columns that it is computed from: those of the step's
-    input or, if `source` names a table, path or URL, those of that dataset.
+    Args:
+        df: The result of a step such as `mapInPandas`, or of `createDataFrame`.
+        columns: For a column of `df`, the columns that it is computed from. Others stay as they were.
+        source: The table, path or URL that has those columns. By default, they are the step's inputs.
+
+    Example:
+        >>> fetched = spark.createDataFrame([(1.1,)], "rate double")
+        >>> rates = spl.declare(fetched, {"rate": "mid"}, source="fx.quotes")
+        >>> [source.column for source in spl.lineage(rates)["rate"].sources]
+        ['mid']
     """
     track_df(df)
     if patches.is_installed():
@@ -169,7 +217,17 @@ def declare(
 
 
 def lineage(df: Any) -> "Lineage":
-    """Where each column of `df` comes from."""
+    """Where each column of `df` comes from: its `sources`, `steps` and `origin`.
+
+    Args:
+        df: A tracked DataFrame. It need not be written.
+
+    Example:
+        >>> orders = spl.track_df(spark.createDataFrame([(2, 3)], "price int, qty int"))
+        >>> total = spl.lineage(orders.selectExpr("price * qty AS total"))["total"]
+        >>> [step.expression for step in total.steps]
+        ['price * qty']
+    """
     from spark_lineage.output.frame import Lineage
 
     frame = _tracked(df, "lineage")
@@ -178,7 +236,17 @@ def lineage(df: Any) -> "Lineage":
 
 
 def save_report(df: Any, path: str | os.PathLike[str], name: str | None = None) -> tuple[Path, ...]:
-    """Write `path`.html and `path`.json, and return the two paths."""
+    """Write the report of a frame as `path`.html and `path`.json, and return the two paths.
+
+    Args:
+        df: A tracked DataFrame.
+        path: Its folder is made if it is missing.
+        name: The report's title.
+
+    Example:
+        >>> [path.name for path in spl.save_report(spl.track_df(spark.range(3)), "out/report")]
+        ['report.html', 'report.json']
+    """
     importlib.invalidate_caches()  # `spark.stop()` deletes its copy of a zip given with --py-files.
     from spark_lineage.output.report import frame_report
 

@@ -11,11 +11,15 @@ from pathlib import Path
 import pytest
 
 import spark_lineage as spl
+from scripts import api_reference
 from tests.events import dataset, event, write
 
-# Their examples need Spark, or they are no calls of the user's.
-OTHERS = {"spark_lineage.tracking", "spark_lineage.capture.patches", "spark_lineage.launch"}
-FUNCTIONS = [name for name in spl.__all__ if inspect.isfunction(getattr(spl, name))]
+FUNCTIONS = [  # IPython calls its two hooks itself.
+    name for name in spl.__all__ if inspect.isfunction(getattr(spl, name)) and "ipython" not in name
+]
+NEED_SPARK = [
+    name for name in FUNCTIONS if getattr(spl, name).__module__.endswith(("tracking", "patches"))
+]
 
 
 def test_dir_and_the_type_checker_see_the_same_names():
@@ -36,13 +40,29 @@ def test_importing_and_listing_load_nothing_more():
     )
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, "FileStore", "LineageGraph"])
-def test_a_docstring_has_each_argument_and_an_example_that_runs(name, tmp_path, monkeypatch):
+def check_docstring(name, **names):
     public = getattr(spl, name)
-    if public.__module__ in OTHERS:
-        assert public.__doc__ or "ipython" in name
-        return
-    assert [p for p in inspect.signature(public).parameters if f"    {p}: " not in public.__doc__] == []
+    arguments = (p for p in inspect.signature(public).parameters if not p.startswith("_"))
+    assert [p for p in arguments if f"    {p}: " not in public.__doc__] == []
+    test = doctest.DocTestParser().get_doctest(public.__doc__, {"spl": spl, **names}, name, None, 0)
+    assert test.examples
+    assert doctest.DocTestRunner().run(test).failed == 0
+
+
+def test_the_reference_is_current():
+    assert api_reference.PAGE.read_text(encoding="utf-8") == api_reference.page(), (
+        "run python -m scripts.api_reference"
+    )
+
+
+@pytest.mark.parametrize("name", NEED_SPARK)
+def test_a_docstring_of_tracking_has_each_argument_and_an_example(name, spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_docstring(name, spark=spark)
+
+
+@pytest.mark.parametrize("name", sorted({*FUNCTIONS, "FileStore", "LineageGraph"} - {*NEED_SPARK}))
+def test_a_docstring_has_each_argument_and_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SPARK_LINEAGE_STORE", str(tmp_path / "store"))
     monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
@@ -53,7 +73,4 @@ def test_a_docstring_has_each_argument_and_an_example_that_runs(name, tmp_path, 
         store.append(
             write("shop.sales", made, reads=[orders], formulas={"total": formula}, run_id=run_id)
         )
-    names = {"spl": spl, "store": store, "timedelta": timedelta}
-    test = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, 0)
-    assert test.examples
-    assert doctest.DocTestRunner().run(test).failed == 0
+    check_docstring(name, store=store, timedelta=timedelta)

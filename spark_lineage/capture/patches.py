@@ -68,7 +68,11 @@ def is_disabled() -> bool:
 
 
 def install() -> None:
-    """Patch PySpark, now or when it is imported. Importing spark_lineage has done this already."""
+    """Patch PySpark, now or when it is imported. Importing spark_lineage has done this already.
+
+    Example:
+        >>> spl.install()
+    """
     global _installed
     if not _installed and not is_disabled():
         _installed = True
@@ -89,7 +93,12 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    """Undo `install`."""
+    """Give PySpark its own methods back. Nothing is tracked until `install` is called.
+
+    Example:
+        >>> spl.uninstall()
+        >>> spl.install()
+    """
     global _installed
     _installed = False
     worker.flush()
