@@ -166,15 +166,15 @@ class Repeats:
             rounds = earlier.rounds + 1 if is_rerun else 0
             settled = rounds > self._rounds(content, write.pattern)
             return _Keys(key, earlier.state if settled else self._number(key, earlier.state), rounds)
+        is_same = earlier.write == key and (content.is_part or not write.reads_itself)
+        added = earlier.state if is_same else self._number(key, earlier.state)
         if content.is_part:  # It must get the same keys as the others
-            return _Keys(
-                key, earlier.state if earlier.write == key else self._number(key, earlier.state)
-            )
+            return _Keys(key, added)
         # A long series of appends only grows, so all its states may share a key.
         end = content.replaced(write.time, through_itself=False)
         size = bisect_left(content.writes, end, key=by_time)
         grows = size >= _MANY and not any(each.replaces for each in content.writes[size - _MANY : size])
-        return _Keys(key, self._number(content, end) if grows else self._number(key, earlier.state))
+        return _Keys(key, self._number(content, end) if grows else added)
 
     def _states_read(self, state: _State) -> list[tuple[object, _State]]:
         """What its last write read, and in which role. A view stands for what its tables held too."""

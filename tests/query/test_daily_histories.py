@@ -14,7 +14,7 @@ from spark_lineage.query import listing, thinning
 from spark_lineage.query.edges import edges
 from spark_lineage.query.names import column_name
 from tests.documents import store_report
-from tests.events import event, store_of
+from tests.events import append, event, store_of, write
 from tests.histories import FIELDS, Lake, fields_in, fields_of
 
 SEEDS = range(int(os.environ.get("SEEDS", "12")))
@@ -135,3 +135,14 @@ def test_a_current_edge_is_the_same_from_both_ends_and_ends_at_no_scratch_table(
         )
         assert {(*row[2:4], *row[5:7]) for row in rows} == flat
     assert not [edge for edge in flat if "stg" in edge[0]]
+
+
+def test_daily_exports_of_a_growing_table_are_one_write_until_its_source_changes():
+    store, exports = store_of(), []
+    for day, source in enumerate("aaabb", 1):
+        store.append(append("db.sales", {"x": f"db.{source}.x"}))
+        store.append(write(f"/export/2027-01-0{day}", {"x": "db.sales.x"}))
+        exports.append(
+            [one["name"] for one in store_report(store).document()["targets"]].count("/export")
+        )
+    assert exports == [1, 1, 1, 2, 2]
