@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from spark_lineage.capture import recording
 from spark_lineage.run import active_run
 from tests.integration.servers import free_port, listening, serving
+from tests.jars import jars
 
 VERSION = tuple(int(part) for part in pyspark.__version__.split(".")[:2])
 
@@ -54,6 +55,9 @@ def connect_server(folder, extra=None):
     options = [
         f"--conf={key}={value}" for key, value in (settings(folder) | binding | (extra or {})).items()
     ]
+    if VERSION < (4, 0):  # PySpark 3 comes without the server.
+        (jar,) = jars("org.apache.spark:spark-connect_2.12:3.5.7", alone=True)
+        options += [f"--driver-class-path={jar}", f"--jars={jar}"]
     home = Path(pyspark.__file__).parent
     server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     command = ["env", f"SPARK_HOME={home}", home / "bin" / "spark-submit", *options, *server]

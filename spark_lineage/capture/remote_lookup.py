@@ -151,11 +151,8 @@ class RemoteLookup(Lookup):
         return []
 
     def clock_offset(self) -> float:
-        from pyspark.sql.connect.dataframe import DataFrame
-        from pyspark.sql.connect.plan import SQL
-
         if (client := self._spark.client) not in _clock_offsets:
-            now = DataFrame(SQL("VALUES (unix_millis(now()))"), self._spark).collect()[0][0]
+            now = unchecked(self._spark, "VALUES (unix_millis(now()))").collect()[0][0]
             _clock_offsets[client] = now / 1000 - time.time()
         return _clock_offsets[client]
 
@@ -178,6 +175,14 @@ class RemoteLookup(Lookup):
             )
             self._descriptions[key] = _Description(columns, {n: v for n, v, _ in answer[len(listed) :]})
         return self._descriptions[key]
+
+
+def unchecked(spark: Any, query: str) -> Any:
+    """As `spark.sql`, which would have the server analyze the query once more."""
+    from pyspark.sql.connect.dataframe import DataFrame
+    from pyspark.sql.connect.plan import SQL
+
+    return getattr(DataFrame, "withPlan", DataFrame)(SQL(query), spark)  # Spark 3's, or 4's
 
 
 def rows(spark: Any, command: str) -> list[tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from spark_lineage import sql_text
-from spark_lineage.capture import catalogs, worker
+from spark_lineage.capture import catalogs, remote_lookup, worker
 from spark_lineage.plan import sql_statements
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
 
@@ -57,12 +57,7 @@ class SqlCall:
             raise Unrecognized
         if self._by_name or self.placeholders or not catalogs.is_remote(self.spark):
             return self.spark.sql(query, *[self._by_name] * bool(self._by_name), **self.placeholders)
-        from pyspark.sql.connect.dataframe import DataFrame
-        from pyspark.sql.connect.plan import SQL
-
-        return DataFrame(
-            SQL(query), self.spark
-        )  # `spark.sql` would have the server analyze it once more.
+        return remote_lookup.unchecked(self.spark, query)
 
     def value(self, expression: str) -> str:
         """The string that a constant expression gives."""

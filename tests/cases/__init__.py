@@ -3,7 +3,8 @@
 A case has `code` (with an optional `setup`) or `sql`, over the tables in `SCHEMAS`. `want` lists the
 inputs of every output column, and `rows` every row input. An input is `table.column[.field...]`, then
 its subtype unless that is IDENTITY, then `!` if it is masked. `@origin` stands for any origin other
-than `columns`. `since` and `before` bound the Spark versions; `classic` leaves Spark Connect out.
+than `columns`. `since` and `before` bound the Spark versions; `classic` leaves Spark Connect out, and
+`connect_since` its older versions.
 """
 
 import tomllib
@@ -29,7 +30,8 @@ def load():
     for file in sorted(Path(__file__).parent.glob("*.toml")):
         for name, case in tomllib.loads(file.read_text(encoding="utf-8")).items():
             if tuple(case.get("since", (3, 3))) <= VERSION < tuple(case.get("before", (99,))):
-                yield pytest.param(case, id=name, marks=[pytest.mark.classic] * ("classic" in case))
+                is_classic = "classic" in case or tuple(case.get("connect_since", ())) > VERSION
+                yield pytest.param(case, id=name, marks=[pytest.mark.classic] * is_classic)
 
 
 def build(case, spark, folder):

@@ -640,8 +640,9 @@ def test_every_way_to_address_an_iceberg_table_keeps_its_name(spark, store, tmp_
     spark.read.format("iceberg").load(writes(store)[0].target.location).write.json(
         str(tmp_path / "rows")
     )
-    assert [edges(event) for event in writes(store)[:2]] == [
+    assert [edges(event) for event in writes(store)[:3]] == [
         wanted({"id": "s.id", "a": "s.amt"}),
+        wanted({"id": "big.id", "a": "big.a"}),
         wanted({"a": "s.amt"}, "big.id:JOIN s.id:JOIN"),
     ]
     rows = spl.get_lineage("s.amt", "COLUMN", "DOWNSTREAM")

@@ -118,8 +118,7 @@ class Copy:
                 self.time_travel.mark(relation)
             self.kinds.add(kind := relation.WhichOneof("rel_type"))
             self.names_tables |= kind in ("read", "sql", "relation_changes") or self._has_subqueries
-            is_sql = kind == "with_relations" and relation.with_relations.root.HasField("sql")
-            if kind == "sql" or is_sql or relation.read.HasField("named_table"):
+            if eager.root_of(relation).HasField("sql") or relation.read.HasField("named_table"):
                 return _with_own_views(relation)
             return eager.inputs(relation)
         if id not in self.stand_ins:
@@ -192,15 +191,17 @@ def _with_own_views(relation: Any) -> list[Any]:
     The server makes such views for one request and then drops them. Under the job's own names, ours
     would be dropped while the job's request still needs them.
     """
-    id, given = relation.common.plan_id, relation.with_relations
-    root = given.root if relation.HasField("with_relations") else relation
+    id, root = relation.common.plan_id, eager.root_of(relation)
+    given = relation.with_relations.references if root is not relation else ()
     text = root.sql.query or f"TABLE {root.read.named_table.unparsed_identifier}"
     files = list(eager.files_in(text))
-    if not files and not given.references:
+    if not files and not given:
         return []
+    if not hasattr(proto, "WithRelations"):  # Spark 3
+        raise Unreadable(stand_ins.note("the schema inference of files that are named in SQL"))
     sql, views = (
         relation_of(sql=root.sql),
-        [relation_of(subquery_alias=r.subquery_alias) for r in given.references],
+        [relation_of(subquery_alias=r.subquery_alias) for r in given],
     )
     for number, (kind, path, start, end) in enumerate(reversed(files)):
         text = f"{text[:start]}{OWN_VIEW}{number}_{id}{text[end:]}"

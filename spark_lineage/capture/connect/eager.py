@@ -121,9 +121,16 @@ def has_own_schema(source: Any) -> bool:
 
 def only_reads(relation: Any) -> bool:
     """Whether analyzing an eager relation can do no more than read. A command would run again."""
-    root = relation.with_relations.root if relation.HasField("with_relations") else relation
+    root = root_of(relation)
     kind = root.WhichOneof("rel_type")
     return is_query(root.sql.query) if kind == "sql" else kind in SAFE or kind in _READING
+
+
+def root_of(relation: Any) -> Any:
+    """Without the frames that it refers to. Spark 3 has no such wrapper, so `HasField` would fail."""
+    return (
+        relation.with_relations.root if relation.WhichOneof("rel_type") == "with_relations" else relation
+    )
 
 
 def walk(relation: Any) -> Iterator[Any]:
@@ -144,8 +151,8 @@ def strings(relation: Any) -> Iterator[str]:
 
 def inputs(relation: Any) -> list[Any]:
     """The relations right below one, whatever its kind."""
-    body = getattr(relation, relation.WhichOneof("rel_type"))
-    return list(parts(body, "Relation")) if relation.HasField("ml_relation") else _direct_inputs(body)
+    body = getattr(relation, kind := relation.WhichOneof("rel_type"))
+    return list(parts(body, "Relation")) if kind == "ml_relation" else _direct_inputs(body)
 
 
 def parts(message: Any, kind: str) -> Iterator[Any]:

@@ -8,6 +8,7 @@ from spark_lineage import connectors, naming, sql_text
 from spark_lineage.capture import catalogs
 from spark_lineage.capture.connect import server
 from spark_lineage.capture.connect.catalog import datasets_of
+from spark_lineage.capture.connect.eager import root_of
 from spark_lineage.capture.connect.text import Line
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan import versions
@@ -56,8 +57,7 @@ def table_and_columns(line: Line) -> tuple[list[str], str]:
 
 def identify(spark: Any, kind: str, table: list[str], relation: Any, is_linked: bool) -> Leaf:
     """`relation` is the part of the client's plan that the leaf came from."""
-    if relation and relation.WhichOneof("rel_type") == "with_relations":
-        relation = relation.with_relations.root
+    relation = relation and root_of(relation)
     sent = relation.WhichOneof("rel_type") if relation else ""
     if kind in _COMPUTED:
         if is_linked or (kind, sent) == ("LocalRelation", "sql"):

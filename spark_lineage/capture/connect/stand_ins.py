@@ -158,7 +158,7 @@ def computed(spark: Any, relation: Any, known: StructType | None, cause: str, pa
     is_sql = relation.WhichOneof("rel_type") in ("sql", "with_relations", "read")
     parts = whole.parents if is_sql else [part(one, None) for one in eager.inputs(relation)]
     inputs = [one.node() for one in parts]
-    if relation.HasField("transpose"):
+    if relation.WhichOneof("rel_type") == "transpose":
         stand_in.scope = _opaque(whole.call, inputs)
     else:
         stand_in.scope = blurred(whole.call, inputs, note(cause), relation)

@@ -9,6 +9,7 @@ from typing import Any
 
 from spark_lineage.capture import sql_tables
 from spark_lineage.capture.connect import eager
+from spark_lineage.capture.connect.eager import root_of
 from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.connect.text import Line
 from spark_lineage.capture.sql_call import SqlCall
@@ -31,7 +32,7 @@ class TimeTravel:
         """Change the SQL in a relation of our copy."""
         for part in eager.parts(relation, "ExpressionString"):
             part.expression = self._with_samples(part.expression)
-        root = relation.with_relations.root if relation.HasField("with_relations") else relation
+        root = root_of(relation)
         if root.HasField("sql"):
             root.sql.query = self._with_samples(root.sql.query)
 
