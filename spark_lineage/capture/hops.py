@@ -102,8 +102,8 @@ def take(call: Invocation) -> Generator[None, None, None]:
         found = _found(call.operation, call.result)
         recording.succeeded(lambda event: event._replace(value=found), wait=False)
         unwritten.analyzed(frame, df.sparkSession, df)  # In a loop, only the first is stored.
-    if run and call.operation == "count":
-        provenance.note_count(run, user_call)
+    if run:
+        provenance.note_result(run, user_call)
     if is_rdd(call.result):
         _remember(call.result, (leave_as_rdd(call.result, frame),))
     elif call.operation in ("toPandas", "toArrow"):

@@ -14,7 +14,7 @@ from decimal import Decimal
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import job_code, worker
+from spark_lineage.capture import arithmetic, job_code, worker
 from spark_lineage.capture.sites import UserSite
 from spark_lineage.constants import Typed, as_literal
 from spark_lineage.masking.policy import Literal, Provenance, Use
@@ -36,6 +36,7 @@ class Taken:
     rows: float = math.inf
     unlisted: float = math.inf  # rows whose values are not all in `values`
     count: float = math.inf  # one that the job may go on to compute with
+    variables: dict[str, bool] = field(default_factory=dict)  # see `arithmetic.variables`
 
     def add(self, hashes: set[int], is_rows: bool, is_whole: bool) -> None:
         now, has_room = serial(), len(self.values) < MAX_REMEMBERED
@@ -93,12 +94,13 @@ def note_unseen(run: Run) -> None:
     _in_run.setdefault(run, Taken()).add(set(), is_rows=True, is_whole=False)
 
 
-def note_count(run: Run, call: UserCall) -> None:
+def note_result(run: Run, call: UserCall) -> None:
     """Most counts are only tested or logged. No number that comes later is made of those."""
-    statement = call.site.node if isinstance(call.site, UserSite) else None
-    if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return):
+    site = call.site if isinstance(call.site, UserSite) else None
+    if site and isinstance(site.node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return):
         taken = _in_run.setdefault(run, Taken())
-        taken.count = min(taken.count, call.serial)
+        taken.variables |= arithmetic.variables(site)
+        taken.count = min(taken.count, call.serial if call.operation == "count" else math.inf)
 
 
 def by_column(data: Any) -> dict[str, Sample]:
@@ -153,18 +155,26 @@ def was_taken(run: Run, literal: Literal, call: UserCall) -> bool:
 
 def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
     taken, site = _in_run.get(run) or Taken(), call.site if isinstance(call.site, UserSite) else None
-    if site and (spelled := site.typed(literal)):
+    is_computed = (
+        site and literal.type == "number" and arithmetic.may_give(site, literal.value, taken.variables)
+    )
+    if site and not is_computed and (spelled := site.typed(literal)):
         return _typed(spelled)
     found, origin = list(job_code.of(run).find(literal, call)), job_code.of(run).origin(call)
     places = [typed for one, typed in found if not one.is_configuration]
     in_sql = [typed for one, typed in found if origin and origin.has(one, typed.line)]
-    if meant := in_sql or [typed for typed in places if site and site.refers_to(typed)]:
+    # The 2 of `df = df.limit(2)` goes by the name `df`, but is not what that variable holds.
+    results = {*taken.variables, *(arithmetic.assigned(site) if site and is_computed else ())}
+    named = (typed for typed in places if typed.name not in results)
+    if meant := in_sql or [typed for typed in named if site and site.refers_to(typed)]:
         return _typed(meant)
     configured = [typed for one, typed in found if one.is_configuration]
     if site and any(map(site.refers_to, configured)):
         return _configured(configured)
     if taken.has(literal, call):
         return Provenance.DATA
+    if is_computed:
+        return Provenance.COMPUTED
     # An earlier run has most likely taken a 2 or a comma as well, but a typed one is not that value.
     is_small = literal.type == "boolean" or (isinstance(literal.value, float) and literal.value < 1000)
     if literal.value in _SPARKS_OWN or (places and (is_small or literal.use is Use.STRUCTURE)):

@@ -107,6 +107,19 @@ def test_other_data_is_no_change(run):
     assert changes == []
 
 
+@pytest.mark.parametrize(("before", "within"), [("", "(n + 1)"), (" + 1", "n")])
+def test_a_computed_number_is_data_though_the_code_has_it_too(run, before, within):
+    job = (
+        f"n = o.where(o.qty < day).limit(1).count(){before}\n"
+        f"df = o.select((o.id / {within}).alias('x'))\n"
+        "df = df.limit(2)" + SAVE
+    )
+    for run_id, day in (("a", -9), ("b", 9)):
+        store = run(run_id, job, day=day)
+        assert ("x", "POSSIBLE") in {(row.column, row.why) for row in spl.impact("o.qty", store=store)}
+    assert spl.diff("a", "b", store=store) == []
+
+
 def test_no_string_of_a_function_or_an_option_is_stored(run, monkeypatch):
     monkeypatch.setenv("SPARK_LINEAGE_KEEP_LITERALS", "code")
     job = UDF.format("return value + 'pepper'").replace(".parquet", '.option("password", "sesame").csv')
