@@ -19,6 +19,7 @@ from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index, Reader, may_rename
 from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
+from spark_lineage.query.raw_files import RawFiles
 
 RAW, REVEALED, UNKNOWN, MASKED, APPROVED = STATES = "raw", "revealed", "unknown", "masked", "approved"
 """What has become of the values on one way. Each overrides those before it."""
@@ -133,7 +134,7 @@ def _everywhere(content: Content, path: Path) -> Stays:
 
 class _Spread:
     def __init__(self, index: Index, values: Values | None) -> None:
-        self.index, self.values = index, values
+        self.index, self.values, self.raw = index, values, RawFiles(index)
         self.ways: dict[tuple[object, ...], _Way] = {}
 
     def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
@@ -146,7 +147,7 @@ class _Spread:
         chosen: dict[int, tuple[object, list[Link]]] = {}
 
         def links(reader: Reader, read: Read) -> list[Link]:
-            every = index.links_met(reader.pattern, reader.source, read, with_raw=True)
+            every = self.raw.links(reader.pattern, reader.source, read)
             if id(every) not in chosen:  # It is kept too, so that its id stays its own.
                 chosen[id(every)] = every, self._links(parent, keys, every)
             return chosen[id(every)][1]

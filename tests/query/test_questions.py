@@ -422,3 +422,16 @@ def test_a_notebook_shows_an_answer_as_a_table_of_text():
     page = rows._repr_html_()
     assert isinstance(rows, list) and page.count("<tr>") == 3
     assert "x &lt;b&gt;" in page and "keep_literals" in page
+
+
+def test_impact_lists_an_edge_once_though_its_line_has_moved():
+    store = store_of(
+        write("db.a", {"x": "db.s.x"}),
+        append("db.b", {"x": "db.a.x"}),
+        write("db.a", {"x": "db.s.x", "y": "db.s.y"}, line=40),
+    )
+    rows = spl.impact("s.x", store=store)
+    assert [(short(r.dataset), r.status, r.line) for r in rows] == [
+        ("a", "ACTIVE", 41),
+        ("b", "ACTIVE", 11),
+    ]
