@@ -7,6 +7,7 @@ import argparse
 import json
 import logging
 import os
+import shutil
 import sys
 import tempfile
 import traceback
@@ -25,6 +26,7 @@ def main():
     parser.add_argument("--without", action="append", default=[], choices=sorted(generator.HABITS))
     parser.add_argument("--every-column", type=int, default=20, metavar="N", help="in each Nth seed")
     parser.add_argument("--log", type=Path, help="a line of JSON for each seed; those in it are skipped")
+    parser.add_argument("--keep", type=Path, help="a folder for the jobs and stores of faulty seeds")
     parser.add_argument("--show", action="store_true", help="print the jobs, and run nothing")
     given = parser.parse_args()
     spans = [span.split("-") for span in given.seeds.split(",")]
@@ -78,6 +80,8 @@ def proved(seeds, habits, given):
                     place = traceback.format_tb(error.__traceback__)
                     place = [line for line in place if "site-packages" not in line][-2:]
                     proof.faults.append(f"{error!r:.400} {error!s:.400}\n{''.join(place)}")
+                if given.keep and (proof.faults or proof.imprecise):
+                    shutil.copytree(run.folder, given.keep / str(seed), dirs_exist_ok=True)
                 run.close()
                 yield {
                     "seed": seed,

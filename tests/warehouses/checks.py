@@ -3,7 +3,9 @@
 import json
 import random
 import re
+import shutil
 from collections import Counter
+from unittest import mock
 
 from click.testing import CliRunner
 
@@ -157,6 +159,12 @@ class Proof:
             self.faults += [f"diff of two days lists {row}" for row in rows[:1]]
 
     def _diffs(self, edit, label):
+        """Each edit is recorded in a copy of the store, as its files do not stay either."""
+        copy = shutil.copytree(self.runner.store, self.runner.folder / label)
+        with mock.patch.object(self.runner, "store", copy):
+            return self._diffs_in_store(edit, label)
+
+    def _diffs_in_store(self, edit, label):
         """The outcome, the rows of the diff of runs, and those of the store before and after."""
         store, day = spl.FileStore(self.runner.store), self.warehouse.days[-1]
         before = store.index()
