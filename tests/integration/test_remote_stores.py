@@ -100,7 +100,7 @@ def test_the_command_takes_storage_options_from_the_environment(s3):
     settings = {"FSSPEC_S3": json.dumps(options), "SPARK_LINEAGE_STORE": f"{root}/cli/"}
     command = [sys.executable, "-m", "spark_lineage", "lineage", "b"]
     output = subprocess.check_output(command, env=os.environ | settings, text=True)
-    assert output == "c.db.b\n└─ c.db.a  [job]\n"
+    assert output == "db.b\n└─ db.a  [job]\n"
 
 
 @pytest.mark.parametrize("start", ["s3a://", "s3n://", "s3:/", "S3://"])
