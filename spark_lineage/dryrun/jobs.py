@@ -152,9 +152,9 @@ def _learn_datasets(index: Index, job: Job) -> None:
 
 def datasets_of(index: Index, event: Event) -> tuple[set[str], set[str]]:
     """What an event reads, with the tables behind any view, and what it leaves behind."""
-    names = [
-        source.dataset.name for source in event.sources if source.dataset.domain is not Domain.MEMORY
-    ]
+    stored = (source.dataset for source in event.sources if source.dataset.domain is not Domain.MEMORY)
+    reads = (read for one in stored for read in index.reads_of(one, event.time, event.run_id))
+    names = [read.content.name if read.is_below else read.dataset.name for read in reads]
     names += (one.dataset for one in event.named)
     for name in names:
         content = index.last(name).content

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from math import inf
 
 from spark_lineage import naming
 from spark_lineage.dryrun.jobs import Job
@@ -50,6 +51,18 @@ class Side:
         """An event has the frame's columns, and a Delta table may keep more."""
         self._left[name] = columns, partitions
 
+    def to_read(self, dataset: Dataset) -> Stored | None:
+        """A day that has not come yet is like the last one, and a folder is like all that is in it."""
+        own, *below = self.index.reads_of(dataset, inf, "")
+        inside = [read.content for read in below if read.is_source and read.content.writes]
+        if inside and all(map(_is_planned, inside)):  # While old files are there, Spark goes by those.
+            return self.stored(inside[0].shown.name)
+        parts = [part for part in self.index.dataset(dataset.name).parts if part.exists and part.columns]
+        is_alone = self.index.dataset(dataset.name) is own.content
+        if parts and not is_alone and (_is_planned(parts[0]) or not own.content.columns):
+            return self.stored(dataset.name if _is_planned(own.content) else parts[0].shown.name)
+        return self.stored(dataset.name)
+
     def stored(self, name: str) -> Stored | None:
         index = self.index
         content = index.at(name).content
@@ -61,11 +74,10 @@ class Side:
         dataset = Dataset(name, content.shown.domain, tuple(content.columns.values()))
         written = index.event(content.writes[-1].entry).target if content.writes else dataset
         columns, partitions = self._left.get(written.name, ((), ()))
-        is_planned = bool(content.writes) and content.writes[-1].entry.run_id in (BASE, HEAD)
         is_files = dataset.domain is Domain.STAGE and not (
             written.files and written.files.format == "delta"
         )
-        if content.writes and (is_planned or is_files) and not self._is_altered(content):
+        if content.writes and (_is_planned(content) or is_files) and not self._is_altered(content):
             dataset = written._replace(columns=columns or written.columns, domain=dataset.domain)
         elif dataset.domain is Domain.STAGE and content.writes:
             dataset = dataset._replace(name=written.name)
@@ -151,3 +163,8 @@ class Side:
             if roots:
                 return roots.pop() + rest if len(roots) == 1 else name
         return name
+
+
+def _is_planned(content: Content) -> bool:
+    """Whether a job of this plan has written it."""
+    return bool(content.writes) and content.writes[-1].entry.run_id in (BASE, HEAD)

@@ -1,6 +1,8 @@
 """Edits of a small pipeline, and what `plan` says of each."""
 
+import os
 import time
+from unittest.mock import patch
 
 import pytest
 
@@ -248,3 +250,25 @@ def test_the_command(repository):
 def test_a_mistake_is_one_line(repository, arguments, said):
     code, text = repository.command(*arguments)
     assert (code, said in text, len(text.splitlines())) == (2, True, 1)
+
+
+def test_a_day_that_has_not_run_yet_and_a_folder_of_outputs(spark, tmp_path, runner):
+    made, day = Repository(tmp_path), "import os; day = os.environ.get('RECORDED_DAY', '2027-03-09')\n"
+    made.write(
+        {
+            "jobs/clean.py": day + 'rows = spark.read.json(f"DATA/in/{day}").select("a", "b")\n'
+            'rows.write.parquet(f"DATA/days/{day}"); rows.write.parquet("DATA/parts/one", "overwrite")',
+            "jobs/daily.py": day + 'spark.read.parquet(f"DATA/days/{day}").select("b").show()',
+            "jobs/whole.py": 'spark.read.parquet("DATA/parts/*").select("b").write.json("DATA/out")',
+        }
+    )
+    made.commit()
+    spark.sql("SELECT 1 a, 2 b").write.json(str(made.folder / "data/in/2027-03-01"))
+    with patch.dict(os.environ, RECORDED_DAY="2027-03-01"):
+        made.run("clean", "daily", "whole")
+    made.edit("jobs/clean.py", '"a", "b"', '"a"')
+    assert jobs(made.plan(runner)) == {
+        "clean": "ok",
+        "daily": "fails jobs/daily.py:3",
+        "whole": "fails jobs/whole.py:2",
+    }

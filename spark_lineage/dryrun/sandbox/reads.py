@@ -113,7 +113,7 @@ class Reader(Told):
         if isinstance(found, connectors.Query):
             return tables.stand_in(found, self._given() or _returned_by(found))
         if not (columns := self._given()):
-            columns = self._as_read(tables.required(found[0].name))
+            columns = self._as_read(tables.required(found[0]))
         return self._with_feed(found, columns)
 
     def _with_feed(self, found: list[Dataset], columns: tuple[Column, ...]) -> str:

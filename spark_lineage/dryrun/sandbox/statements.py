@@ -194,7 +194,7 @@ def _definition(statement: SqlCall, part: Definition) -> None:
     else:  # It names files that are there.
         location = rest.partition("location")[1][:1] or rest.partition("options")[1]
         path = location.value() if len(location) == 1 else location.options().get("path", "")
-        columns, keys = tables.required(lookup.files(path).name).dataset.columns, []
+        columns, keys = tables.required(lookup.files(path)).dataset.columns, []
     if rest.partition("using")[1].word(0) not in ("delta", "iceberg"):
         columns = rules.with_partitions_last(columns, keys)
     tables.written[lookup.by_name(part.name).name] = tables.Written(columns, part.domain)

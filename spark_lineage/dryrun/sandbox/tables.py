@@ -79,7 +79,7 @@ class Catalog(JvmLookup):
         if found := written.get(named.name):
             domain = named.domain if named.domain is Domain.STAGE else found.domain
             return named._replace(columns=found.columns, domain=domain)
-        stored = required(named.name).dataset
+        stored = required(named).dataset
         return named._replace(columns=stored.columns, domain=stored.domain)
 
     def delta_log(self, parts: Sequence[str], is_alone: bool) -> None:
@@ -102,9 +102,9 @@ def _exists(name: str) -> bool:
     return bool((stored := trial.current().stored(name)) and not stored.is_gone)
 
 
-def required(name: str) -> Stored:
+def required(dataset: Dataset) -> Stored:
     """It raises as Spark would if there is no such dataset: the job may be prepared for that."""
-    stored = trial.current().stored(name)
+    name, stored = dataset.name, trial.current().to_read(dataset)
     if stored is None or stored.is_gone:
         trial.current().unknown = "" if stored else name
         kind = "PATH_NOT_FOUND" if naming.is_path(name) else "TABLE_OR_VIEW_NOT_FOUND"
@@ -175,11 +175,11 @@ def named(parts: Sequence[str]) -> str:
     if lookup.is_temporary(parts):
         return naming.join(parts)
     dataset, local = lookup.by_name(parts), _local_name(parts)
-    if not _exists(dataset.name):
-        trial.current().unknown = "" if trial.current().stored(dataset.name) else dataset.name
+    if not (found := trial.current().to_read(dataset)) or found.is_gone:
+        trial.current().unknown = "" if found else dataset.name
         remove(local)
     else:
-        stored = required(dataset.name).dataset
+        stored = required(dataset).dataset
         stand_in([stored._replace(name=dataset.name, columns=())], stored.columns, local)
     return naming.join(local[-1:] if len(parts) == 1 else local)
 

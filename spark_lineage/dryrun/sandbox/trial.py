@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from spark_lineage.capture import sites
 from spark_lineage.dryrun.messages import Line, Problem, Report, Request, Stored
 from spark_lineage.dryrun.sandbox.coverage import Coverage
-from spark_lineage.model import Event, Found
+from spark_lineage.model import Dataset, Event, Found
 from spark_lineage.store.base import LineageStore
 
 
@@ -38,6 +38,10 @@ class Trial(LineageStore):
         with self._lock:
             self.connection.send((method, arguments))
             return self.connection.recv()
+
+    def to_read(self, dataset: Dataset) -> Stored | None:
+        found: Stored | None = self.ask("to_read", dataset)
+        return found
 
     def stored(self, name: str) -> Stored | None:
         found: Stored | None = self.ask("stored", name)
