@@ -34,13 +34,15 @@ class Impact(NamedTuple):
 def impact_of(index: Index, name: str) -> Answer[Impact]:
     """See `spl.impact`."""
     content, path = find_any(index, name, dropped=True)
-    stops = reach(index, content, path, matters=partial(_runs_again, index))
-    told = {(stop.entry.head.pattern, stop.source) for stop in stops if stop.link.use is not Use.ROWS}
+    stops = reach(index, content, path, matters=partial(_runs_again, index), shifts=True)
+    told = {_reading(stop) for stop in stops if stop.link.use is not Use.ROWS}
+    named = {(*_reading(stop), stop.link.column) for stop in stops if stop.link.use is Use.NAMED}
     rows: dict[Impact, Impact] = {}
     current: set[Impact] = set()  # An earlier run of the same edge may have stood on another line.
     for stop in sorted(stops, key=Stop.rank):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
-        is_told = stop.distance == 1 and (stop.entry.head.pattern, stop.source) in told
+        read, column = _reading(stop), stop.link.column
+        is_told = (*read, column) in named if column else stop.distance == 1 and read in told
         if not itself and not (is_told and stop.link.use is Use.ROWS):
             row = _row(index, stop)
             edge = Impact(0, *row[1:6], "", row.job)
@@ -57,6 +59,10 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
         key=lambda r: r._replace(column=r.column or "", file="", line=r.line or 0, function="", tool="")
     )
     return Answer(found, [*index.problems, *unrecorded_names(index, content)])
+
+
+def _reading(stop: Stop) -> tuple[str, str]:
+    return stop.entry.head.pattern, stop.source
 
 
 def _runs_again(index: Index, stop: Stop) -> bool:
@@ -97,6 +103,8 @@ def _gap(index: Index, write: StoredWrite) -> Impact:
 
 
 def kind_of_use(link: Link) -> str:
+    if link.use is Use.ROWS and link.column:
+        return str(Use.NAMED)  # The reader counts past it, so its schema must have it.
     if link.possible:
         return "POSSIBLE"
     if link.origin in (Origin.OPAQUE, Origin.UNKNOWN):

@@ -19,7 +19,7 @@ from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index, Reader, may_rename
 from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
-from spark_lineage.query.raw_files import RawFiles
+from spark_lineage.query.positions import Positions
 
 RAW, REVEALED, UNKNOWN, MASKED, APPROVED = STATES = "raw", "revealed", "unknown", "masked", "approved"
 """What has become of the values on one way. Each overrides those before it."""
@@ -104,12 +104,14 @@ def reach(
     path: Path,
     values: Values | None = None,
     matters: Callable[[Stop], bool] = lambda stop: False,
+    shifts: bool = False,
 ) -> list[Stop]:
     """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
 
-    A stop that `matters` is kept even if it leads to nothing current.
+    A stop that `matters` is kept even if it leads to nothing current. With `shifts`, the walk also
+    goes on from readers that count past the column to find others.
     """
-    walk = _Spread(index, values)
+    walk = _Spread(index, values, shifts)
     queue: deque[tuple[_Way | None, Stays]] = deque([(None, _everywhere(content, path))])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
@@ -133,8 +135,9 @@ def _everywhere(content: Content, path: Path) -> Stays:
 
 
 class _Spread:
-    def __init__(self, index: Index, values: Values | None) -> None:
-        self.index, self.values, self.raw = index, values, RawFiles(index)
+    def __init__(self, index: Index, values: Values | None, shifts: bool) -> None:
+        self.shifts = shifts
+        self.index, self.values, self.positions = index, values, Positions(index)
         self.ways: dict[tuple[object, ...], _Way] = {}
 
     def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
@@ -144,10 +147,11 @@ class _Spread:
         paths = [(content, path) for content in stays for path in stays[content]]
         keys = {key.lower() for content, path in paths if path for key in content.former_keys(path[0])}
         keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
+        shifts = self.shifts and not parent and bool(keys)
         chosen: dict[int, tuple[object, list[Link]]] = {}
 
         def links(reader: Reader, read: Read) -> list[Link]:
-            every = self.raw.links(reader.pattern, reader.source, read)
+            every = self.positions.links(reader.pattern, reader.source, read, shifts=shifts)
             if id(every) not in chosen:  # It is kept too, so that its id stays its own.
                 chosen[id(every)] = every, self._links(parent, keys, every)
             return chosen[id(every)][1]

@@ -12,7 +12,7 @@ from spark_lineage.model import Action, Column, Domain, Origin, Path, Shape
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.impact import kind_of_use, unrecorded_names
 from spark_lineage.query.names import find_dataset, some
-from spark_lineage.query.raw_files import RawFiles
+from spark_lineage.query.positions import Positions
 from spark_lineage.times import iso
 
 _INTERACTIVE = ("Cell ", "<stdin>", "<python-input", "<ipython", "<command-")
@@ -119,7 +119,7 @@ def _readings(
     index: Index, content: Content, readers: Readers, on_the_way: tuple[Content, ...] = ()
 ) -> Iterator[_Reading]:
     """With one for the rows, and so with no path, of each reader."""
-    raw = RawFiles(index)
+    positions = Positions(index)
     for reading in index.readings(content):
         last, write = reading.runs[-1]
         if last.time < readers.since or index.forgotten(last):
@@ -132,7 +132,7 @@ def _readings(
             runs = reading.runs if content.changes else ()
             eras = {content.era(run.time): run.time for run, _ in runs}
             carried = _carried_on(index, write, readers, (*on_the_way, content)) if write else {}
-            for link in dict.fromkeys([*reading.links, *raw.links_of(last, content)]):
+            for link in dict.fromkeys([*reading.links, *positions.links_of(last, content)]):
                 path = link.column, *link.path
                 paths = {path, *(content.follow(path, time)[0] for time in eras.values())}
                 for use in carried.get(link.output, [_Reading(link, (), last)]):

@@ -140,9 +140,14 @@ class Proof:
             self.faults.append(f"impact of {name}.{path} is refused: {error}")
             return True
         missed = [job for job in outcome.failed if job not in {row["job"] for row in rows}]
+        # Neither changes a value, except that a reader's schema names each position of a CSV file.
+        harmless = [
+            "KEY",
+            *["NAMED"] * (self.warehouse.datasets[name].layout not in ("csv", "headless")),
+        ]
         for output, columns in outcome.changed.items():
             listed = self._about(output, rows)
-            named = {row["column"] for row in listed if row["why"] not in ("NAMED", "KEY")}
+            named = {row["column"] for row in listed if row["why"] not in harmless}
             known = columns & self.warehouse.datasets[output].columns.keys()
             if not listed or not (None in named or known <= named):
                 missed.append(output)

@@ -1,4 +1,4 @@
-"""Readers that give the positions of raw CSV files different names."""
+"""Readers that find the columns of CSV files by position."""
 
 import pytest
 
@@ -21,3 +21,15 @@ def test_a_use_of_a_position_is_a_use_of_each_name(files, day):
     assert [(short(r.dataset), r.column) for r in spl.impact("/p.mail", store=store)] == [("t", "x")]
     spl.tag("/p.mail", store=store)
     assert [row.column for row in spl.check_tag(store=store)] == ["x"]
+
+
+@pytest.mark.parametrize(("files", "wanted"), [(CSV, {("t", "NAMED"), ("u", "ROWS")}), (HEADED, set())])
+def test_a_column_that_goes_shifts_those_after_it(files, wanted):
+    store = store_of(
+        write(dataset("/p", "abc", files=CSV), {name: f"db.s.{name}" for name in "abc"}),
+        write("db.t", {"x": "/p.b"}, reads=[dataset("/p", "abc", files=files)]),
+        write("db.u", {"y": "db.t.x"}),
+    )
+    found = {(short(r.dataset), r.why) for r in spl.impact("/p.a", store=store)}
+    assert found == wanted
+    assert spl.impact("/p.c", store=store) == []
