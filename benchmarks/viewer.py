@@ -16,12 +16,17 @@ from tests.viewer.browser import chromium, visit
 from tests.viewer.warehouse import warehouse
 
 WIDTH = 40
-CLICKS = {
-    "a column in the graph": ".row[data-column]",
-    "a target": ".target-head",
-    "a column in a target": ".column-name",
-    "a source filter": ".target .chip",
-    "an expand button": ".expander",
+OVERVIEW = "#toolbar button:has-text('Overview')"
+CLICKS = {  # what is clicked, and what is clicked first to bring that up
+    "a column in the graph": (".row[data-column]",),
+    "a target": (".target-head",),
+    "a column in a target": (".column-name", ".target-head"),
+    "a source filter": (".target .chip",),
+    "Impact": (".tab:has-text('Impact')", ".target-head"),
+    "a much-read dataset": (".entry", OVERVIEW),
+    "a dataset in a fold": (".fold .scrolls button", OVERVIEW, ".entry >> nth=0"),
+    "a much-read column": (".card.chosen .row[data-column]", OVERVIEW, ".entry >> nth=0"),
+    "its Impact": (".tab:has-text('Impact')", OVERVIEW, ".entry >> nth=0", ".card.chosen .row"),
 }
 WATCH_START = """new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => {
     window.usable = performance.now();
@@ -63,11 +68,12 @@ def measure(browser, tables, folder):
     queries = ["o", "orders", "orders rate", f"_{tables // 8 * 8 - 1}_39"]
     report("searching", [timed(page.locator("#search"), text) for text in queries])
     page.locator("#search").press("Enter")  # The last layer has the longest paths.
-    for name, selector in CLICKS.items():
+    for name, (selector, *first) in CLICKS.items():
         times = []
         for turn in range(12):
-            if selector == ".column-name":
-                timed(page.locator(".target-head").nth(turn))
+            page.locator(".tab").first.click()
+            for choices in map(page.locator, first):
+                timed(choices.nth(turn % choices.count()))
             choices = page.locator(selector)
             times.append(timed(choices.nth(turn * 7 % choices.count())))
         report(f"clicking {name}", times)

@@ -99,7 +99,7 @@ class Payload:
             "columns": list(map(_column, columns)),
             "dropped": object.known and not content.exists,
             "parts": (parts := self._index.parts_of(content, _NEWEST_PARTS)) and parts._asdict(),
-            "doubts": self._series.has_format_1 and unrecorded_names(self._index, content),
+            "doubts": unrecorded_names(self._index, content) if self._series.has_format_1 else (),
             "scratch": object.is_scratch,
             "gone": list(gone) if is_listed and dataset.domain is not Domain.MEMORY else (),
         }

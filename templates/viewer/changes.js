@@ -103,7 +103,9 @@ function changeRow(row) {
     isUntold &&
       h(
         "p.muted",
-        "The code changed, and a masked literal may have. A checkout that has both commits can tell.",
+        row.what === "code"
+          ? "The code changed, and Spark's plan does not show this part of it."
+          : "The code changed, and a masked literal may have. A checkout that has both commits can tell.",
       ),
     !isUntold &&
       after.length > 0 &&

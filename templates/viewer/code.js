@@ -4,7 +4,7 @@ import { writeLabel } from "./dataset.js";
 import { button, byId, chipList, count, folded, grouped, h, paged, unique } from "./dom.js";
 import { causesOf, codeFiles, effectsOf, endsOf } from "./effects.js";
 import { fileLines, sqlListing, statementOf } from "./excerpt.js";
-import { empty, formula, link, meta, pageHead, partBadge, repositoryLink } from "./parts.js";
+import { empty, formula, link, meta, pageHead, partBadge, repositoryLink, title } from "./parts.js";
 import { explain, selected, selectedEdge, state, update } from "./state.js";
 import { python } from "./syntax.js";
 
@@ -28,8 +28,8 @@ const currentFile = (causes) =>
 
 function effectChip([{ verb, label, subject }]) {
   const attributes = { title: `${verb} ${label}`, onclick: () => explain(subject) };
-  if (verb === "makes") return button("chip.mono.made", attributes, h("span", label));
-  return button("chip", attributes, h("em", verb), h("span", label));
+  if (verb === "makes") return button("chip.mono.made", attributes, title(label));
+  return button("chip", attributes, h("em", verb), title(label));
 }
 
 function effectDetail({ step }) {

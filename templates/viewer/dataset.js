@@ -182,6 +182,17 @@ function runSection(dataset) {
   return jobs.length > 0 && section("Last run", undefined, paged(h("ul.rows"), jobs, draw, 5));
 }
 
+/** A dataset whose names have a date or a UUID in them is the sum of its parts. */
+function partsSection({ parts }) {
+  if (!parts) return undefined;
+  const { number: total, first, newest } = parts;
+  const between = total - unique([first, ...newest]).length;
+  const draw = (name) => h("li", h("code.full-name", name));
+  const rest = between > 0 && h("li.muted", `${count(between, "other part")} between`);
+  const list = h("ul.rows.parts", newest.map(draw), rest, !newest.includes(first) && draw(first));
+  return section("Its parts, newest first", total, list);
+}
+
 export function datasetPage(dataset) {
   const [write, switcher] = writeSwitch(dataset, dataset.writes);
   const influenced = new Set(
@@ -211,6 +222,7 @@ export function datasetPage(dataset) {
   const side = h(
     "div",
     runSection(dataset),
+    partsSection(dataset),
     neighbourSection("Made from", dataset.up, (other) => [other, dataset]),
     neighbourSection("Read into", dataset.down, (other) => [dataset, other]),
   );

@@ -80,7 +80,12 @@ export function unusedPage() {
       typeLabel(mark.field.type),
     );
   const draw = ([dataset, own]) =>
-    section(link(dataset), own.length, paged(h("ul.rows"), own, row, 8, 50));
+    section(
+      link(dataset),
+      own.length,
+      dataset.doubts?.map(notice),
+      paged(h("ul.rows"), own, row, 8, 50),
+    );
   const note = `${count(found.length, "field")} of datasets that recorded jobs read, which no value, key or filter uses. Readers that are not tracked may still need them.`;
   return [
     pageHead("Unused", "What is never used?", h("p.muted", note)),

@@ -1,6 +1,6 @@
 // What must be said of a dataset wherever it is named: that a plan breaks it, that its job failed, that it is gone.
 import { comparison, lastRuns } from "./data.js";
-import { grouped, h } from "./dom.js";
+import { count, grouped, h } from "./dom.js";
 
 const planned = new Map(comparison?.jobs?.map((job) => [job.job, job.status]));
 const starved = new Set(comparison?.changes.flatMap((change) => change.needed_by ?? []));
@@ -10,7 +10,7 @@ const [changesIn, leaksIn] = ["changes", "leaks"].map((list) =>
 
 /** Each flag is a tone and a few words. The most pressing comes first. */
 export function datasetFlags(dataset) {
-  const { writes, asides, dropped, scratch } = dataset;
+  const { writes, asides, dropped, scratch, parts } = dataset;
   const jobs = (writes.length ? writes.filter((write) => write.isTarget) : asides).map(
     (write) => write.job,
   );
@@ -24,6 +24,7 @@ export function datasetFlags(dataset) {
     [changes.length, "change", "changed"],
     [jobs.some((job) => lastRuns.get(job)?.outcome === "failed"), "failed", "run failed"],
     [dropped, "indirect", scratch ? "scratch" : "dropped"],
+    [parts, "indirect", parts && count(parts.number, "part")],
   ];
   return flags.filter(([applies]) => applies).map(([, ...flag]) => flag);
 }

@@ -135,7 +135,7 @@ export function siteLink(site, checkout = site?.write?.checkout) {
   if (!site?.file) return undefined;
   const attributes = { title: `${site.file}, in ${site.name}`, onclick: () => showLine(site) };
   const inPage = site.write
-    ? button("link.site", attributes, icon("code"), h("span", place(site)))
+    ? button("link.site", attributes, icon("code"), title(place(site)))
     : h("span.site.plain", { title: site.file }, place(site));
   return h("span.place", inPage, repositoryLink(checkout, site));
 }

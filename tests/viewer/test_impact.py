@@ -1,10 +1,13 @@
 """The Impact table and the sheet are what Python returns."""
 
+import shutil
+
 import pytest
 
 import spark_lineage as spl
 from spark_lineage.model import Input, Named
-from tests.events import collect, dataset, store_of, write
+from tests.events import collect, create, dataset, event, store_of, write
+from tests.store import golden
 from tests.viewer.browser import boxes, copied, downloaded, press, texts, visit
 
 
@@ -70,6 +73,28 @@ def test_no_all_clear_where_the_store_has_readers_that_the_report_lacks(show):
     page = show(*events, run_id="mine", fragment="view=impact&dataset=db.t&column=a")
     assert texts(page, "#page .empty") == ["Nothing was found, but that is no all-clear."]
     assert "readers on the way that are no part of this report" in texts(page, ".notice")[0]
+
+
+def test_no_all_clear_from_a_reader_that_did_not_record_the_names_in_its_code(
+    page, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
+    store = shutil.copytree(golden.FOLDER / "1" / "packed", tmp_path / "store")
+    (file,) = spl.save_store_report(store, tmp_path / "r")
+    (doubt,) = spl.impact("/in/people.fax", store=store).doubts
+    for view in ("impact", "unused"):
+        visit(page, file, f"view={view}&dataset=people&column=fax")
+        assert doubt in texts(page, "#page .notice")
+
+
+def test_a_staging_table_that_needs_a_column_is_listed_though_nothing_came_of_it(show):
+    page = show(
+        create("db.stage", {"a": "db.raw.a", "b": "db.raw.b"}, run_id="night"),
+        write("db.out", {"b": "db.stage.b"}, run_id="night"),
+        event("drop", "db.stage", run_id="night"),
+        fragment="view=impact&dataset=db.raw&column=a",
+    )
+    assert texts(page, "td:nth-child(2)") == ["db.stage.a dropped"]
 
 
 def test_no_all_clear_from_a_damaged_store(page, tmp_path):

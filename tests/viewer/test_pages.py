@@ -254,6 +254,19 @@ def test_another_tools_write_says_so_and_its_unlisted_columns_are_followed(show)
     assert "Opaque" in texts(page, ".page-head .badge")
 
 
+def test_a_dated_dataset_is_one_card_and_lists_its_parts(show):
+    days = [f"2027-03-{day:02}" for day in range(1, 9)]
+    page = show(
+        *(write(f"/lake/clicks/{day}", {"a": "db.raw.a"}) for day in days),
+        write("db.out", {"a": f"/lake/clicks/{days[-1]}.a"}),
+    )
+    assert cards(page) == {"db.raw", "clicks", "db.out"}
+    assert texts(page, '[data-dataset="clicks"] .badge') == ["8 parts"]
+    page.locator('[data-target="clicks"]').click()
+    names = [f"/lake/clicks/{day}" for day in reversed(days)]
+    assert texts(page, ".parts li") == [*names[:5], "2 other parts between", names[-1]]
+
+
 def test_a_renamed_column_has_the_name_of_today(show):
     page = show(
         write("db.t", {"old": "db.raw.a"}), event("rename_column", "db.t", field=("old",), value="new")
