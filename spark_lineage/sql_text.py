@@ -24,8 +24,10 @@ class Token(NamedTuple):
 def tokens(text: str) -> Iterator[Token]:
     at = 0
     while found := _TOKEN.search(text, at):
-        at = _comment_end(text, found.end()) if found[0] == "/*" else found.end()
-        yield Token(str(found.lastgroup), text[found.start() : at], found.start())
+        start, at = found.span()
+        if (kind := found.lastgroup or "") == "comment" and found[0] == "/*":
+            at = _comment_end(text, at)
+        yield Token(kind, text[start:at], start)
 
 
 @lru_cache(maxsize=16)

@@ -16,9 +16,11 @@ def bottom_up(roots: Iterable[T], below: Callable[[T], Iterable[T]]) -> list[T]:
         for item in pending[-1]:
             if item not in seen:
                 seen.add(item)
-                path.append(item)
-                pending.append(iter(below(item)))
-                break
+                if inner := below(item):
+                    path.append(item)
+                    pending.append(iter(inner))
+                    break
+                order.append(item)
         else:
             pending.pop()
             if path:

@@ -33,8 +33,8 @@ def spelled_by(call: UserCall, width: int = 0) -> Container[str]:
     if call.listed_before is not None:
         return EVERYTHING
     if call.operation in ("sql", "selectExpr"):
-        texts = [given for given in call.columns or call.args if isinstance(given, str)]
-        return EVERYTHING if any("identifier" in text.lower() for text in texts) else _words(*texts)
+        words = _words(*[given for given in call.columns or call.args if isinstance(given, str)])
+        return EVERYTHING if "identifier" in words else words
     if call.operation == "select":
         has_star = any(isinstance(given, str) and given.endswith("*") for given in call.columns)
         if width in (0, len(call.columns)) and not has_star:
@@ -91,7 +91,7 @@ def with_fields(value: Value, fields: Sequence[Column]) -> Iterator[Value]:
 
 @lru_cache(maxsize=64)
 def _words(*texts: object) -> frozenset[str]:
-    tokens = (token.text for text in texts for token in sql_text.all_tokens(str(text)))
+    tokens = {token.text for text in texts for token in sql_text.all_tokens(str(text))}
     return frozenset(token.strip("`").replace("``", "`").lower() for token in tokens)
 
 

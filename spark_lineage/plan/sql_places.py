@@ -75,6 +75,7 @@ class _Item:
     branch: int
     start: int  # in the statement's words
     end: int | None = None
+    words: set[str] = field(default_factory=set)  # once they were needed
     users: set[object] = field(default_factory=set)
 
 
@@ -100,8 +101,9 @@ class SqlPlaces:
         wanted, key = {*words, name}, (name, formula.text)
 
         def fit(item: _Item) -> tuple[float, bool]:
-            typed = {word for word in self._words[item.start : item.end] if word[:1].isalnum()}
-            return len(typed & wanted) / len(typed | wanted), key not in item.users
+            item.words = item.words or {w for w in self._words[item.start : item.end] if w[:1].isalnum()}
+            shared = len(item.words & wanted)
+            return shared / (len(item.words) + len(wanted) - shared), key not in item.users
 
         if not candidates or (
             best := max(candidates, key=fit) if candidates[1:] else candidates[0]

@@ -242,15 +242,14 @@ def merge(values: Iterable[Value]) -> Value:
     values = list(values)
     if len(values) == 1:
         return values[0]
-    gaps = [value for value in values if value.gap is not Origin.CONSTANT]
-    gap = Origin.of(value.gap for value in gaps)
-    return Value(
-        frozenset().union(*(value.inputs for value in values)),
-        tuple(dict.fromkeys(formula for value in values for formula in value.formulas)),
-        gap,
-        next((value.note for value in gaps if value.gap is gap), None),
-        tags=frozenset().union(*(value.tags for value in values)),
-    )
+    merged = Value()
+    merged.inputs = merged.inputs.union(*[value.inputs for value in values])
+    merged.formulas = tuple({formula: None for value in values for formula in value.formulas})
+    for value in values:
+        if value.gap is not merged.gap and Origin.of([merged.gap, value.gap]) is value.gap:
+            merged.gap, merged.note = value.gap, value.note
+        merged.tags |= value.tags
+    return merged
 
 
 def _field_names(fields: Sequence[Column]) -> list[object]:
