@@ -30,12 +30,7 @@ def proof_of(spark, tmp_path):
 
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_no_answer_is_a_false_all_clear(proof_of, seed):
-    assert (
-        proof_of(generator.generate(seed, generator.HABITS - {"merge", "dated folders", "by position"}))
-        .all()
-        .faults
-        == []
-    )
+    assert proof_of(generator.generate(seed)).all().faults == []
 
 
 def small(*lines):
