@@ -32,7 +32,10 @@ def run_a_branch(folder: Path) -> None:
     (branch / "enrich.py").write_text((PIPELINE / "enrich.py").read_text().replace("0.1)", "0.15)"))
     settings = {"SPARK_LINEAGE_STORE": str(branch / "lineage"), "PYSPARK_PYTHON": sys.executable}
     subprocess.run(
-        [sys.executable, "enrich.py", folder], cwd=branch, env=os.environ | settings, check=True
+        [sys.executable, "enrich.py", folder, "2027-01-03"],
+        cwd=branch,
+        env=os.environ | settings,
+        check=True,
     )
 
 
@@ -46,6 +49,7 @@ def main(folder: Path) -> None:
     ask("tags", folder)
     ask("check pii --allow 'shop.*'", folder)
     ask("unused", folder)
+    ask("diff 2027-01-02 2027-01-03", folder)
     run_a_branch(folder)
     ask("diff lineage branch/lineage", folder)
 

@@ -1,13 +1,13 @@
 """Raw files to clean tables."""
 
 from pyspark.sql import functions as F
-from shop import FOLDER, spark
+from shop import DAY, FOLDER, spark
 
 import spark_lineage as spl
 
 
 def flatten_orders():
-    orders = spark.read.json(f"{FOLDER}/raw/orders.json")
+    orders = spark.read.json(f"{FOLDER}/raw/{DAY}/orders.json")
     lines = (
         orders.filter(F.col("status") == "paid")
         .withColumn("item", F.explode("items"))
@@ -21,7 +21,7 @@ def flatten_orders():
             (F.col("item.price") * F.col("item.quantity")).alias("amount"),
         )
     )
-    lines.write.mode("overwrite").parquet(f"{FOLDER}/lake/order_lines")
+    lines.write.mode("overwrite").parquet(f"{FOLDER}/lake/order_lines/{DAY}")
 
 
 def load_customers():
@@ -35,7 +35,7 @@ def load_customers():
     cleaned.write.mode("overwrite").saveAsTable("shop.customers")
 
 
-with spl.session(run_id="nightly"):
+with spl.session(run_id=DAY, keep_literals="code"):
     spark.sql("CREATE DATABASE IF NOT EXISTS shop")
     flatten_orders()
     load_customers()

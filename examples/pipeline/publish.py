@@ -1,11 +1,12 @@
 """A summary table in SQL, and an export for another team."""
 
 from pyspark.sql import functions as F
-from shop import FOLDER, spark
+from shop import DAY, FOLDER, spark
 
 import spark_lineage as spl
 
-with spl.session(run_id="nightly"):
+with spl.session(run_id=DAY, keep_literals="code"):
+    spark.sql("DROP TABLE IF EXISTS shop.category_summary")
     spark.sql("""
         CREATE TABLE shop.category_summary USING parquet AS
         WITH totals AS (
@@ -24,4 +25,4 @@ with spl.session(run_id="nightly"):
         .agg(F.sum("revenue").alias("lifetime_value"), F.max("visit").alias("visits"))
         .filter("visits >= 3")
     )
-    loyal.write.mode("overwrite").csv(f"{FOLDER}/exports/loyal_customers", header=True)
+    loyal.write.mode("overwrite").csv(f"{FOLDER}/exports/loyal_customers/{DAY}", header=True)

@@ -1,17 +1,17 @@
-"""Made-up input files: orders as nested JSON, customers and products as CSV."""
+"""Made-up input files: each day's orders as nested JSON, customers and products as CSV."""
 
 import json
 import random
 from pathlib import Path
 
 
-def write(folder: Path) -> None:
-    pick = random.Random(1)
+def write(folder: Path, day: str) -> None:
+    pick = random.Random(day)
     orders = [
         {
             "order_id": number,
             "customer_id": pick.randint(1, 20),
-            "placed_at": f"2026-{pick.randint(1, 12):02}-{pick.randint(1, 28):02}T10:00:00",
+            "placed_at": f"{day}T{pick.randint(0, 23):02}:00:00",
             "status": pick.choice(["paid", "paid", "paid", "cancelled"]),
             "shipping": {
                 "country": pick.choice(["DE", "FR", "US"]),
@@ -37,7 +37,7 @@ def write(folder: Path) -> None:
     products = [
         f"p{n},{pick.choice(['garden', 'kitchen', 'toys'])},{pick.randint(5, 19)}" for n in range(1, 9)
     ]
-    folder.mkdir(parents=True)
-    (folder / "orders.json").write_text("\n".join(map(json.dumps, orders)))
+    (folder / day).mkdir(parents=True, exist_ok=True)
+    (folder / day / "orders.json").write_text("\n".join(map(json.dumps, orders)))
     (folder / "customers.csv").write_text("\n".join(["customer_id,email,segment,phone", *customers]))
     (folder / "products.csv").write_text("\n".join(["sku,category,unit_cost", *products]))
