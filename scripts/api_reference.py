@@ -64,7 +64,7 @@ def _entry(name: str) -> Iterator[str]:
         bases = " and ".join(f"`{base.__name__}`" for base in public.__bases__)
         yield f"{inspect.cleandoc(public.__doc__ or '')} A subclass of {bases}."
         return
-    yield f"```python\nspl.{name}{_signature(public)}\n```"
+    yield f"```text\nspl.{name}{_signature(public)}\n```"
     text, *sections = re.split(r"\n\n(Args|Raises|Example):\n", inspect.cleandoc(public.__doc__ or ""))
     yield from [text] * (not text.startswith(f"{name}("))  # Python makes one up for a record.
     for title, body in zip(sections[::2], map(dedent, sections[1::2]), strict=True):
