@@ -15,7 +15,7 @@ if __name__ == "__main__":
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1720, "height": 820}, timezone_id="UTC")
         visit(page, report, "dataset=shop.sales&column=revenue")
-        page.locator(".row.chosen").wait_for()
+        page.locator(".row.start").wait_for()
         picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=50, dither=Image.Dither.NONE).save(
         PICTURE, optimize=True

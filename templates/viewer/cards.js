@@ -1,6 +1,6 @@
 // The cards of the graph: one for a dataset, and one for all that a column of cards has no room for.
 import { keyOf } from "./data.js";
-import { button, count, fill, h, icon, number, paged, unique } from "./dom.js";
+import { button, count, fill, h, number, paged, unique } from "./dom.js";
 import { heightOf, namesOnly, SIZE } from "./fitting.js";
 import { datasetFlags } from "./flags.js";
 import { datasetIcon, glyphs, jobBadge, kindOf, subtypeName, title } from "./parts.js";
@@ -154,13 +154,7 @@ export class Fold {
     const entry = (node) => {
       const note = node.fields.size ? number(node.fields.size) : usesText(node);
       const attributes = { onclick: () => show(node), title: node.dataset.name, tabindex: -1 };
-      return button(
-        "row",
-        attributes,
-        icon("plus"),
-        title(node.dataset.title),
-        note && h("span.uses", note),
-      );
+      return button("row", attributes, title(node.dataset.title), note && h("span.uses", note));
     };
     const [list, heading] = [h("div.card-rows.scrolls", { tabindex: 0 }), h("b", { role: "status" })];
     const text = `${number(nodes.length)} more`;
@@ -170,7 +164,7 @@ export class Fold {
         node.dataset.title.toLowerCase().includes(query.trim().toLowerCase()),
       );
       heading.textContent = query ? `${number(found.length)} of ${text}` : text;
-      fill(list, found.length ? paged(h("div"), found, entry, 40) : h("p.empty", "No match"));
+      fill(list, found.length ? paged(h("div"), found, entry, 15, 60) : h("p.empty", "No match"));
     };
     draw("");
     const onclick = () => show(...found.slice(0, UNFOLDED_AT_ONCE));

@@ -1,6 +1,6 @@
 // Building the page. Text only ever enters it as text nodes.
 
-const SVG_TAGS = new Set(["svg", "g", "path", "use"]);
+const SVG_TAGS = new Set(["svg", "g", "path"]);
 
 export const byId = (id) => document.getElementById(id);
 
@@ -10,7 +10,7 @@ export function h(selector, ...children) {
   const element = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
-  element.classList.add(...classes.filter(Boolean));
+  if (classes.length) element.setAttribute("class", classes.filter(Boolean).join(" "));
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -22,7 +22,17 @@ export function h(selector, ...children) {
 
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
-export const icon = (name) => h("svg.icon", { "aria-hidden": true }, h("use", { href: `#i-${name}` }));
+const icons = new Map();
+
+/** A copy of the symbol's shapes is far quicker to draw than a `use` of it. */
+export function icon(name) {
+  const make = () => {
+    const symbol = byId(`i-${name}`);
+    const attributes = { "aria-hidden": true, viewBox: symbol.getAttribute("viewBox") };
+    return h("svg.icon", attributes, [...symbol.cloneNode(true).children]);
+  };
+  return remembered(icons, name, make).cloneNode(true);
+}
 
 export const button = (classes, attributes, ...children) =>
   h(`button.${classes}`, { type: "button", ...attributes }, ...children);
@@ -93,7 +103,7 @@ export function choice(label, options, chosen, choose) {
 export const toggle = (pressed, onclick, ...children) =>
   button("button", { "aria-pressed": Boolean(pressed), onclick }, ...children);
 
-export const number = (value) => value.toLocaleString("en");
+export const number = new Intl.NumberFormat("en").format;
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
