@@ -18,6 +18,7 @@ from spark_lineage.model import Dataset, Domain, Event, Kind
 from spark_lineage.output.numbering import Numbering, Row, Table, trimmed
 from spark_lineage.query.flow import LinkedWrite
 from spark_lineage.query.impact import _runs_again, kind_of_use
+from spark_lineage.query.positions import Positions
 from spark_lineage.query.reach import RAW, Stop
 from spark_lineage.walk import bottom_up
 
@@ -47,6 +48,7 @@ class _Key(NamedTuple):
     route: int  # equal for two reads whose links `reach` takes for the same ones
     write: int  # whose formulas and lines stand for the runs
     links: int
+    first_links: int  # for the first step from a column, which also breaks readers that count past it
     is_view: bool
     is_dropped: bool
     is_pinned: bool  # to a version
@@ -80,6 +82,7 @@ class Series:
         if unwritten := [frame for frame in frames if frame.sources and frame.id not in stored]:
             self._index = index.including(unwritten)
             runs = self._runs(writes)
+        self._positions = Positions(self._index)
         self._due = {run.entry.id for each in runs.values() for run in self._due_again(each)}
         wanted = {p for p, each in runs.items() if any(run.entry.id in self._numbers for run in each)}
         wanted |= self._leading_somewhere(runs) if whole else set()
@@ -153,7 +156,7 @@ class Series:
             numbers[entry.body] = self._count + len(self.others)
             self.others.append(self._index.event(entry))
         for run in (run for run in runs if run.entry.head.job in last):
-            (stored, _, pattern), entry, write, read = run
+            reader, entry, write, read = run
             number = numbers.get(entry.body, numbers[last[entry.head.job].body])
             name, version = dates.fold(read.dataset.name), read.dataset.version
             origin = "" if read.object.is_scratch else read.content.name if read.is_below else name
@@ -164,10 +167,11 @@ class Series:
                     read.content,
                     self._successor(run),
                     self.words[name],
-                    self._patterns[pattern],
+                    self._patterns[reader.pattern],
                     self._routes[self._index.pattern_of(entry, write), origin],
                     self._numbers.get(entry.id, number),
-                    self._number_of(self._index.links_met(pattern, stored, read, with_raw=True)),
+                    self._links_of(run, shifts=False),
+                    self._links_of(run, shifts=True),
                     run.is_view,
                     bool(write and write.object.dropped),
                     bool(version and (version.id or version.time)),
@@ -177,11 +181,14 @@ class Series:
                 times = entry.time, self._until(write), entry.time if run.is_view else read.time
                 self._times.setdefault(key, []).append(times)
 
-    def _number_of(self, links: tuple[Link, ...]) -> int:
+    def _links_of(self, run: _Run, shifts: bool) -> int:
+        """The number of its list of links."""
+
         def numbers(link: Link) -> tuple[int, int, int]:
             use = link.use, kind_of_use(link), link.subtype, link.masking, link.path, link.into
             return self.words[link.output], self.words[link.column], self._uses[*use, link.shape]
 
+        links = self._positions.links(run.reader.pattern, run.reader.source, run.read, shifts=shifts)
         if id(links) not in self._numbered_links:  # They are kept too, so that the id stays theirs.
             flat = tuple(number for link in links for number in numbers(link))
             self._numbered_links[id(links)] = links, self._links[flat]
@@ -208,7 +215,7 @@ class Series:
                 [
                     [order[time] for run in runs for time in run],
                     *(numbers[content] for content in key.contents),
-                    *trimmed(list(map(int, key[4:])), 5),
+                    *trimmed(list(map(int, key[4:])), 6),
                 ]
                 for key, runs in self._times.items()
             ],

@@ -141,9 +141,15 @@ export function impactRows(subject) {
   const [content, path, { stops }] = [contentOf(datasetOf(subject)), pathToday(subject), reach(subject)];
   const readerOf = ({ series }) => `${series.pattern} ${series.name}`;
   const told = new Set(stops.filter(({ way }) => way.link.use !== "ROWS").map(readerOf));
+  const columnOf = (stop) => `${readerOf(stop)} ${stop.way.link.column}`;
+  const named = new Set(stops.filter(({ way }) => way.link.use === "NAMED").map(columnOf));
+  const isTold = (stop) =>
+    stop.way.link.use === "ROWS" &&
+    (stop.way.link.column
+      ? named.has(columnOf(stop))
+      : stop.way.distance === 1 && told.has(readerOf(stop)));
   const isNews = (stop) =>
-    !(stop.content === content && (!path.length || content.samePath(stop.path, path))) &&
-    !(stop.way.distance === 1 && stop.way.link.use === "ROWS" && told.has(readerOf(stop)));
+    !(stop.content === content && (!path.length || content.samePath(stop.path, path))) && !isTold(stop);
   const rank = (row) => BEST_FIRST.indexOf(row.status);
   const edge = (row) => JSON.stringify([row.dataset, row.column, row.path, row.why, row.via, row.job]);
   const isCurrent = (row) => ["ACTIVE", "EARLIER_OBJECT"].includes(row.status);

@@ -84,9 +84,33 @@ const contents = [undefined, ...report.contents.map((row, at) => new Content(row
 export const contentOf = (dataset) => contents[report.contentOf[dataset.order]];
 
 for (const [times, target, source, read, successor, ...rest] of report.series) {
-  const [name, pattern, route, write, links, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
+  const [
+    name,
+    pattern,
+    route,
+    write,
+    links,
+    firstLinks,
+    isView,
+    isDropped,
+    isPinned,
+    isInDoubt,
+    runsAgain,
+  ] = rest;
   const series = {
-    ...{ times, name, pattern, route, links, isView, isDropped, isPinned, isInDoubt, runsAgain },
+    ...{
+      times,
+      name,
+      pattern,
+      route,
+      links,
+      firstLinks,
+      isView,
+      isDropped,
+      isPinned,
+      isInDoubt,
+      runsAgain,
+    },
     write: writes[write],
     target: contents[target],
     source: contents[source],
@@ -127,8 +151,8 @@ function* decodeLinks(numbers) {
 
 const linksByColumn = new Map();
 
-/** The links of a series, or those that read one of some lower-case names. */
-export function linksReading({ links }, names) {
+/** The links of a numbered list, or those that read one of some lower-case names. */
+export function linksReading(links, names) {
   const byColumn = remembered(linksByColumn, links, () =>
     grouped(decodeLinks(report.links[links]), (link) => link.column.toLowerCase()),
   );

@@ -140,14 +140,15 @@ class Spread {
       path.length ? [...held.content.formerNames(path[0])] : [],
     );
     const wanted = names.includes(ANY_COLUMN) ? undefined : unique(["", ...names]);
-    const linksOf = (series) => {
-      if (names.length) return linksReading(series, wanted);
-      return rowsOnly ? [OF_ROWS] : [...linksReading(series), OF_ROWS];
+    const linksIn = (list) => {
+      if (names.length) return linksReading(list, wanted);
+      return rowsOnly ? [OF_ROWS] : [...linksReading(list), OF_ROWS];
     };
     for (const place of places) {
       this.contents.add(place.held.content);
       for (const series of place.held.content.series) {
-        const links = remembered(chosen, series.links, () => linksOf(series));
+        const list = names.length && !parent ? series.firstLinks : series.links;
+        const links = remembered(chosen, list, () => linksIn(list));
         for (const pass of links.length ? passesAt(place, places, series) : NONE)
           met.push([place, pass, links]);
       }

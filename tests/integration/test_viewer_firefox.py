@@ -114,7 +114,9 @@ def test_in_a_frame_a_column_is_explained_down_to_its_line(firefox, tmp_path):
     firefox.client.switch_to_frame(firefox.one("iframe"))
     firefox.find("gold.sales.total")
     assert "silver.orders.revenue → gold.sales.total" in firefox.wires()
-    assert firefox.run("return document.querySelector('.card .icon path').getBBox().width") > 0  # an icon
+    assert (
+        firefox.run("return document.querySelector('.card .icon path').getBBox().width") > 0
+    )  # an icon
     firefox.click("Explain")
     assert firefox.texts(".trace .formula b") == ["gross", "revenue", "total"]
     firefox.click("Copy Markdown")

@@ -146,7 +146,7 @@ def test_gaps_look_different_and_name_their_cause(page, shop_file):
         expect(page.locator(".note")).to_contain_text(words)
         looks.add(
             (
-                *attributes(page, ".note use", "href"),
+                *attributes(page, ".note .icon path", "d"),
                 page.locator(".note .icon").evaluate("e => getComputedStyle(e).color"),
             )
         )
