@@ -185,7 +185,8 @@ def _step(at: int, name: str, text: Text, call: UserCall, run: Run, locate: Loca
             if not is_shown:
                 # What is typed nowhere may still have been put together by the code.
                 typed = piece is not _SOME_VALUES and locate(piece, call, file, line)
-                constants.append((typed or Constant("", "code"))._replace(text=MASK))
+                constant = (typed or Constant("", "code"))._replace(text=MASK)
+                constants.append(constant._replace(rank=run.digest(piece)) if run.digest else constant)
             piece = piece.text if is_shown else MASK
         pieces.append(piece)
     return Step(at, name, "".join(pieces), constants=tuple(constants))

@@ -20,6 +20,7 @@ from spark_lineage.errors import NotFoundError
 from spark_lineage.git import Folder
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Event
+from spark_lineage.output.diff import MAY_HAVE_CHANGED
 from spark_lineage.query.changes import Comparison
 from spark_lineage.query.definitions import from_events
 from spark_lineage.query.names import some
@@ -44,7 +45,9 @@ class Plan(NamedTuple):
         statuses = {job.status for job in self.jobs}
         if FAILS in statuses or self.leaks or any(change.needed_by for change in self.changes):
             return 1
-        return 3 if NOT_CHECKED in statuses or self.doubts else 0
+        # A change alone is no finding, and so neither is one that may have been made.
+        is_unsure = any(not doubt.startswith(MAY_HAVE_CHANGED) for doubt in self.doubts)
+        return 3 if NOT_CHECKED in statuses or is_unsure else 0
 
 
 def plan_of(
@@ -210,7 +213,9 @@ class _Planner:
         for job, trials in self.trials.items():
             added = {name: trial.side.added for name, trial in trials.items()}
             if self.results[job].status == OK and BASE in trials and trials[BASE].problem:
-                added[BASE] = [event._replace(run_id=BASE, id=event.id[::-1]) for event in job.events]
+                added[BASE] = [
+                    event._replace(run_id=BASE, id=event.id[::-1], checkout=()) for event in job.events
+                ]
             elif self.results[job].status != OK:
                 both = set.intersection(
                     *({event.target.name for event in each} for each in added.values())

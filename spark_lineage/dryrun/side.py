@@ -12,6 +12,7 @@ from spark_lineage.index.content import Content
 from spark_lineage.index.records import fields, tail
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind
+from spark_lineage.query.definitions import RANKS_BY_VALUE
 from spark_lineage.query.names import column_name
 
 _Layout = tuple[tuple[Column, ...], tuple[str, ...]]
@@ -42,7 +43,7 @@ class Side:
         return self._index
 
     def record(self, event: Event) -> None:
-        event = event._replace(checkout=(("commit", event.run_id),), code_digest="plan")
+        event = event._replace(checkout=(("commit", event.run_id), (RANKS_BY_VALUE, "")))
         self.events.append(event)
         self.added.append(event)
         self._index = None

@@ -28,6 +28,7 @@ class Difference(NamedTuple):
 _Told = list[tuple[Difference, list[str | None]]]
 """The differences of one dataset, each with the columns that it is part of."""
 
+MAY_HAVE_CHANGED = "Code that Spark's plans do not show may have changed"
 _REPORTS_SHOW_LESS = (
     "The code differs, and reports hold no modes, options or Python functions: "
     "compare the runs or stores."
@@ -78,9 +79,7 @@ def differences(old: Side, new: Side, paths: Mapping[str, str], checkout: Texts)
         if one.column and Origin.UNKNOWN in one.origin
     ]
     doubts = [f"The lineage of {some(unknown, 'and')} is unknown, and was not compared."] * bool(unknown)
-    doubts += [f"Code that Spark's plans do not show may have changed {some(unsure, 'and')}."] * bool(
-        unsure
-    )
+    doubts += [f"{MAY_HAVE_CHANGED} {some(unsure, 'and')}."] * bool(unsure)
     if len(stored) < 2 and not found and _codes(first) and _codes(second) - _codes(first):
         doubts.append(_REPORTS_SHOW_LESS)
     return Answer(

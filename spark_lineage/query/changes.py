@@ -160,7 +160,7 @@ class Comparison:
     def _identity(self, formula: Formula, all_compared: list[Formula]) -> tuple[object, ...]:
         """Equal for two formulas whose masked literals are known to be. A Code in it means unknown."""
         masked = _masked(formula)
-        if len({one.code.digest for one in all_compared}) == 1:
+        if len({one.code.ranks_by_value or one.code.digest for one in all_compared}) == 1:
             return tuple(constant.rank if constant.source == "code" else "" for constant in masked)
         # Two digests under one commit show that the commit is not what ran.
         commits = {one.code.commit: one.code.digest for one in all_compared}

@@ -19,17 +19,25 @@ _NUMBERED = re.compile(rf"{re.escape(MASK)} #\d+")
 Place = tuple[str | None, int | None]
 """A file and a line."""
 
+RANKS_BY_VALUE = "ranks_by_value"
+"""A fact in `Event.checkout` of a dry run, whose events stay in memory: see `Run.digest`."""
+
 
 class Code(NamedTuple):
     """Which code ran."""
 
     digest: str = ""
     commit: str = ""  # "" also if the tree was dirty, as the commit then does not show what ran
+    ranks_by_value: bool = False  # Its constants can be compared with those of other code.
 
     @classmethod
     def of(cls, event: Event) -> "Code":
         facts = dict(event.checkout)
-        return cls(event.code_digest, "" if "dirty" in facts else facts.get("commit", ""))
+        return cls(
+            event.code_digest,
+            "" if "dirty" in facts else facts.get("commit", ""),
+            RANKS_BY_VALUE in facts,
+        )
 
 
 class Formula(NamedTuple):

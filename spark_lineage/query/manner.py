@@ -12,6 +12,7 @@ _KEYWORDS = {
     *("select", "where", "join", "union", "intersect", "except", "group", "having", "limit", "over"),
     *("when", "not", "matched", "source", "update", "delete", "insert", "qualify", "pivot", "unpivot"),
 }
+_DRAWS = {"sample", "sampleBy", "randomSplit"}  # A formula leaves out the seed, which is often random.
 _QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
 
 
@@ -51,5 +52,7 @@ def _outline(event: Event, name_of: Callable[[int], str]) -> int:
 
 
 def _shaping(call: Call) -> list[str]:
+    if call.operation in _DRAWS:
+        return list(call.args)
     words = (token.text.lower() for token in sql_text.tokens(call.sql))
     return [word for word in words if word in _KEYWORDS] + ["union"] * ("union" in call.operation)

@@ -37,7 +37,7 @@ def verdicts(plan, outcome, writes):
     status = {job.job: job.status for job in plan.jobs}
     for job in plan.jobs:
         yield f"jobs {job.status}", job
-        if job.status == "fails" and job.job not in outcome.failed:
+        if job.status == "fails" and job.job not in (*outcome.failed, *outcome.waiting):
             yield "wrong: called broken", job
     for job, error in outcome.failed.items():
         if not isinstance(error, AnalysisException):

@@ -272,3 +272,25 @@ def test_a_day_that_has_not_run_yet_and_a_folder_of_outputs(spark, tmp_path, run
         "daily": "fails jobs/daily.py:3",
         "whole": "fails jobs/whole.py:2",
     }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "what"),
+    [
+        ('"id", "rate"', '"rate", "id"', "column order"),
+        ("1.25", "1.5", "formulas"),
+        ("7)", "8)", "code"),
+    ],
+)
+def test_an_edit_that_no_formula_shows(spark, tmp_path, runner, old, new, what):
+    rates = 'spark.createDataFrame([(1, 1.25)], "id long, rate double")'
+    made = Repository(tmp_path)
+    made.write({"jobs/rates.py": f'{rates}.sample(0.5, 7).select("id", "rate").write.csv("DATA/rates")'})
+    made.commit()
+    made.run("rates")
+    made.edit("jobs/rates.py", old, new)
+    plan = made.plan(runner)
+    assert ([(short(one.dataset), one.what) for one in plan.changes], plan.exit_code) == (
+        [("rates", what)],
+        0,
+    )
