@@ -94,9 +94,11 @@ class Proof:
             )
         ]
         outermost = [(n, path) for n, path in unused if len(path) == 1 or (n, path[:1]) not in unused]
-        for name, path in list(outermost):  # A dataset must keep one column, and a struct one field.
+        # A dataset must keep one column, and a struct one field besides any that a job drops.
+        dropped = re.findall(r'dropFields\("(\w+)"', "".join(self.warehouse.files.values()))
+        for name, path in [one for one in outermost if one[1][-1] not in dropped]:
             beside = (p for n, p in columns if n == name and p[:-1] == path[:-1])
-            if all((name, other) in outermost for other in beside):
+            if all((name, other) in outermost or other[-1] in dropped for other in beside):
                 outermost.remove((name, path))
         if outermost and not every_column:
             outcome = self.runner.without(outermost)

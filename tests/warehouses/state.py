@@ -54,7 +54,8 @@ class State:
 
     def put(self, wanted):
         for name, stored in wanted.items():
-            if stored != self.now[name]:
+            # The same `SELECT *` may have been given other columns since.
+            if stored != self.now[name] or self._datasets[name].layout == "view":
                 self._put(self._datasets[name], stored)
                 self.now[name] = stored
 
