@@ -40,11 +40,9 @@ FORMATS = {
 }
 
 
-@pytest.fixture(scope="module")
-def spark(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lakehouse")
+def lake_settings(folder):
     needed = [*jars(f"io.delta:{DELTA}"), *jars(f"org.apache.iceberg:{ICEBERG}")]
-    settings = {
+    return {
         "spark.jars": ",".join(map(str, needed)),
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
         "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
@@ -54,6 +52,11 @@ def spark(request, tmp_path_factory):
         "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
         "spark.databricks.delta.snapshotPartitions": "1",
     }
+
+
+@pytest.fixture(scope="module")
+def spark(request, tmp_path_factory):
+    settings = lake_settings(folder := tmp_path_factory.mktemp("lakehouse"))
     if connect := request.config.getoption("connect"):
         server = jars(*DELTA_CONNECT, alone=True)
         settings["spark.jars"] += "".join(f",{jar}" for jar in server)

@@ -95,7 +95,8 @@ def lake_settings(folder):
     from tests.integration import test_lakehouse
 
     own = {"spark.sql.catalog.ice.warehouse": folder, "spark.sql.catalog.ice.cache-enabled": "false"}
-    return test_lakehouse.settings(folder) | own
+    own["spark.hadoop.fs.file.impl"] = "org.apache.hadoop.fs.LocalFileSystem"  # Delta needs its scheme.
+    return test_lakehouse.lake_settings(folder) | own
 
 
 if __name__ == "__main__":
