@@ -24,6 +24,7 @@ _NOT_HERE = re.compile(
 _OF_NOTHING = re.compile(r"(?i)\b(None|nan|void|null)\b|NoneType")
 _QUOTED = re.compile(r"""(?<![\w`])(["'])(.+?)\1(?![\w`])""")
 _TYPE = re.compile(r"[A-Z_]+(\([\d, ]+\)|<.*>)?")
+_OUR_QUALIFIER = re.compile(r"`?spark_catalog`?\.(`?stand_ins`?\.`?t\d+`?\.)?")  # see `tables.stand_in`
 _LONGEST = 400
 
 
@@ -108,6 +109,7 @@ def _message(error: BaseException) -> str:
         text = re.sub(
             r"\s*(SQLSTATE: \w+)?\s*(;|\(line \d+, pos \d+\))?( line \d+ pos \d+;?)?$", "", text
         )
+        text = _OUR_QUALIFIER.sub("", text)
         text = re.sub(r"\bno viable alternative at input .*", "it cannot be parsed", text)
         return _QUOTED.sub(_without_literals, text)[:_LONGEST]
     if isinstance(error, SystemExit):
