@@ -13,7 +13,7 @@ PICTURE = Path(__file__).parents[1] / "docs" / "viewer.png"
 if __name__ == "__main__":
     report = Path(sys.argv[1] if sys.argv[1:] else "out/report.html").resolve(strict=True)
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1720, "height": 820}, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 2160, "height": 860}, timezone_id="UTC")
         visit(page, report, "dataset=shop.sales&column=revenue")
         page.locator(".row.start").wait_for()
         picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")

@@ -100,7 +100,7 @@ class Payload:
             "dropped": object.known and not content.exists,
             "parts": (parts := self._index.parts_of(content, _NEWEST_PARTS)) and parts._asdict(),
             "doubts": unrecorded_names(self._index, content) if self._series.has_format_1 else (),
-            "scratch": object.is_scratch,
+            "scratch": bool(content.writes) and content.writes[-1].object.is_scratch,
             "gone": list(gone) if is_listed and dataset.domain is not Domain.MEMORY else (),
         }
         return {key: value for key, value in facts.items() if value}

@@ -1,7 +1,6 @@
 // What `output/series.py` tells of the store's history: the data behind each dataset, and who read it when.
 // Times are places in the order of all times.
 import { datasets, NONE, report, writes } from "./data.js";
-import { grouped, remembered } from "./dom.js";
 
 const never = (time) => time || Infinity;
 
@@ -140,23 +139,19 @@ export const OF_ROWS = {
 };
 
 /** With no `column`, anything in the source may have been used. */
-function* decodeLinks(numbers) {
-  for (let at = 0; at < numbers.length; at += 3) {
-    const own = numbers.slice(at, at + 3);
-    const [use, why, subtype, masking, path, into, shape] = report.uses[own[2]];
-    const [output, column] = own.map((word) => report.words[word]);
-    yield { id: `${own}`, at, output, column, use, why, subtype, masking, path, into, shape };
-  }
+function decodeLink(output, column, how) {
+  const [use, why, subtype, masking, path, into, shape] = report.uses[how];
+  const names = { output: report.words[output], column: report.words[column] };
+  return { id: `${output} ${column} ${how}`, use, why, subtype, masking, path, into, shape, ...names };
 }
 
-const linksByColumn = new Map();
+const lowerWords = report.words.map((word) => word.toLowerCase());
 
 /** The links of a numbered list, or those that read one of some lower-case names. */
-export function linksReading(links, names) {
-  const byColumn = remembered(linksByColumn, links, () =>
-    grouped(decodeLinks(report.links[links]), (link) => link.column.toLowerCase()),
-  );
-  return (names ?? [...byColumn.keys()])
-    .flatMap((name) => byColumn.get(name) ?? NONE)
-    .sort((a, b) => a.at - b.at);
+export function linksReading(list, names) {
+  const [numbers, found] = [report.links[list], []];
+  for (let at = 0; at < numbers.length; at += 3)
+    if (!names || names.includes(lowerWords[numbers[at + 1]]))
+      found.push(decodeLink(numbers[at], numbers[at + 1], numbers[at + 2]));
+  return found;
 }
