@@ -142,13 +142,17 @@ def altered(dataset, files, path, new_name):
             return _parquet(pa.Table.from_pylist(rows, pa.schema(fields(table.schema, path))))
         if name.endswith(".json"):
             return _json(without(json.loads(line), path, new_name) for line in data.splitlines())
-        if not name.endswith(".csv") or not (lines := list(csv.reader(io.StringIO(data.decode())))):
+        if not name.endswith(".csv") or not data:
             return data
+        # Cells stay as they are typed: Spark escapes quotes in another way than Python does.
+        lines = [
+            re.findall(r'("(?:\\.|[^"])*"|[^,]*),', f"{line},") for line in data.decode().splitlines()
+        ]
         at = list(dataset.columns).index(path[0])
         if not new_name:
-            return _csv(line[:at] + line[at + 1 :] for line in lines)
-        if dataset.layout == "csv":
+            lines = [line[:at] + line[at + 1 :] for line in lines]
+        elif dataset.layout == "csv":
             lines[0][at] = new_name
-        return _csv(lines)
+        return "".join(f"{','.join(line)}\n" for line in lines).encode()
 
     return {name: one(name, data) for name, data in files.items()}
