@@ -1,6 +1,6 @@
 """One snapshot of a store, from which every answer is computed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import islice
 from math import inf
@@ -295,7 +295,14 @@ class Index(Datasets):
 
     def runs(self, newest: int | None = None) -> list[RunSummary]:
         """All of them, or the newest. Oldest first."""
-        return sorted(self.tables.runs(self.as_of, newest), key=lambda run: (run.started, run.run_id))
+        return self._summed_up(None if newest is None else self.tables.newest_runs(self.as_of, newest))
+
+    def last_runs(self, jobs: Container[str]) -> list[RunSummary]:
+        """The last one of each job, found without reading the others. Oldest first."""
+        return self._summed_up(self.tables.last_runs(self.as_of, jobs))
+
+    def _summed_up(self, ids: set[str] | None) -> list[RunSummary]:
+        return sorted(self.tables.runs(self.as_of, ids), key=lambda run: (run.started, run.run_id))
 
     def has_run(self, run_id: str) -> bool:
         return bool(self.tables.span(run_id))

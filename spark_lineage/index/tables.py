@@ -7,7 +7,7 @@ format. The rest is derived from the log, and is used only by code of the same D
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from enum import EnumType
 from functools import cache, lru_cache
@@ -258,19 +258,32 @@ class Tables:
         sql = "SELECT data FROM links WHERE pattern = ? AND source = ?"
         return _parse_links(self.db.get(*next(self.db.rows(sql, pattern, source))))
 
-    def runs(self, until: float, newest: int | None = None) -> Iterator[RunSummary]:
-        """All, or some of those whose last event is the latest. Changes by hand belong to no run."""
+    def newest_runs(self, until: float, count: int) -> set[str]:
+        """The stored ids of those whose last event is the latest."""
+        ids: set[str] = set()
+        for (run,) in self.db.rows("SELECT run FROM events WHERE time <= ? ORDER BY time DESC", until):
+            if len(ids - {'""'}) >= count:
+                break
+            ids.add(run)
+        return ids
+
+    def last_runs(self, until: float, jobs: Container[str]) -> set[str]:
+        """The stored id of the run with each job's last event."""
+        sql = "SELECT time, run FROM events WHERE head = ? AND time <= ? ORDER BY time DESC LIMIT 1"
+        heads = [
+            (key, _parse_head(facts).job) for key, facts in self.db.rows("SELECT head, facts FROM heads")
+        ]
+        ends = (
+            (*row, job) for key, job in heads if job in jobs for row in self.db.rows(sql, key, until)
+        )
+        return set({job: run for _, run, job in sorted(ends)}.values())
+
+    def runs(self, until: float, ids: Iterable[str] | None = None) -> Iterator[RunSummary]:
+        """All, or those with these stored ids. Changes by hand belong to no run."""
         sql = "SELECT run, time, facts, stamp FROM events CROSS JOIN heads USING (head) WHERE time <= ?"
-        if newest is None:
+        if ids is None:
             found = list(self.db.rows(sql, until))
         else:
-            ids: set[str] = set()
-            for (run,) in self.db.rows(
-                "SELECT run FROM events WHERE time <= ? ORDER BY time DESC", until
-            ):
-                if len(ids - {'""'}) >= newest:
-                    break
-                ids.add(run)
             found = [row for run in ids for row in self.db.rows(f"{sql} AND run = ?", until, run)]
         checkout_in = cache(lambda stamp: dict(json.loads(self.db.get(stamp)).get("checkout", ())))
         for run, rows in groupby(sorted(found), key=itemgetter(0)):

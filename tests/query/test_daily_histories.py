@@ -146,3 +146,11 @@ def test_daily_exports_of_a_growing_table_are_one_write_until_its_source_changes
             [one["name"] for one in store_report(store).document()["targets"]].count("/export")
         )
     assert exports == [1, 1, 1, 2, 2]
+
+
+def test_the_last_run_of_a_job_is_found_among_those_left_out(lake):
+    then = lake.thin.until(lake.events[len(lake.events) // 2].time)
+    last = {event.job: event.run_id for event in lake.events if event.time <= then.as_of}
+    runs = then.runs()
+    for job, run_id in last.items():
+        assert then.last_runs({job}) == [run for run in runs if run.run_id == run_id]
