@@ -56,8 +56,9 @@ class Side:
         """A day that has not come yet is like the last one, and a folder is like all that is in it."""
         own, *below = self.index.reads_of(dataset, inf, "")
         inside = [read.content for read in below if read.is_source and read.content.writes]
-        if inside and all(map(_is_planned, inside)):  # While old files are there, Spark goes by those.
-            return self.stored(inside[0].shown.name)
+        if inside:  # While old files are there, Spark goes by those.
+            is_as_before = own.content.columns and not all(map(_is_planned, inside))
+            return self.stored(dataset.name if is_as_before else inside[0].shown.name)
         parts = [part for part in self.index.dataset(dataset.name).parts if part.exists and part.columns]
         is_alone = self.index.dataset(dataset.name) is own.content
         if parts and not is_alone and (_is_planned(parts[0]) or not own.content.columns):

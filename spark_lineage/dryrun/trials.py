@@ -64,7 +64,9 @@ def _may_differ_with_data(trial: Trial) -> bool:
     has_no_type = any(
         column.type == "void" for event in trial.side.added for column in event.target.columns
     )
-    return has_no_type or bool(trial.report.skipped)
+    made = (one for event in trial.side.job.events for one in (*event.columns, *event.rows))
+    feeds_back = any(link.possible for one in made for link in one.inputs)
+    return has_no_type or feeds_back or bool(trial.report.skipped)
 
 
 def _undone(trees: Trees, name: str, side: Side, report: Report) -> Problem | None:

@@ -75,12 +75,11 @@ def problem_of(error: BaseException) -> Problem | None:
 
 def _is_certain(error: BaseException, file: str) -> bool:
     state, said = trial.current(), str(error)
-    if MADE_UP in said or _NOT_HERE.search(said):
+    reason = said.strip().partition("\n")[0]  # Spark's whole plan follows it.
+    if MADE_UP in (said if isinstance(error, ParseException) else reason) or _NOT_HERE.search(said):
         return False
     has_had_nothing = Found.NOTHING in state.questions.values()
-    if has_had_nothing and (
-        isinstance(error, ParseException) or _OF_NOTHING.search(said.partition("\n")[0])
-    ):
+    if has_had_nothing and (isinstance(error, ParseException) or _OF_NOTHING.search(reason)):
         return False
     if isinstance(error, AnalysisException | ParseException | NameError | SyntaxError):
         return True
