@@ -14,7 +14,19 @@ import jinja2
 
 from spark_lineage.walk import bottom_up
 
-_STYLES = ("theme", "parts", "labels", "sidebar", "shell", "graph", "overview", "pages", "trace", "code")
+_STYLES = (
+    "theme",
+    "parts",
+    "labels",
+    "sidebar",
+    "shell",
+    "graph",
+    "cards",
+    "overview",
+    "pages",
+    "trace",
+    "code",
+)
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
 _COMPRESS_ABOVE = 50_000  # bytes of data
 
