@@ -6,7 +6,7 @@ from spark_lineage.dryrun.runner import Runner
 from tests import sparks
 from tests.dryrun.repositories import Repository
 from tests.integration import postgres as database
-from tests.integration.test_lakehouse import DELTA, ICEBERG
+from tests.integration.lakehouse.tables import lake_settings
 from tests.jars import jars
 
 FRAME = """\
@@ -44,17 +44,8 @@ ROUTES = {
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lakehouse")
-    needed = [*jars(f"io.delta:{DELTA}"), *jars(f"org.apache.iceberg:{ICEBERG}"), *jars(database.DRIVER)]
-    settings = {
-        "spark.jars": ",".join(map(str, needed)),
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
-        "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.ice.type": "hadoop",
-        "spark.sql.catalog.ice.warehouse": f"{folder}/ice",
-        "spark.databricks.delta.snapshotPartitions": "1",
-    }
+    settings = lake_settings(folder)
+    settings["spark.jars"] += "".join(f",{jar}" for jar in jars(database.DRIVER))
     with sparks.session(folder, False, settings) as session:
         yield session
 

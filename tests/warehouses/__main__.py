@@ -92,11 +92,11 @@ def proved(seeds, habits, given):
 
 
 def lake_settings(folder):
-    from tests.integration import test_lakehouse
+    from tests.integration.lakehouse import tables
 
     own = {"spark.sql.catalog.ice.warehouse": folder, "spark.sql.catalog.ice.cache-enabled": "false"}
     own["spark.hadoop.fs.file.impl"] = "org.apache.hadoop.fs.LocalFileSystem"  # Delta needs its scheme.
-    return test_lakehouse.lake_settings(folder) | own
+    return tables.lake_settings(folder) | own
 
 
 if __name__ == "__main__":

@@ -1,0 +1,116 @@
+"""The ways in which a dataset has been made over time, and how each differs from the one before."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+
+from spark_lineage import dates
+from spark_lineage.index.content import Content
+from spark_lineage.index.records import Entry
+from spark_lineage.index.snapshot import Index
+from spark_lineage.query.changes import CHANGED, UNTOLD, Change, Comparison
+from spark_lineage.query.definitions import Definition, from_events
+
+_ByColumn = dict[str | None, Definition]
+
+
+class Edition:
+    """How one job made a dataset, from the first run that did it so."""
+
+    def __init__(
+        self, index: Index, content: Content, entries: list[Entry], before: list[Entry]
+    ) -> None:
+        self._index, self._content = index, content
+        self.entries = entries  # the writes of that run
+        self.before = before  # those of the run that it is compared with; none for the first edition
+        self.until = inf  # when the job began to do it otherwise
+
+    def definition(self, column: str | None) -> Definition | None:
+        """None stands for the rows."""
+        return self._find(self._definitions, column)
+
+    def changes(self, comparison: Comparison, column: str | None) -> list[Change]:
+        """What follows from an edited formula, such as its new sources, is left out."""
+        if not self.before or not (new := self.definition(column)):
+            return []
+        if not (old := self._find(self._definitions_before, column)):
+            texts = [*map(comparison.text, new.formulas)] or [source.text for source in new.sources]
+            return [Change(CHANGED, "added", (), tuple(texts), new.place)]
+        changes = comparison.changes(old, new)
+        if len({bool(formula.code.digest) for formula in old.formulas + new.formulas}) > 1:
+            # Format 1 has no digest, and its formulas are printed in another way.
+            changes = [one._replace(change=UNTOLD) if one.what == "formulas" else one for one in changes]
+        is_edited = any(one.what == "formulas" and one.change == CHANGED for one in changes)
+        return [one for one in changes if one.what == "formulas" or not is_edited]
+
+    @cached_property
+    def _definitions(self) -> _ByColumn:
+        return self._read(self.entries)
+
+    @cached_property
+    def _definitions_before(self) -> _ByColumn:
+        return self._read(self.before)
+
+    def _read(self, entries: list[Entry]) -> _ByColumn:
+        made = from_events(self._index, map(self._index.event, entries))
+        return {key: one for each in made.values() for key, one in each.items()}
+
+    def _find(self, definitions: _ByColumn, column: str | None) -> Definition | None:
+        keys = (
+            [None]
+            if column is None
+            else [key.lower() for key in sorted(self._content.former_keys(column))]
+        )
+        return next(filter(None, map(definitions.get, keys)), None)
+
+
+def editions_of(index: Index, content: Content) -> list[Edition]:
+    """Oldest first. Each is compared with the last run before it: an earlier one may have been dirty."""
+    found: list[Edition] = []
+    current: dict[str, tuple[Edition, object]] = {}  # by job, each with its signature
+    last_run: dict[Edition, list[Entry]] = {}
+    for entries in _runs(index, content):
+        signature = frozenset(head for entry in entries for head in _heads(index, entry))
+        before, had = current.get(job := entries[0].head.job, (found[-1] if found else None, None))
+        if signature != had:
+            if before and had:
+                before.until = entries[0].time
+            found.append(Edition(index, content, entries, last_run[before] if before else []))
+            current[job] = found[-1], signature
+        last_run[current[job][0]] = entries
+    return found
+
+
+def what_changed(change: Change, column: str | None) -> str:
+    """See `Blame.what`."""
+    if change.change == UNTOLD:
+        return UNTOLD
+    return ("formula" if column else "condition") if change.what == "formulas" else change.what
+
+
+def _runs(index: Index, content: Content) -> list[list[Entry]]:
+    """The writes to any dataset of its names, run by run. An overwrite starts afresh."""
+    contents = {o.content for name in content.names for o in index.history(name).objects(name)}
+    writes = {w.entry.id: w for each in {content, *contents} for w in each.writes if w.entry.head.kind}
+    runs: list[list[Entry]] = []
+    open_runs: dict[tuple[str, str], list[Entry]] = {}
+    for write in sorted(writes.values(), key=lambda write: write.entry.order):
+        key = write.entry.run_id, write.entry.head.job
+        is_other_part = all(
+            dates.fold(e.name) != e.name != write.entry.name for e in open_runs.get(key, ())
+        )
+        if key not in open_runs or (write.replaces and not is_other_part):
+            runs.append([])
+            open_runs[key] = runs[-1]
+        open_runs[key].append(write.entry)
+    return runs
+
+
+def _heads(index: Index, entry: Entry) -> Iterator[object]:
+    """What tells a write from another, with the writes to the scratch tables that it read."""
+    entries = [entry]
+    for each in entries:
+        yield each.head.pattern, each.head.definition, each.head.columns
+        for source in (index.source(each, name) for name in each.head.sources):
+            held = source.content.held(each.time) if source.is_scratch else ()
+            entries += (write.entry for write in held if write.entry not in entries)
