@@ -46,7 +46,9 @@ def gaps(index: Index) -> list[Json]:
 
 def last_runs(index: Index, jobs: set[str]) -> list[Json]:
     """The last run of each of the jobs, which may have written nothing."""
-    last = {job: run for run in sorted(index.runs(), key=lambda run: run.ended) for job in run.jobs}
+    last = {
+        job: run for run in sorted(index.last_runs(jobs), key=lambda run: run.ended) for job in run.jobs
+    }
     return [
         {**run._asdict(), "jobs": [job for job in run.jobs if job in jobs and last[job] is run]}
         for run in dict.fromkeys(last[job] for job in sorted(jobs) if job in last)
