@@ -9,7 +9,14 @@ import click
 
 from spark_lineage.cli.options import with_store
 from spark_lineage.cli.questions import difference_lines, downstream_of, name_of, subject_of
-from spark_lineage.cli.render import markdown_code, place, progress_bars, say
+from spark_lineage.cli.render import (
+    markdown_code,
+    name_shortly,
+    place,
+    progress_bars,
+    say,
+    with_short_names,
+)
 from spark_lineage.dryrun.findings import PlannedChange
 from spark_lineage.dryrun.planning import Plan, plan_of
 from spark_lineage.dryrun.runner import Runner
@@ -49,6 +56,9 @@ def plan(store: FileStore, jobs: tuple[str, ...], base: str | None, format: str,
         }
         click.echo(json.dumps(found._asdict() | rows, indent=1))
     else:
+        name_shortly(store.index)
+        changes, leaks = (list(with_short_names(rows)) for rows in (found.changes, found.leaks))
+        found = found._replace(changes=changes, leaks=leaks)
         for line in _markdown(found) if format == "markdown" else _text(found):
             say(line)
     sys.exit(found.exit_code)

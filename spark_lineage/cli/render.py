@@ -36,7 +36,7 @@ def show(
         writer.writerow(kind._fields)
         writer.writerows(map(_csv_cell, kind._fields, row) for row in rows)
     else:
-        rows = _with_short_names(rows)
+        rows = with_short_names(rows)
         for line in text(rows) if text else table(kind._fields, rows):
             say(line)
     if isinstance(rows, Answer):
@@ -53,7 +53,7 @@ def short_name(name: str) -> str:
     return names().of(name) if names else name
 
 
-def _with_short_names(rows: Iterable[Any]) -> Iterable[Any]:
+def with_short_names(rows: Iterable[Any]) -> Iterable[Any]:
     if not (names := click.get_current_context().obj):
         return rows
 

@@ -220,6 +220,10 @@ class _Planner:
                 both = set.intersection(
                     *({event.target.name for event in each} for each in added.values())
                 )
+                # A scratch table would stay behind on the side that stopped early.
+                both -= {
+                    e.target.name for each in added.values() for e in each if e.action is Action.DROP
+                }
                 added = {
                     name: [e for e in each if e.target.name in both] for name, each in added.items()
                 }

@@ -217,7 +217,7 @@ class Index(Datasets):
         is_scratch = bool(write and write.object.is_scratch)
         if self._lasting_sources[entry.id] == head.sources and not is_scratch:
             return head.pattern
-        return head.form, head.job if is_scratch else head.name, self._lasting_sources[entry.id]
+        return head.form, head.job, "" if is_scratch else head.name, self._lasting_sources[entry.id]
 
     def readers(self, names: Iterable[str]) -> Iterator[Reader]:
         """Of these true or folded names, and of the folders around them."""

@@ -310,3 +310,15 @@ def test_a_value_that_is_fed_back_is_followed_and_hides_no_break(spark, tmp_path
     ]
     made.edit("jobs/top.py", '"b"', '"c"')
     assert jobs(made.plan(runner)) == {"top": "fails jobs/top.py:3"}
+
+
+def test_the_scratch_table_of_a_job_that_fails_is_no_change(spark, tmp_path, runner):
+    made = Repository(tmp_path)
+    code = 'spark.range(1).write.saveAsTable("passing")\n'
+    code += 'spark.table("passing").select("id").write.json("DATA/out"); spark.sql("DROP TABLE passing")'
+    made.write({"jobs/staged.py": code})
+    made.commit()
+    made.run("staged")
+    made.edit("jobs/staged.py", '"id"', '"idd"')
+    plan = made.plan(runner)
+    assert (jobs(plan), plan.changes) == ({"staged": "fails jobs/staged.py:3"}, [])

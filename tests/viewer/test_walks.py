@@ -221,8 +221,6 @@ def check_lake(page, seed, nowhere):
     events = Lake(seed, days=8).events
     index = summarized(events) if seed % 2 else store_of(*events).index()
     found = answers(page, store_report(index))
-    # Of two jobs that fill a table alike from their scratch tables, Python shows either.
-    found["impact"] = {name: rows for name, rows in found["impact"].items() if ".stg_" not in name}
     check_impact(found, index)
     check_why(found, index)
     check_mapping(found, index)
