@@ -67,6 +67,7 @@ def install() -> None:
 
     def context(self: Any, master: Any, name: Any, home: Any, py_files: Any, *others: Any) -> None:
         start_context(self, None, name, None, None, *others)
+        self._temp_dir = trial.current().request.scratch  # where made-up rows may be written
         for key, value in others[3].getAll() if others[3] else ():
             configure(key, value)
         configure("spark.submit.pyFiles", ",".join(py_files or ()))
