@@ -135,7 +135,8 @@ class ColumnNames(dict[str, str]):
             return self._from_data(name, call)
         if formula in self._unread:
             return self._unexplained(name)
-        if hidden and len(formula.text) == 1 and hidden[0].text == name and not _is_given(name, call):
+        is_literal = [one.text for one in hidden] == [name] and Name not in map(type, formula.text)
+        if is_literal and not _is_given(name, call):  # Spark leaves the cast out of `date('...')`.
             return MASK
         uses_changed = (
             any(type(p) is Name and p in self._changed for p in formula.text) if self._changed else False

@@ -47,6 +47,7 @@ _DEFAULTS = {
         ("split", {2: "-1"}),
         ("regexp_replace", {3: "1"}),
         ("sort_array", {1: "true"}),
+        ("lpad rpad", {2: " "}),
         ("round", {1: "0"}),
         ("months_between", {2: "true"}),
     )
@@ -150,7 +151,7 @@ def _column(part: Expression, scope: Relation) -> Layout:
         return value.inlined
     qualifier = scope.qualifiers.get(part.id) if part.name.lower() in scope.ambiguous else None
     if part.kind == "OuterReference":
-        qualifier = part.function
+        qualifier = part.function or "outer"  # Connect's text has none.
     return ATOM, [Name(qualifier), ".", Name(part.name)] if qualifier else [Name(part.name)]
 
 

@@ -32,6 +32,7 @@ AS_WRITTEN = [
     "get_json_object(status, '$.a[0]')",
     "split(concat_ws('|', status, status), ',')",
     "xxhash64(status) + rand() + rand(3)",
+    "to_timestamp(lpad(status, 3)) > to_timestamp(status, 'yyyy')",
     "count(*)",
     "count(DISTINCT status)",
     "sum(amt) FILTER (WHERE id > 1)",
@@ -84,6 +85,18 @@ def test_conditions_say_what_they_do_to_rows(shop, store):
         (event,) = spl.tracking.describe(shop.sql(query))
         found[query] = [event.steps[row.steps[-1]].expression for row in event.rows]
     assert found == CONDITIONS
+
+
+def test_a_later_branch_of_a_union_makes_the_column_of_the_first(shop, store):
+    df = shop.sql("SELECT amt a, qty q FROM o UNION ALL SELECT NULL, 0 FROM r")
+    steps = [(step.column, step.expression) for column in "aq" for step in spl.lineage(df)[column].steps]
+    assert steps == [("a", "amt"), ("a", "null"), ("q", "qty"), ("q", "0")]
+
+
+def test_a_name_that_spark_makes_of_a_string_alone_is_masked(shop, store):
+    parsed = """from_csv('1, 3.14', 'a INT, f FLOAT'), from_json('{"a": 7}', 'a INT')"""
+    df = shop.sql(f"SELECT date('2014-04-04'), {parsed}")
+    assert list(spl.lineage(df)) == ["***", "from_csv(***)", "from_json(***)"]
 
 
 def test_grouping_names_its_key(shop, store):

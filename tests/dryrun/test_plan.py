@@ -299,7 +299,7 @@ def test_an_edit_that_no_formula_shows(spark, tmp_path, runner, old, new, what):
 def test_a_value_that_is_fed_back_is_followed_and_hides_no_break(spark, tmp_path, runner):
     made = Repository(tmp_path)
     code = 'rows = spark.read.json("DATA/in"); top = rows.agg(F.max("a")).first()[0]\n'
-    code += 'rows = spark.createDataFrame(rows.collect(), rows.schema); '
+    code += "rows = spark.createDataFrame(rows.collect(), rows.schema); "
     code += 'rows.withColumn("top", F.lit(top).cast("string")).select("b", "top").write.json("DATA/out")'
     made.write({"jobs/top.py": code})
     made.commit()
@@ -307,7 +307,7 @@ def test_a_value_that_is_fed_back_is_followed_and_hides_no_break(spark, tmp_path
     made.run("top")
     made.edit("jobs/top.py", "F.max", "F.min")
     assert [one[1:3] for one in changes(made.plan(runner)) if one[1].startswith("out.")] == [
-        ("out.", "code")
+        ("out.b", "code")
     ]
     made.edit("jobs/top.py", '"b"', '"c"')
     assert jobs(made.plan(runner)) == {"top": "fails jobs/top.py:3"}

@@ -155,17 +155,24 @@ def _arguments(name: str, given: list[Expression]) -> list[Expression]:
         each.children[0] if each.kind == "Some" else each for each in given if not _is_sparks(each)
     ]
     if _TAKES_OPTIONS.fullmatch(name):
-        return [each for each in operands if not each.literal] or operands[:1]
+        strings = [each for each in operands if each.literal and each.literal.type == "string"]
+        return [each for each in operands if not each.literal] or strings[-1:] or operands[:1]
     count = _MOST_ARGUMENTS.get(name, len(operands) - _FLAGS.get(name, 0))
     if _ENDS_IN_FLAG.fullmatch(name) and _text(operands[-1]) in ("true", "false"):
         count = len(operands) - 1
+    if name in ("lpad", "rpad") and not _text(operands[-1]):  # The space that Spark fills in is lost.
+        count = 2
     return [each for at, each in enumerate(operands) if at < max(count, 1) or not each.literal]
 
 
 def _is_sparks(operand: Expression) -> bool:
-    """An optional argument that is missing, or that holds no string of the job's."""
+    """A type, or an optional argument that is missing or that holds no string of the job's."""
     literal = (operand.children[0] if operand.kind == "Some" else operand).literal
-    is_optional = operand.kind == "Some" or _text(operand) == "None"
+    is_optional = operand.kind == "Some" or _text(operand) in (
+        "None",
+        "TimestampType",
+        "TimestampNTZType",
+    )
     return bool(is_optional and literal and literal.type != "string")
 
 
