@@ -116,7 +116,7 @@ def verdict(job: Job, base: Trial | None, head: Trial) -> JobResult:
     is_failure = problem.is_certain and is_new
     reason = (
         f"it fails on the base too: {problem.reason}"
-        if problem.is_certain and not is_new
+        if problem.is_certain and not is_new and before and before.is_certain
         else problem.reason
     )
     file, line = problem.line or (None, None)

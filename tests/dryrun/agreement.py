@@ -32,13 +32,14 @@ def with_settings(warehouse, root):
     return warehouse._replace(files=warehouse.files | {"pyproject.toml": settings})
 
 
-def verdicts(plan, outcome, writes):
+def verdicts(plan, outcome, writes, appends_files):
     """Those that start with "wrong" are disagreements."""
     status = {job.job: job.status for job in plan.jobs}
     for job in plan.jobs:
         yield f"jobs {job.status}", job
         if job.status == "fails" and job.job not in (*outcome.failed, *outcome.waiting):
-            yield "wrong: called broken", job
+            # Of a folder's old and new files, Spark takes the schema of whichever name sorts first.
+            yield "breaks that come by chance" if appends_files else "wrong: called broken", job
     for job, error in outcome.failed.items():
         if not isinstance(error, AnalysisException):
             yield "failures that need data", job
@@ -69,7 +70,8 @@ def tried(real, dry, edits):
             for name, text in edit.files.items():
                 (real.repository / name).write_text(text)
             plan = plan_of(index, dry, real.repository, "HEAD")
-            found = list(verdicts(plan, real.edited(edit), real.writes))
+            appends_files = any('mode("append").parquet' in text for text in edit.files.values())
+            found = list(verdicts(plan, real.edited(edit), real.writes, appends_files))
             yield edit, [*found, (f"edits with exit code {plan.exit_code}", plan.doubts)]
 
 

@@ -136,6 +136,11 @@ BREAKS = {
         {"export": "fails jobs/export.py:3"},
         "UNION can only be performed",
     ),
+    "a partition by an array": (
+        ("jobs/summary.sql", "SELECT country,", "SELECT array(country) country,"),
+        {"summary": "fails jobs/summary.py:6", "export": "not_checked"},
+        "`country` cannot name a folder",
+    ),
     "a column too many for an insert": (
         ("jobs/export.py", "SELECT * FROM {", "SELECT *, 1 FROM {"),
         {"export": "fails jobs/export.py:6"},

@@ -26,6 +26,11 @@ def check_storable(frame: Any, format: str, partitions: Sequence[str]) -> None:
         raise Refused("COLUMN_ALREADY_EXISTS", f"The column `{twice[0]}` is there twice.")
     if missing := [name for name in partitions if name.lower() not in names]:
         raise Refused("PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", f"The frame has no column `{missing[0]}`.")
+    keys = [column for column in columns_of(frame) if column.name.lower() in map(str.lower, partitions)]
+    if nested := [key.name for key in keys if "<" in key.type and format != "iceberg"]:
+        raise Refused("INVALID_PARTITION_COLUMN_DATA_TYPE", f"`{nested[0]}` cannot name a folder.")
+    if keys and len(keys) == len(names) and format != "iceberg":
+        raise Refused("ALL_PARTITION_COLUMNS_NOT_ALLOWED", "It would be partitioned by all its columns.")
     if format == "kafka" and "value" not in names:
         raise Refused("KAFKA_MISSING_VALUE", "The frame has no column `value`.")
     if format == "text" and len(names) - len(partitions) != 1:
