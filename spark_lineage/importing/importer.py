@@ -14,7 +14,8 @@ from spark_lineage.errors import ArgumentError
 from spark_lineage.importing.files import Unreadable, objects
 from spark_lineage.importing.reports import OURS, report_of
 from spark_lineage.importing.runs import SAME, Run, Runs, without_repeats
-from spark_lineage.model import Event
+from spark_lineage.model import Domain, Event
+from spark_lineage.query.namesakes import unjoined_sources
 from spark_lineage.store.base import LineageStore
 
 Progress = Callable[[str, int, int], None]
@@ -84,8 +85,18 @@ def import_openlineage(
             progress("Translating", done, len(ended))
     new = unknown_to(found, made)
     found.extend(new, progress)
+    _warn_of_namesakes(found, new)
     incomplete = sum(not run.end and bool(run.work.inputs or run.work.outputs) for run in ended)
     return Imported(count, len(new), len(made) - len(new), incomplete, problems)
+
+
+def _warn_of_namesakes(store: LineageStore, new: list[Event]) -> None:
+    read = (source.dataset for event in new for source in event.sources)
+    if names := {each.name for each in read if each.domain is not Domain.STAGE}:
+        index = store.index()
+        # To look at a table that the import writes would replay all its events.
+        for doubt in unjoined_sources(index, index.contents(names - {e.target.name for e in new})):
+            log.warning("%s", doubt)
 
 
 def unknown_to(store: LineageStore, made: dict[str, tuple[Event, Run]]) -> list[Event]:

@@ -11,6 +11,7 @@ from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Origin, Path
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.names import find_any, some
+from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.sites import site_of
 
@@ -58,7 +59,9 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     found.sort(
         key=lambda r: r._replace(column=r.column or "", file="", line=r.line or 0, function="", tool="")
     )
-    return Answer(found, [*index.problems, *unrecorded_names(index, content)])
+    reached = [content, *(stop.content for stop in stops if stop.content and stop.current)]
+    doubts = [*index.problems, *unrecorded_names(index, content), *unjoined_readers(index, reached)]
+    return Answer(found, doubts)
 
 
 def _reading(stop: Stop) -> tuple[str, str]:

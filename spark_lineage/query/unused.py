@@ -12,6 +12,7 @@ from spark_lineage.model import Action, Column, Domain, Origin, Path, Shape
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.impact import kind_of_use, unrecorded_names
 from spark_lineage.query.names import find_dataset, some
+from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.positions import Positions
 from spark_lineage.times import iso
 
@@ -72,7 +73,7 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
     """See `spl.unused_columns`."""
     found, unread = Answer[Unused](), []
     for content in index.contents() if name is None else [find_dataset(index, name)]:
-        readings = list(_readings(index, content, readers))
+        readings, before = list(_readings(index, content, readers)), len(found)
         if unsure := [entry for link, path, entry in readings if path and not link.column]:
             reader = f"{unsure[0].head.name} (job {unsure[0].head.job})"
             found.doubts.append(
@@ -85,6 +86,8 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
             found += (row._replace(note="the dataset has no reader") for row in _unused(content, []))
         elif content.shown.domain is not Domain.MEMORY:
             unread.append(content.name)
+        if len(found) > before or not readings:
+            found.doubts += unjoined_readers(index, [content], readers.since)
     if found:
         index.require_complete("a column is unused")
     if gaps := [write.object.content.name for write in index.gaps()]:
@@ -96,7 +99,8 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
 def unused_of(index: Index, content: Content) -> Iterator[Unused]:
     """Nothing for a dataset that has no reader, or one that may have used anything."""
     readings = list(_readings(index, content, Readers()))
-    if readings and all(link.column or not path for link, path, _ in readings):
+    is_known = readings and all(link.column or not path for link, path, _ in readings)
+    if is_known and not unjoined_readers(index, [content]):
         yield from _unused(content, [*readings, *_layout(index, content)])
 
 

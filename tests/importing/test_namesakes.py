@@ -1,0 +1,67 @@
+"""Another tool reads a table whose name ends like that of one which we know."""
+
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+import spark_lineage as spl
+from spark_lineage.cli import main
+from tests.events import dataset, store_of, write
+from tests.importing.reported import imported, reported, table
+
+TRINO = "trino://trino:8080"
+DOUBT = (
+    f"{TRINO}/hive.mart.growth is read by trino, and no recorded job writes it. If it is "
+    "spark_catalog.mart.growth, join the two: "
+    f"spark-lineage alias {TRINO}/hive.mart.growth spark_catalog.mart.growth"
+)
+
+
+def mart(store=None, source="/raw"):
+    made = write(dataset("mart.growth", ["g", "h"]), {"g": f"{source}.g", "h": f"{source}.h"})
+    return store_of(made, store=store)
+
+
+def query(name="hive.mart.growth"):
+    output = table("hive.bi.hot", "x", {"x": f"{name}.g"}, namespace=TRINO)
+    return reported([table(name, "g h", namespace=TRINO)], [output], tool="trino")
+
+
+def doubts(store):
+    answers = [spl.impact(name, store=store) for name in ("spark_catalog.mart.growth.g", "/raw.g")]
+    answers += (spl.unused_columns(name, store=store) for name in ("spark_catalog.mart.growth", None))
+    return [answer.doubts for answer in answers]
+
+
+def test_it_is_a_doubt_that_the_import_tells_once(caplog):
+    store = imported(query(), query(), store=mart())
+    assert caplog.messages == [DOUBT]
+    assert doubts(store) == [[DOUBT]] * 4
+    assert spl.impact("spark_catalog.mart.growth.g", store=store) == []
+
+
+def test_the_command_that_it_names_settles_it(file_store):
+    imported(query(), store=mart(file_store))
+    for command in (["impact", "mart.growth.h"], ["unused", "mart.growth"]):
+        result = CliRunner().invoke(main, command)
+        assert result.exit_code == 3
+    alias = shlex.split(result.stderr.partition("spark-lineage ")[2].splitlines()[0])
+    assert CliRunner().invoke(main, alias).exit_code == 0
+    assert doubts(file_store) == [[]] * 4
+    assert [row.column for row in spl.impact("mart.growth.g")] == ["x"]
+
+
+@pytest.mark.parametrize("name", ["hive.smart.growth", "hive.mart.regrowth", "mart.other.growth"])
+def test_another_schema_or_table_is_no_doubt(name):
+    assert doubts(imported(query(name), store=mart())) == [[]] * 4
+
+
+def test_a_table_with_a_writer_of_its_own_is_no_doubt():
+    load = reported([table("hive.a.b", namespace=TRINO)], [table("hive.mart.growth", namespace=TRINO)])
+    assert spl.impact("/raw.g", store=imported(load, query(), store=mart())).doubts == []
+
+
+def test_the_table_that_ours_is_copied_from_is_no_doubt():
+    store = imported(query(), store=mart(source=f"{TRINO}/hive.mart.growth"))
+    assert spl.impact("spark_catalog.mart.growth.g", store=store).doubts == []
