@@ -19,6 +19,8 @@ from spark_lineage.model import (
 )
 
 PREFIX = "consumer:"
+DECLARED = "declared"
+"""The tool of a consumer that a user has told us of."""
 
 
 def event_of(consumer: str, columns: Iterable[tuple[Dataset, Path]], tool: str) -> Event:

@@ -1,6 +1,6 @@
 """Where the columns of one output come from, by what its tool reports and what its SQL shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from spark_lineage.model import (
     Input,
     Named,
     Origin,
+    Path,
     Shape,
     Source,
     Step,
@@ -119,13 +120,15 @@ class Lineage:
             self._lose(ANY_COLUMN, f"it selects *, and {self._tool} reported no schema")
         for value in query.conditions:
             self._derive(Field("", ()), value)
-        fed = {(i.source, i.column) for made in (*self._made.values(), *self._rows) for i in made.inputs}
+        fed = {i[:3] for made in (*self._made.values(), *self._rows) for i in made.inputs}
         for use in sorted(query.named):
             for at in self._read(use.table):
                 column = (
                     self._columns[at].get(use.column.lower(), Column(foreign.column(use.column))).name
                 )
-                self._named += [Named(self._sources[at].name, column)] * ((at, column) not in fed)
+                path = self._path(use)
+                if not any(one[:2] == (at, column) and one[2][: len(path)] == path for one in fed):
+                    self._named.append(Named(self._sources[at].name, column, path))
 
     def _derive(self, field: Field, value: "Value | None") -> None:
         """What the tool says of a column stands, unless it names no kind and the SQL tells more."""
@@ -133,8 +136,11 @@ class Lineage:
         told = {(claim.dataset, claim.column.lower()) for claim in claims if claim.subtype}
         shown = {use.column.lower() for use in uses}
         claims = [claim for claim in claims if claim.subtype or claim.column.lower() not in shown]
-        uses = [use for use in uses if (use.table, use.column.lower()) not in told]
-        inputs = (*self._claimed(claims, field.name), *(i for use in uses for i in self._inputs(use)))
+        untold = (use for use in uses if (use.table, use.column.lower()) not in told)
+        inputs = (
+            *self._claimed(claims, field.name, uses),
+            *(i for u in untold for i in self._inputs(u)),
+        )
         texts = [field.description] if field.description else [claim.description for claim in claims]
         formulas = value.formulas if value else [(field.name, text) for text in texts]
         origin = Origin.COLUMNS if inputs else value.origin if value else Origin.CONSTANT
@@ -176,7 +182,10 @@ class Lineage:
                 last = (self._steps.setdefault(step, len(self._steps)),)
         return last
 
-    def _claimed(self, claims: Iterable[Claim], output: str) -> tuple[Input, ...]:
+    def _claimed(
+        self, claims: Iterable[Claim], output: str, uses: Sequence["Use"] = ()
+    ) -> tuple[Input, ...]:
+        """Tools name whole columns. `uses` tell which of their fields the SQL takes."""
         found: list[Input] = []
         for claim in claims:
             subtype = claim.subtype or (Subtype.TRANSFORMATION if output else Subtype.FILTER)
@@ -185,11 +194,18 @@ class Lineage:
                 with suppress(ValueError):
                     path = naming.split(claim.description)[1:]
             inputs = self._input(claim.dataset, claim.column, subtype, claim.masking)
-            found += (input._replace(path=tuple(path)) for input in inputs)
+            same = (
+                u for u in uses if (u.table, u.column.lower()) == (claim.dataset, claim.column.lower())
+            )
+            paths = [self._path(use) for use in same] or [tuple(path)]
+            found += (input._replace(path=each) for input in inputs for each in paths)
         return tuple(found)
 
     def _inputs(self, use: "Use") -> list[Input]:
-        return [input._replace(possible=use.possible) for input in self._input(*use[:4])]
+        return [i._replace(path=self._path(use), possible=use.possible) for i in self._input(*use[:4])]
+
+    def _path(self, use: "Use") -> Path:
+        return tuple(map(self._job.column_name, use.path))
 
     def _input(self, dataset: Name, column: str, subtype: Subtype, masking: bool) -> list[Input]:
         shape, column = (

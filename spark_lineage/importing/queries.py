@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sqlglot
 from sqlglot import exp
 
-from spark_lineage.model import Origin, Subtype
+from spark_lineage.model import Origin, Path, Subtype
 from spark_lineage.output.openlineage.names import Name
 
 Sql = Any  # sqlglot has renamed the base class of its nodes between versions
@@ -52,6 +52,7 @@ class Use(NamedTuple):
     subtype: Subtype = Subtype.IDENTITY
     masking: bool = False
     possible: bool = False  # The column may be another table's.
+    path: Path = ()  # what follows the column after dots: struct fields, or keys
 
 
 class Value(NamedTuple):
@@ -66,6 +67,14 @@ class Value(NamedTuple):
     def then(self, subtype: Subtype, masking: bool = False) -> "Value":
         uses = (
             u._replace(subtype=u.subtype.then(subtype), masking=u.masking or masking) for u in self.uses
+        )
+        return self._replace(uses=frozenset(uses))
+
+    def select(self, fields: list[str]) -> "Value":
+        """Only a column that is passed on as it is still has its own fields."""
+        uses = (
+            u._replace(path=(*u.path, *fields)) if u.subtype is Subtype.IDENTITY else u
+            for u in self.uses
         )
         return self._replace(uses=frozenset(uses))
 
@@ -264,6 +273,8 @@ class Query:
             value = self._reference(node, scopes, result)
             self.named |= value.uses
             return value
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+            return of(node.this).select([node.name])
         if isinstance(node, exp.Paren):
             return of(node.this)
         subtype = Subtype.AGGREGATION if isinstance(node, exp.AggFunc) else Subtype.TRANSFORMATION
@@ -290,7 +301,7 @@ class Query:
                 found = alias | Value(frozenset(use._replace(possible=True) for use in others))
         if found is None:
             raise Unresolved
-        return found.then(Subtype.TRANSFORMATION) if fields else found
+        return found.select(fields)
 
     def _text(self, node: Sql) -> str:
         ignore = sqlglot.ErrorLevel.IGNORE

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from spark_lineage import codec, urls
 from spark_lineage.importing.files import Unreadable
+from spark_lineage.index.reported import OURS as OURS
 from spark_lineage.model import Column, Dataset, Domain, Origin, Subtype
 from spark_lineage.output.openlineage.facets import Json
 from spark_lineage.output.openlineage.names import Name
 
 T = TypeVar("T")
 
-OURS = "spark-lineage"
 COMPLETE, FAILED = "COMPLETE", ("FAIL", "ABORT")
 STATES = ("START", "RUNNING", "OTHER", COMPLETE, *FAILED)
 

@@ -101,6 +101,7 @@ class Content:
     columns: dict[str, Column] = field(default_factory=dict)  # by `key`
     twins: set[str] = field(default_factory=set)  # lower-case names that two columns have shared
     unmasked: dict[str, str] = field(default_factory=dict)  # a name as read, to the name as written
+    strays: dict[str, float] = field(default_factory=dict)  # since when tools name a key that it lacks
     _schema: tuple[Column, ...] = ()  # the last one seen, to skip the work when it comes again
 
     @property
@@ -270,6 +271,7 @@ class Content:
             self.changes += [ColumnChange(time, (column.name,), None) for column in gone]
             self.columns, self.declared = {}, {}
         self.columns.update(seen)
+        self.strays = {key: since for key, since in self.strays.items() if key not in seen}
         self.declared.update({(path, tag): time for path, f in fields(columns) for tag in f.tags})
 
     def _best(self, seen: Column) -> Column:
@@ -289,6 +291,12 @@ class Content:
         )
         if self.writes:  # The writer's spelling stands.
             columns = tuple(c._replace(name=self.spelling(c.name)) for c in columns)
+        if self.columns and self.writes and not self.writes[-1].entry.head.tool:
+            # A tracked job saw them all. Without a type, a name is from a tool's guess or its docs.
+            named = {self.key(c.name) for c in columns if c.type == REPORTED and c.name != ANY_COLUMN}
+            strays = named - self.columns.keys()
+            self.strays = dict.fromkeys(strays, time) | self.strays
+            columns = tuple(c for c in columns if self.key(c.name) not in strays)
         self.see(columns, time)
 
     def see_renamed(self, columns: tuple[Column, ...]) -> None:
@@ -319,6 +327,7 @@ class Content:
         self.marks = sorted(self.marks + other.marks, key=by_time)
         self.declared |= other.declared
         self.twins |= other.twins
+        self.strays |= other.strays
         self.unmasked |= other.unmasked
         self._reshape([*other.columns.values(), *self.columns.values()])
 

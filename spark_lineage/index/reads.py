@@ -26,6 +26,7 @@ class Read(NamedTuple):
     is_below: bool = False  # It lies in the folder that was read.
     is_source: bool = True  # False for a folder that stands for those in it, and for a file beside them
     doubt: str = ""  # why we cannot tell which writes it found
+    is_reported: bool = False  # by another tool, whose names for the columns may be wrong
 
     def held(self) -> list[StoredWrite]:
         """The writes whose rows it found, newest first."""

@@ -15,6 +15,7 @@ from spark_lineage.index.datasets import Datasets
 from spark_lineage.index.history import cutoff
 from spark_lineage.index.reads import Read, Reads, links_as_met
 from spark_lineage.index.records import EVERYTHING, Entry, Link, RunSummary, has_unknown_sources
+from spark_lineage.index.reported import checked_event, checked_links, is_reported
 from spark_lineage.index.rewrites import lasting_writes
 from spark_lineage.index.selection import Selection, Span
 from spark_lineage.index.sqlite import digest_of
@@ -49,7 +50,7 @@ class Reading(NamedTuple):
 
 def may_rename(reader: Reader, read: Iterable[Content]) -> bool:
     """Whether `links_met` may give other columns than its `links`, which are far cheaper to look at."""
-    return naming.is_path(reader.source) or any(content.is_written_as_files for content in read)
+    return naming.is_path(reader.source) or any(c.is_written_as_files or c.strays for c in read)
 
 
 class Index(Datasets):
@@ -117,7 +118,16 @@ class Index(Datasets):
             raise IncompleteError(f"cannot tell that {claim}: {self.problems[0]}{more}")
 
     def event(self, entry: Entry) -> Event:
-        return self.spellings.of_event(self.tables.event(entry))
+        return self._as_known(self.tables.event(entry))
+
+    def _as_known(self, stored: Event) -> Event:
+        """Under the names that histories go by, and without what another tool has got wrong."""
+        event = self.spellings.of_event(stored)
+        if not is_reported(event.tool):
+            return event
+        time = inf if event.kind is Kind.CREATE_VIEW else event.time
+        reads = [self.reads_of(source.dataset, time, event.run_id)[0] for source in event.sources]
+        return checked_event(event, reads)
 
     def names_tagged(self, tag: str | None) -> list[str]:
         """The names on which a lower-case tag, or any, has been set."""
@@ -183,6 +193,8 @@ class Index(Datasets):
             stored = (*entry.head.read, *entry.head.named)
             for template, dataset in zip(stored, (*entry.sources, *entry.named), strict=True):
                 reads = self.reads_of(dataset, time, entry.run_id)
+                if is_reported(entry.head.tool):
+                    reads = [read._replace(is_reported=True) for read in reads]
                 found.setdefault(dates.fold(template.name), []).extend(reads)
         return self._reads[key].get(name, [])
 
@@ -205,8 +217,12 @@ class Index(Datasets):
         if with_raw and (raw := read.raw_meeting()):
             meetings += (raw,)
         if meetings == (None,) and not read.doubt:
-            return self.links(pattern, name)
-        return self._met(pattern, name, meetings, bool(read.doubt))
+            links = self.links(pattern, name)
+        else:
+            links = self._met(pattern, name, meetings, bool(read.doubt))
+        if read.is_reported and (read.content.strays or any(link.path for link in links)):
+            return tuple(dict.fromkeys(checked_links(links, read)))
+        return links
 
     def pattern_of(self, entry: Entry, write: StoredWrite | None = None) -> object:
         """Its pattern, but equal for two runs that differ in the names of their scratch tables."""
@@ -317,7 +333,7 @@ class Index(Datasets):
 
     def _of_run(self, run_id: str) -> list[Event]:
         events = (event for event in self.tables.events(run_id) if event.time <= self.as_of)
-        return _in_order(map(self.spellings.of_event, events))
+        return _in_order(map(self._as_known, events))
 
     def writes(self, names: Iterable[str] | None = None) -> list[Event]:
         """The newest write of every current pattern, into any dataset or into these, in time order."""

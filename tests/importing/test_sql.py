@@ -28,7 +28,7 @@ def lineage(event):
     (write,), found = imported(event).events(), {}
     for made in write.columns + write.rows:
         inputs = {
-            f"{short(write.sources[i.source].dataset.name)}.{i.column}"
+            f"{short(write.sources[i.source].dataset.name)}.{'.'.join((i.column, *i.path))}"
             + f":{i.subtype}".replace(":IDENTITY", "")
             + "!" * i.masking
             + "?" * i.possible
@@ -58,8 +58,7 @@ CASES = {
     "select amount a from orders union all select id from people": {"a": "orders.amount people.id"},
     "select amount a, (select max(p.id) from people p) b from orders": A
     | {"b": "people.id:AGGREGATION"},
-    "insert into t (a, b) select amount, o.ship.zip from orders o": A
-    | {"b": "orders.ship:TRANSFORMATION"},
+    "insert into t (a, b) select amount, o.ship.zip from orders o": A | {"b": "orders.ship.zip"},
     "create table t as select amount a, sum(orders) b from orders": A
     | {"b": "orders.orders:AGGREGATION"},
     "create table t as (select amount a from orders)": A,
