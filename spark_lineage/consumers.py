@@ -1,8 +1,9 @@
 """A dashboard or an export. It is kept as a view of what it reads, so it shows what is there now."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from spark_lineage import urls
+from spark_lineage import naming, urls
 from spark_lineage.model import (
     ANY_COLUMN,
     Action,
@@ -27,11 +28,15 @@ def event_of(consumer: str, columns: Iterable[tuple[Dataset, Path]], tool: str) 
     """Without an id or a time. It adds to what the consumer is known to read."""
     sources: dict[Dataset, int] = {}
     made: dict[str, Derivation] = {}
+    columns = list(columns)
+    owners = Counter(name for _, name in {(d.name, ".".join(path).lower()) for d, path in columns})
     for dataset, path in columns:
         at, name = sources.setdefault(dataset, len(sources)), ".".join(path)
         if name == ANY_COLUMN:
             made[name] = Derivation(name, Origin.OPAQUE, note="the columns that it reads are not known")
         else:
+            if owners[name.lower()] > 1:
+                name = f"{dataset.name.removeprefix(f'{naming.DEFAULT_CATALOG}.')}.{name}"
             inputs = (*(made[name].inputs if name in made else ()), Input(at, path[0], path[1:]))
             made[name] = Derivation(name, Origin.COLUMNS, tuple(dict.fromkeys(inputs)))
     job = urls.public_in(consumer.strip().removeprefix(PREFIX))

@@ -25,9 +25,7 @@ def import_(store: FileStore, files: tuple[str, ...]) -> None:
     if done.incomplete:
         say(f"Runs with no success: {done.incomplete:,}. If one ends later, import its start again.")
     if done.problems:
-        raise Mistake(
-            f"{len(done.problems):,} left out, and the rest kept. The first: {done.problems[0]}"
-        )
+        raise Mistake(f"{len(done.problems):,} left out, and the rest kept")  # The log has named them.
 
 
 @click.command()

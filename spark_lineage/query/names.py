@@ -160,8 +160,9 @@ def _spelled(content: Content, path: Path, dropped: bool) -> Path:
     if column and not column.fields and column.type in ("", "variant"):
         return (column.name, *path[1:])
     names = [naming.join(found) for found, _ in fields(content.columns.values())]
-    near = _near(naming.join(path), {name: name for name in names}) or names
-    raise NotFoundError(f"{content.name} has no column {naming.join(path)}: it has {some(near)}")
+    near = _near(naming.join(path), {name: name for name in names})
+    hint = f"did you mean {some(near)}?" if near else f"it has {some(names, 'and')}"
+    raise NotFoundError(f"{content.name} has no column {naming.join(path)}: {hint}")
 
 
 def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:

@@ -176,7 +176,7 @@ def test_any_value_anywhere_is_refused_with_its_cause_or_gives_a_store_that_answ
     assert spl.mapping(store=store) and spl.impact("/raw", store=store)
 
 
-def test_the_command_makes_the_store_and_tells_what_it_did(file_store):
+def test_the_command_makes_the_store_and_tells_what_it_did(file_store, caplog):
     Path("a.jsonl").write_text(
         "\n".join([*LINES, json.dumps(reported(["orders"], state="FAIL"))]), "utf-8"
     )
@@ -186,7 +186,8 @@ def test_the_command_makes_the_store_and_tells_what_it_did(file_store):
     ]
     assert "stored: 0. Already in the store: 3" in run("import", "-", input=SAVED["gzip"]).stdout
     Path("b.jsonl").write_text(f"oops\n{json.dumps(reported(['orders'], ['t']))}")
-    assert "b.jsonl:1 is left out" in run("import", "b.jsonl", code=2).stderr
+    assert run("import", "b.jsonl", code=2).stderr == "Error: 1 left out, and the rest kept\n"
+    assert caplog.text.count("b.jsonl:1 is left out") == 1
     assert "does not exist" in run("import", "c.jsonl", code=2).stderr
     assert len(list(file_store.events())) == 4
     assert "model (dbt)" in run("impact", "orders.id").stdout

@@ -65,6 +65,25 @@ def test_a_struct_field_is_used_alone():
     assert [row.path for row in spl.unused_columns("t", store=store)] == [("city",)]
 
 
+def test_columns_of_one_name_stay_apart():
+    store = store_of(*(write(f"db.{t}", {"sum": f"/raw.{t}", t: "/raw.id"}) for t in "ab"))
+    spl.record_use("board", ["a.sum", "b.sum", "a.a", "a.SUM"], store=store)
+    assert {
+        (row.target_column, row.source_column) for row in spl.mapping("consumer:board", store=store)
+    } == {
+        ("db.a.sum", "a"),
+        ("db.b.sum", "b"),
+        ("a", "id"),
+    }
+
+
+def test_a_suggestion_is_told_from_the_list_of_all_columns(store):
+    with pytest.raises(spl.LineageError, match=r"no column amont: did you mean amount\?"):
+        spl.record_use("x", "orders.amont", store=store)
+    with pytest.raises(spl.LineageError, match="no column zzz: it has amount, id, mail, status, fax"):
+        spl.record_use("x", "orders.zzz", store=store)
+
+
 def test_a_mistake_records_nothing(store):
     before = store.events()
     for consumer, columns in [("x", ["orders.id", "orders.nope"]), (" ", ["orders.id"]), ("x", [])]:

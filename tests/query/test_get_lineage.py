@@ -226,7 +226,7 @@ def test_names_as_people_type_them(named, name, domain, found):
         ("twin.id", "COLUMN", "ambiguous"),
         ("db.ordres", "TABLE", "did you mean .*spark_catalog.db.orders"),
         ("ordres.id", "COLUMN", "did you mean .*spark_catalog.db.orders"),
-        ("orders.idd", "COLUMN", "has no column idd: it has id"),
+        ("orders.idd", "COLUMN", "has no column idd: did you mean id"),
         ("orders", "COLUMN", "is a dataset"),
         ("orders.s.f", "COLUMN", "is a struct field"),
         ("db.orders", "VIEW", "is a TABLE, not a VIEW"),
