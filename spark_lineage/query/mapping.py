@@ -13,6 +13,7 @@ from spark_lineage.index.records import fields
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Dataset, Derivation, Event, Input, Origin, Source, Subtype
 from spark_lineage.query.answer import Answer, on_masks
+from spark_lineage.query.branches import labels_of, steps_for
 from spark_lineage.query.flow import Flow, LinkedWrite
 from spark_lineage.query.names import column_name, find_dataset, some
 from spark_lineage.query.reach import RAW
@@ -58,8 +59,10 @@ class _Way(NamedTuple):
     origin: Origin
 
 
-_Ways = dict[_Way, frozenset[_Made]]
-"""With the columns that each passes through."""
+_Passed = frozenset[tuple[_Made, Input | None]]
+"""The columns that a way passes through, each with the input by which it enters."""
+
+_Ways = dict[_Way, _Passed]
 
 
 def mapping_of(
@@ -102,8 +105,9 @@ class _Sheet:
         self._index = index
         self._ways: dict[_Made, _Ways] = {}
         self._types: dict[tuple[str, str], str] = {}
-        self._derivations, self._conditions = cache(_derivations), cache(_conditions)
-        self._formulas, self._is_scratch = cache(self._formulas_of), cache(self._reads_scratch)
+        self._derivations, self._conditions = cache(_derivations), cache(self._conditions_of)
+        self._labels = cache(lambda write: labels_of(write.event))
+        self._steps, self._is_scratch = cache(self._steps_of), cache(self._reads_scratch)
         self._learn_types = cache(self._learn_types_of)
         self._tags: dict[tuple[str, str], set[str]] = defaultdict(set)
         for place in places(index, None):
@@ -130,14 +134,12 @@ class _Sheet:
             field = ".".join([way.input.column, *way.input.path]) if way.input else None
             by_source[way.source, field][way] = passed
         event = made.write.event
-        steps = [at for one in self._derivations(made.write).get(made.column, ()) for at in one.steps]
-        site = event.site(event.steps[steps[-1]]) if steps else event.call(-1).site
-        blank = blank._replace(job=event.job, commit=dict(event.checkout).get("commit"))
-        blank = blank._replace(tool=event.tool or None, file=site and site.file, line=site and site.line)
+        blank = blank._replace(
+            job=event.job, commit=dict(event.checkout).get("commit"), tool=event.tool or None
+        )
         for (source, field), ways in by_source.items():
-            on_way = sorted(frozenset().union(*ways.values()), key=lambda m: (m.write.place(), m.column))
-            formulas = dict.fromkeys(pair for each in on_way for pair in self._formulas(*each[:2]))
-            texts = [f"{name} = {text}" if len(formulas) > 1 else text for name, text in formulas]
+            on_way = self._steps_on(frozenset().union(*ways.values()))
+            site = event.site(event.steps[on_way[made][-1]]) if on_way[made] else event.call(-1).site
             conditions = (
                 text if write is made.write else f"{write.name}: {text}"
                 for write in dict.fromkeys(each.write for each in on_way)
@@ -148,7 +150,9 @@ class _Sheet:
                 source_column=field,
                 source_type=self._types.get((source, field.lower())) if source and field else None,
                 subtype=min(map(_subtype, ways), key=_SUBTYPES.index),
-                formula="; ".join(texts),
+                formula=self._formula(on_way),
+                file=site and site.file,
+                line=site and site.line,
                 conditions="; ".join(dict.fromkeys(conditions)),
             )
 
@@ -163,30 +167,34 @@ class _Sheet:
         return [_Made(earlier, column, distance) for earlier, column in found]
 
     def _ways_into(self, made: _Made) -> _Ways:
-        write, found = made.write, defaultdict[_Way, frozenset[_Made]](lambda: frozenset([made]))
-        for way, passed in self._each_way(made):
-            found[way] |= passed
+        write, found = made.write, defaultdict[_Way, _Passed](frozenset)
+        for way, input, passed in self._each_way(made):
+            found[way] |= passed | {(made, input)}
         self._learn_types(write)
         # A constant that is mixed with columns is no source.
         known = {way: passed for way, passed in found.items() if way.source or _subtype(way) in _GAPS}
         return known or dict(found)
 
-    def _each_way(self, made: _Made) -> Iterator[tuple[_Way, frozenset[_Made]]]:
-        sources, nothing = made.write.sources, frozenset[_Made]()
+    def _each_way(self, made: _Made) -> Iterator[tuple[_Way, Input | None, _Passed]]:
+        sources, nothing = made.write.sources, _Passed()
         for one in self._derivations(made.write).get(made.column, ()):
             is_lost = one.origin is Origin.UNKNOWN or (one.origin is Origin.OPAQUE and not one.inputs)
             if is_lost and sources:
-                yield from ((_Way(source.name, None, one.origin), nothing) for source in sources)
+                yield from ((_Way(source.name, None, one.origin), None, nothing) for source in sources)
             elif is_lost or not one.inputs:
-                yield _Way(None, None, one.origin), nothing
+                yield _Way(None, None, one.origin), None, nothing
             for input in one.inputs:
                 if not (makers := self._makers(made, input)):
-                    yield _Way(sources[input.source].name, input._replace(source=0), one.origin), nothing
+                    yield (
+                        _Way(sources[input.source].name, input._replace(source=0), one.origin),
+                        input,
+                        nothing,
+                    )
                 for way, passed in (pair for maker in makers for pair in self._ways[maker].items()):
                     gap = one.origin if one.origin is not Origin.COLUMNS else way.origin
                     origin = Origin.of([way.origin, gap])
                     for through in input.through([way.input]) if way.input else [None]:
-                        yield _Way(way.source, through, origin), passed
+                        yield _Way(way.source, through, origin), input, passed
 
     def _learn_types_of(self, write: LinkedWrite) -> None:
         for source in write.sources:
@@ -198,11 +206,45 @@ class _Sheet:
         event = write.event
         return self._index.at(event.sources[source].dataset.name, event.time, event.run_id).is_scratch
 
-    def _formulas_of(self, write: LinkedWrite, column: str) -> list[tuple[str, str]]:
-        steps = write.event.steps
-        last = (at for one in self._derivations(write).get(column, ()) for at in one.steps)
-        behind = (steps[at] for at in sorted(bottom_up(last, lambda at: steps[at].parents)))
-        return [(naming.join([step.column or column]), step.expression) for step in behind]
+    def _steps_on(self, passed: _Passed) -> dict[_Made, list[int]]:
+        """The steps of each column on a way, in the order in which they ran."""
+        entered: dict[_Made, set[Input | None]] = defaultdict(set)
+        for each, input in passed:
+            entered[each].add(input)
+        in_order = sorted(entered, key=lambda each: (each.write.place(), each.column))
+        return {each: self._steps(*each[:2], frozenset(entered[each])) for each in in_order}
+
+    def _steps_of(self, write: LinkedWrite, column: str, entered: frozenset[Input | None]) -> list[int]:
+        inputs = [] if None in entered else list(filter(None, entered))
+        derivations = self._derivations(write).get(column, ())
+        return sorted({at for one in derivations for at in steps_for(write.event, one, inputs)})
+
+    def _formula(self, on_way: dict[_Made, list[int]]) -> str:
+        formulas: dict[tuple[str, str, str], None] = {}
+        for (write, column, _), steps in on_way.items():
+            last = {at for one in self._derivations(write).get(column, ()) for at in one.steps}
+            heads = [at for at in steps if at in last]
+            for at in steps:
+                step, label = write.event.steps[at], self._labels(write)[at]
+                if not label and at in heads and len(heads) > 1:
+                    label = f"alternative {heads.index(at) + 1}"
+                formulas[label, naming.join([step.column or column]), step.expression] = None
+        return "; ".join(
+            _labelled(label, f"{name} = {text}" if len(formulas) > 1 else text)
+            for label, name, text in formulas
+        )
+
+    def _conditions_of(self, write: LinkedWrite) -> list[str]:
+        """Where a tool has reported no formula, each column and its use stand for it."""
+        found: list[str] = []
+        steps, labels = write.event.steps, self._labels(write)
+        for one in write.event.rows:
+            formulas = [_labelled(labels[at], steps[at].expression) for at in one.steps]
+            uses = [
+                f"{input.subtype} {naming.join([input.column, *input.path])}" for input in one.inputs
+            ]
+            found += formulas or uses or [f"{one.origin}: {one.note}"]
+        return found
 
 
 def _derivations(write: LinkedWrite) -> dict[str, list[Derivation]]:
@@ -212,14 +254,8 @@ def _derivations(write: LinkedWrite) -> dict[str, list[Derivation]]:
     return found
 
 
-def _conditions(write: LinkedWrite) -> list[str]:
-    """Where a tool has reported no formula, each column and its use stand for it."""
-    found: list[str] = []
-    for one in write.event.rows:
-        formulas = [write.event.steps[at].expression for at in one.steps]
-        uses = [f"{input.subtype} {naming.join([input.column, *input.path])}" for input in one.inputs]
-        found += formulas or uses or [f"{one.origin}: {one.note}"]
-    return found
+def _labelled(label: str, text: str) -> str:
+    return f"[{label}] {text}" if label else text
 
 
 def _subtype(way: _Way) -> str:

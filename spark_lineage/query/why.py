@@ -1,12 +1,14 @@
 """Why a column is what it is: its formulas and call sites, back through what ran to the raw data."""
 
 from collections.abc import Iterator
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, CallSite, Column, Dataset, Derivation, Event, Input, Path, Source
 from spark_lineage.query.answer import Answer, on_masks
+from spark_lineage.query.branches import parts_of
 from spark_lineage.query.flow import LinkedWrite, Walk
 from spark_lineage.query.names import column_name, find_column
 from spark_lineage.query.sites import callers_of
@@ -30,7 +32,7 @@ class Reason(NamedTuple):
     line: int | None = None
     function: str | None = None
     note: str | None = None
-    part: str | None = None  # of its SQL statement: a CTE, a branch of a union
+    part: str | None = None  # of its SQL statement: a CTE, a branch of a union, "inside a subquery"
     callers: tuple[str, ...] = ()  # the lines that led to this one, nearest first
     tool: str | None = None  # that reported the job, if we did not track it
 
@@ -53,6 +55,7 @@ def reasons(index: Index, name: str) -> Answer[Reason]:
 def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
     queue = [(0, asker, asked)]
     seen, filtered = set(), set()
+    parts = cache(lambda write: parts_of(write.event))
     for distance, reader, read in queue:
         row = Reason(distance, reader.sources[read.source].name, read.column, read.path, "source")
         makers = reader.makers(read.source, read.column)
@@ -66,13 +69,15 @@ def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
                 for made in (made for made in write.event.columns if made.column == column):
                     inputs = list(read.through(made.inputs))
                     queue += [(distance + 1, write, link) for link in inputs]
-                    yield from _formulas(write, made, inputs, row)
+                    yield from _formulas(write, made, inputs, row, parts(write))
                 for made in write.event.rows if write not in filtered else ():
-                    yield from _formulas(write, made, list(made.inputs), row)
+                    yield from _formulas(write, made, list(made.inputs), row, parts(write))
                 filtered.add(write)
 
 
-def _formulas(write: LinkedWrite, made: Derivation, inputs: list[Input], row: Reason) -> list[Reason]:
+def _formulas(
+    write: LinkedWrite, made: Derivation, inputs: list[Input], row: Reason, parts: list[str]
+) -> list[Reason]:
     event = write.event
     names = dict.fromkeys(column_name(write.sources[i.source].name, (i.column, *i.path)) for i in inputs)
     row = row._replace(
@@ -81,9 +86,10 @@ def _formulas(write: LinkedWrite, made: Derivation, inputs: list[Input], row: Re
     behind = sorted(bottom_up(made.steps, lambda at: event.steps[at].parents), reverse=True)
     found = [
         _placed(row, event, step.call, event.site(step))._replace(
-            step=step.column or None, expression=step.expression, part=step.part or None
+            step=step.column or None, expression=step.expression, part=parts[at] or None
         )
-        for step in (event.steps[at] for at in behind)
+        for at in behind
+        for step in [event.steps[at]]
     ]
     return found or [_placed(row, event, -1)] * bool(made.column)
 

@@ -1,4 +1,5 @@
 // The rows of `spl.impact` and `spl.why`. Each has the fields of Python's, and what the page links it to.
+import { partOf } from "./branches.js";
 import { contentOf } from "./contents.js";
 import { columnNamed, datasetOf, datasets, fieldAt, NONE, report } from "./data.js";
 import { remembered, unique } from "./dom.js";
@@ -193,8 +194,8 @@ function formulaRows({ distance, asked }, made, inputs) {
   const row = (call, more) =>
     reason(distance, asked, made.column ? made.origin : "rows", write, call, { ...read, ...more });
   const rows = stepsOf(write, [made]).map((formula) => {
-    const { made: step, expression, part, site } = formula;
-    return row(formula.call, { step, expression, part, site, formula });
+    const { made: step, expression, site } = formula;
+    return row(formula.call, { step, expression, part: partOf(formula), site, formula });
   });
   return rows.length || !made.column ? rows.reverse() : [row(write.call)];
 }

@@ -34,8 +34,8 @@ import {
   writeMeta,
 } from "./parts.js";
 import { reach, statusOf } from "./reach.js";
-import { sqlSection, storyList, storyOf } from "./story.js";
-import { cellsOf, currentCells, fieldRead, finalSteps, lastSteps } from "./trace.js";
+import { branchLines, sqlSection, storyList, storyOf } from "./story.js";
+import { cellsOf, currentCells, fieldRead, lastSteps } from "./trace.js";
 
 function dependentsSection(field) {
   const stops = reach(field).stops.filter((stop) => stop.subject !== field);
@@ -172,6 +172,7 @@ export function columnPage(field) {
     !dataset.writes.length &&
     dataset.asides.flatMap((each) => each.cells).findLast((each) => each.column === column);
   const story = cell && storyOf(field, cell);
+  const branches = cell ? branchLines(cell) : [];
   const around = field.path.map((_, size) => fieldAt(column, field.path.slice(0, size))).at(-1);
   const head = pageHead(
     link(around ?? dataset),
@@ -186,9 +187,12 @@ export function columnPage(field) {
       (mark) =>
         mark.state === "approved" && h("p.muted", `${mark.label} is approved here: ${mark.note}`),
     ),
-    story?.chapters.flatMap(({ steps }) => steps).length > 2 &&
-      finalSteps(cell).size === 1 &&
-      [...finalSteps(cell)].map(formula),
+    branches.length > 1
+      ? [
+          h("p.muted", "Each row takes one of these:"),
+          paged(h("div.branches"), branches, (line) => line, 6),
+        ]
+      : story?.chapters.flatMap(({ steps }) => steps).length > 2 && branches,
     pageActions(
       story && copyButton("Markdown", () => storyMarkdown(story)),
       copyButton("Python call", () => pythonCall(field, story ? "why" : "impact")),

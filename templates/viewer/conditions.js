@@ -1,4 +1,5 @@
 // What shaped the rows of a write: its filters, joins, groupings and sorts.
+import { isInSubquery } from "./branches.js";
 import { count, folded, grouped, h, paged, unique } from "./dom.js";
 import {
   empty,
@@ -67,24 +68,9 @@ export function conditionRow(condition) {
   );
 }
 
-/** Whether a condition is written inside a subquery of one of some other formulas. */
-function isInSubquery(condition, steps) {
-  const [own] = lastSteps(condition);
-  const holds = ({ expression }) => {
-    const at = expression.indexOf(` ${own.expression}`, expression.indexOf("(SELECT "));
-    return (
-      expression.includes("(SELECT ") &&
-      at >= 0 &&
-      /^(\)| (?!AND |OR )[A-Z])/.test(expression.slice(at + 1 + own.expression.length))
-    );
-  };
-  return Boolean(own) && steps.some((step) => step !== own && step.call === own.call && holds(step));
-}
-
 export function conditionsSection(write) {
   const list = (conditions) => paged(h("ul.stack"), conditions, conditionRow, 10);
-  const withSubqueries = write.steps.filter((step) => step.expression.includes("(SELECT "));
-  const inner = write.conditions.filter((condition) => isInSubquery(condition, withSubqueries));
+  const inner = write.conditions.filter((condition) => lastSteps(condition).some(isInSubquery));
   const own = write.conditions.filter((condition) => !inner.includes(condition));
   const earlier = [...writesBefore([write]).keys()].filter(
     (each) => each !== write && each.conditions.length,

@@ -1,4 +1,5 @@
 // An edge's page: the writes that join two datasets or two fields.
+import { stepsFor } from "./branches.js";
 import { conditionRow } from "./conditions.js";
 import { datasetOf } from "./data.js";
 import { h, icon, paged } from "./dom.js";
@@ -17,14 +18,23 @@ import {
   siteLink,
   writeMeta,
 } from "./parts.js";
-import { lastSteps, overlap, stepsOf } from "./trace.js";
+import { lastSteps, overlap } from "./trace.js";
+
+const isAlong = ({ from }, input) =>
+  from.column
+    ? input.column === from.column && overlap(input.path, from.path)
+    : input.read.dataset === from;
+
+/** The steps of a cell, without the branches that cannot be this edge's. */
+export const stepsAlong = (edge, cell) =>
+  stepsFor(
+    cell,
+    cell.inputs.filter((input) => isAlong(edge, input)),
+  );
 
 /** For each write along an edge, the cells and conditions that the edge stands for. */
 export function edgeWrites({ from, to }) {
-  const along = (input) =>
-    from.column
-      ? input.column === from.column && overlap(input.path, from.path)
-      : input.read.dataset === from;
+  const along = (input) => isAlong({ from }, input);
   const uses = (derivation) => derivation.inputs.some(along) || derivation.origin === "unknown";
   const { asides, writes } = datasetOf(to);
   const found = (some) =>
@@ -55,7 +65,7 @@ export const idleText = ({ from }) =>
 
 export function edgePage(edge) {
   const draw = (cell) => {
-    const steps = edge.to.column ? stepsOf(cell.write, [cell]) : lastSteps(cell);
+    const steps = edge.to.column ? stepsAlong(edge, cell) : lastSteps(cell);
     const lines = steps.map((step) => [
       h(
         "div.step-line",
@@ -68,7 +78,7 @@ export function edgePage(edge) {
   };
   const cellSections = (cells) => {
     const [made, copied] = [true, false].map((wanted) =>
-      cells.filter((cell) => cell.steps.length > 0 === wanted),
+      cells.filter((cell) => stepsAlong(edge, cell).length > 0 === wanted),
     );
     return [
       made.length > 0 && section("Computed", made.length, paged(h("ul.stack"), made, draw, 25)),

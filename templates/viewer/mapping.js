@@ -1,10 +1,11 @@
 // The source-to-target sheet. This mirrors `query/mapping.py`: embedded, its rows would be many times the page.
 import { quoted } from "./answers.js";
+import { labelOfStep, stepsFor } from "./branches.js";
 import { fieldAt, NONE } from "./data.js";
 import { grouped, remembered, unique } from "./dom.js";
 import { csvButton } from "./export.js";
 import { ORIGINS, wholeSubtype } from "./origins.js";
-import { closure, currentCells, lastSteps, makersOf, stepsOf, through } from "./trace.js";
+import { closure, currentCells, lastSteps, makersOf, through } from "./trace.js";
 
 const FIELDS =
   "target target_column target_type source source_column source_type subtype formula conditions tags job file line commit tool";
@@ -17,7 +18,8 @@ const SHOWN_FIRST = [
   ),
 ];
 
-// A way is how one `source` reaches a cell: by which `input`, with which `origin`, and through which cells it has `passed`.
+// A way is how one `source` reaches a cell: by which `input`, with which `origin`, and through what it has `passed`:
+// the input by which it entered each cell, or the cell itself if by none.
 const waysByCell = new Map();
 
 function subtypeOf({ input, origin }) {
@@ -30,14 +32,15 @@ function* eachWay({ write, origin, inputs }) {
   if (isLost && write.reads.length) yield* write.reads.map((read) => ({ source: read.dataset, origin }));
   else if (isLost || !inputs.length) yield { origin };
   for (const input of inputs) {
-    if (!makersOf(input).length) yield { source: input.column.dataset, input, origin };
+    if (!makersOf(input).length) yield { source: input.column.dataset, input, origin, passed: [input] };
     for (const way of makersOf(input).flatMap((maker) => waysByCell.get(maker))) {
       const worst =
         origin === "columns"
           ? way.origin
           : ORIGINS.findLast((each) => [origin, way.origin].includes(each));
       const link = way.input && through(input, way.input);
-      if (link || !way.input) yield { ...way, input: link, origin: worst };
+      if (link || !way.input)
+        yield { ...way, input: link, origin: worst, passed: [input, ...way.passed] };
     }
   }
 }
@@ -51,7 +54,7 @@ function waysInto(cell) {
   for (const each of [...behind.keys()].sort((a, b) => a.write.order - b.write.order)) {
     remembered(waysByCell, each, () => {
       const ways = [...grouped(eachWay(each), identity).values()].map((alike) => {
-        return { ...alike[0], passed: unique([each, ...alike.flatMap((way) => way.passed ?? NONE)]) };
+        return { ...alike[0], passed: unique(alike.flatMap((way) => way.passed ?? each)) };
       });
       // A constant that is mixed with columns is no source.
       const known = ways.filter((way) => way.source || GAPS.includes(subtypeOf(way)));
@@ -61,40 +64,49 @@ function waysInto(cell) {
   return waysByCell.get(cell);
 }
 
+const labelled = (label, text) => (label ? `[${label}] ${text}` : text);
+
 /** Where a tool has reported no formula, each column and its use stand for it. */
 function conditionTexts(condition) {
-  const formulas = lastSteps(condition).map((step) => step.expression);
+  const formulas = lastSteps(condition).map((step) => labelled(labelOfStep(step), step.expression));
   const uses = condition.inputs.map(
     ({ subtype, name, path }) => `${subtype} ${[name, ...path].map(quoted).join(".")}`,
   );
   return [formulas, uses, [`${condition.origin}: ${condition.note}`]].find((texts) => texts.length);
 }
 
+/** The steps of each cell on some ways, in the order in which they ran. */
+function stepsOn(ways) {
+  const entered = grouped(unique(ways.flatMap((way) => way.passed)), (each) => each.owner ?? each);
+  const inOrder = [...entered].sort(
+    ([a], [b]) => a.write.order - b.write.order || (a.name > b.name) - (a.name < b.name),
+  );
+  return new Map(inOrder.map(([cell, by]) => [cell, stepsFor(cell, by.includes(cell) ? NONE : by)]));
+}
+
+function formulaText(onWay) {
+  const texts = [...onWay].flatMap(([cell, steps]) => {
+    const heads = steps.filter((step) => lastSteps(cell).includes(step));
+    return steps.map((step) => {
+      const nth = heads.length > 1 && heads.indexOf(step) + 1;
+      const label = labelOfStep(step) || (nth && `alternative ${nth}`);
+      const named = `${quoted(step.made || cell.name)} = ${step.expression}`;
+      return [labelled(label, named), labelled(label, step.expression)];
+    });
+  });
+  const formulas = new Map(texts);
+  return [...(formulas.size > 1 ? formulas.keys() : formulas.values())].join("; ");
+}
+
 function rowsOfCell(cell) {
   const { write } = cell;
-  const site = lastSteps(cell).at(-1)?.site ?? write.call.site;
-  const where = {
-    job: write.job,
-    file: site?.file,
-    line: site?.line,
-    commit: write.checkout.commit,
-    tool: write.tool,
-  };
   const bySource = grouped(waysInto(cell), ({ source, input }) =>
     input ? fieldAt(input.column, input.path) : source,
   );
   return [...bySource].map(([source, ways]) => {
-    const passed = unique(ways.flatMap((way) => way.passed)).sort(
-      (a, b) => a.write.order - b.write.order || (a.name > b.name) - (a.name < b.name),
-    );
-    const steps = passed.flatMap((each) =>
-      stepsOf(each.write, [each]).map((step) => [
-        `${quoted(step.made || each.name)} = ${step.expression}`,
-        step.expression,
-      ]),
-    );
-    const formulas = new Map(steps);
-    const conditions = unique(passed.map((each) => each.write)).flatMap((each) =>
+    const onWay = stepsOn(ways);
+    const site = onWay.get(cell).at(-1)?.site ?? write.call.site;
+    const conditions = unique([...onWay.keys()].map((each) => each.write)).flatMap((each) =>
       each.conditions
         .flatMap(conditionTexts)
         .map((text) => (each === write ? text : `${each.dataset.name}: ${text}`)),
@@ -104,9 +116,13 @@ function rowsOfCell(cell) {
       source_column: ways[0].input && [ways[0].input.name, ...source.path].join("."),
       source_type: source?.type,
       subtype: SHOWN_FIRST.find((subtype) => ways.some((way) => subtypeOf(way) === subtype)),
-      formula: [...(formulas.size > 1 ? formulas.keys() : formulas.values())].join("; "),
+      formula: formulaText(onWay),
       conditions: unique(conditions).join("; "),
-      ...where,
+      job: write.job,
+      file: site?.file,
+      line: site?.line,
+      commit: write.checkout.commit,
+      tool: write.tool,
     };
   });
 }

@@ -1,6 +1,6 @@
 // The strip below the graph that sums up the selection, on a screen with no room for its page beside it.
 import { button, byId, count, fill, h, icon } from "./dom.js";
-import { edgeEnds, edgeWrites, idleText } from "./edge.js";
+import { edgeEnds, edgeWrites, idleText, stepsAlong } from "./edge.js";
 import { flagBadges } from "./flags.js";
 import { traceOf } from "./origins.js";
 import {
@@ -20,6 +20,7 @@ import {
   writeMeta,
 } from "./parts.js";
 import { selected, selectedEdge, selecting, selectionKey, update, watch, wideScreen } from "./state.js";
+import { branchLines } from "./story.js";
 import { currentCells, currentWrites, finalSteps, lastSteps } from "./trace.js";
 
 const HINT = "Choose a dataset or a column, or press / to find one. The graph then shows its path.";
@@ -35,6 +36,7 @@ function fieldPeek(field) {
   const cell = currentCells(field.column).at(-1);
   const trace = cell && traceOf(cell, field.path);
   const step = cell && [...finalSteps(cell)].at(-1);
+  const branches = cell ? branchLines(cell) : [];
   const isSource = !cell && (field.dataset.writes.length || !field.dataset.asides.length);
   const badges = trace
     ? [term(trace.role), originTerm(trace.origin)]
@@ -44,7 +46,11 @@ function fieldPeek(field) {
     : isSource && "No recorded write makes it.";
   return [
     meta(link(field), typeLabel(field.type), badges, markBadges(field).slice(0, 2)),
-    step ? stepLine(step) : meta(words),
+    branches.length > 1
+      ? meta(`One of ${branches.length}:`, branches.slice(0, 3))
+      : step
+        ? stepLine(step)
+        : meta(words),
   ];
 }
 
@@ -52,7 +58,8 @@ function edgePeek(edge) {
   const last = edgeWrites(edge).at(-1);
   if (!last) return meta(edgeEnds(edge));
   const { write, cells, conditions } = last;
-  const [step] = edge.from.column ? [...cells, ...conditions].flatMap(lastSteps) : [];
+  const heads = (cell) => stepsAlong(edge, cell).filter((step) => lastSteps(cell).includes(step));
+  const [step] = edge.from.column ? [...cells.flatMap(heads), ...conditions.flatMap(lastSteps)] : [];
   const tally = edge.to.column
     ? "Copied unchanged"
     : `${count(cells.length, "column")}, ${count(conditions.length, "condition")} on rows`;

@@ -1,4 +1,5 @@
 // How a column is made: from its sources, step by step, through every job.
+import { branchesOf, labelOfStep } from "./branches.js";
 import { alikeSteps, partsOf } from "./conditions.js";
 import { button, count, folded, grouped, h, icon, paged, unique } from "./dom.js";
 import { excerpt, sqlListing, statementOf, stepsIn } from "./excerpt.js";
@@ -165,6 +166,19 @@ function carriedStop(cell) {
     calls.length > 0 &&
     stop("carried", "", folded("", `carried through ${count(calls.length, "step")}`, list))
   );
+}
+
+/** A line for each way in which a cell gets its final value, and none if it is only copied. */
+export function branchLines(cell) {
+  const { steps, copies } = branchesOf(cell);
+  const copied = unique(copies.map(fieldRead)).map((field) =>
+    h("div.branch", h("span.muted", "copied from"), link(field)),
+  );
+  const computed = alikeSteps(steps).map((alike) => {
+    const parts = partsOf(alike.map((step) => ({ part: labelOfStep(step) })));
+    return h("div.branch", formula(alike[0]), parts.map(partBadge));
+  });
+  return steps.length ? [...copied, ...computed] : [];
 }
 
 export function storyList(story) {

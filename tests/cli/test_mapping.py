@@ -19,7 +19,7 @@ TEXTS = ["=1+1", "-qty", "007", "1e5", "https://example.org", "<r><t>&</r>", "_x
 
 @pytest.fixture(autouse=True)
 def store(file_store):
-    columns = dict.fromkeys(TEXTS, "/raw.a")
+    columns = dict.fromkeys(TEXTS, "/raw.a") | {"007": ""}  # a literal has no source
     return store_of(write("/out", columns, formulas={text: text for text in TEXTS}), store=file_store)
 
 

@@ -10,10 +10,12 @@ import spark_lineage as spl
 from spark_lineage.errors import NotFoundError
 from spark_lineage.model import Column, Input, Named
 from spark_lineage.output import page as page_module
+from spark_lineage.query.mapping import MappingRow
 from spark_lineage.query.names import column_name
 from tests.documents import store_report
 from tests.events import append, collect, column, create, dataset, event, short, store_of, write
 from tests.histories import Lake, Warehouse
+from tests.query.test_branches import unions
 from tests.query.test_daily_histories import summarized
 
 MODULES = page_module._bundle("answers.js", "blame.js", "mapping.js")
@@ -224,6 +226,15 @@ def check_lake(page, seed, nowhere):
     check_impact(found, index)
     check_why(found, index)
     check_mapping(found, index)
+
+
+def test_the_page_keeps_branches_and_subqueries_apart_as_python_does(page):
+    index = store_of(*unions()).index()
+    found = answers(page, store_report(index))
+    check_why(found, index)
+    for name in (made.target.name for made in unions()):
+        rows, expected = found["mapping"][name], spl.mapping(name, store=index)
+        assert as_text(rows, MappingRow._fields) == as_text(expected, MappingRow._fields), name
 
 
 @pytest.mark.parametrize("check", [check_warehouse, check_busy_store, check_lake])
