@@ -82,6 +82,8 @@ export function branchesOf(cell) {
   const copiesOf = (each) => {
     if (!each.steps.length)
       return each.inputs.filter((input) => isCopy(input) && !makersOf(input).length);
+    // A formula that is left for the only input already tells of it.
+    if (each.inputs.length === 1 && stepsFor(each, each.inputs).length) return [];
     const heads = lastSteps(each);
     const isBranched = heads.some((step) => isLiteral(step) || /branch \d/.test(labelOfStep(step)));
     return isBranched || heads.length > 1 ? each.inputs.filter(isCopy) : [];

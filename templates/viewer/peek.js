@@ -47,7 +47,7 @@ function fieldPeek(field) {
   return [
     meta(link(field), typeLabel(field.type), badges, markBadges(field).slice(0, 2)),
     branches.length > 1
-      ? meta(`One of ${branches.length}:`, branches.slice(0, 3))
+      ? meta("One of:", branches.slice(0, 3), branches.length > 3 && `and ${branches.length - 3} more`)
       : step
         ? stepLine(step)
         : meta(words),

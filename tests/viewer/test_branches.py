@@ -12,6 +12,7 @@ from tests.viewer.browser import click_edge, texts
         ("shared", "km", ["copied from db.rides.km", "km = null"]),
         ("shared", "id", ["copied from db.new.id", "id = no + 1 union at line 4, branch 2"]),
         ("rides", "day", ["copied from db.old.day", "day = to_date(started) both, branch 1"]),
+        ("rides", "km", ["km = route.km both, branch 1", "km = CAST(null AS DOUBLE) both, branch 2"]),
         ("merged", "n", ["n = a + 1", "n = b * 2"]),
     ],
 )
