@@ -171,8 +171,10 @@ export function changesPage() {
   const worstFirst = Object.keys(JOB_STATUSES).flatMap(
     (status) => jobs?.filter((job) => job.status === status) ?? [],
   );
+  const isNewDataset = ({ what, change }) => what === "dataset" && change === "added";
+  const editsFirst = changes.toSorted((a, b) => isNewDataset(a) - isNewDataset(b));
   const list = changes.length
-    ? paged(h("ul.stack.changes"), changes, changeRow, 25)
+    ? paged(h("ul.stack.changes"), editsFirst, changeRow, 25)
     : !doubts.length && empty("No lineage changed. Code that only moved is no change.");
   return [
     pageHead(

@@ -21,7 +21,7 @@ export function datasetFlags(dataset) {
     [leaksIn.has(dataset), "breaks", "new leak"],
     [changes.some((change) => change.severity === "breaking"), "breaks", "breaking"],
     [jobs.some((job) => planned.get(job) === "not_checked"), "change", "not checked"],
-    [changes.length, "change", "changed"],
+    [changes.length, "change", changes.find(({ what }) => what === "dataset")?.change ?? "changed"],
     [jobs.some((job) => lastRuns.get(job)?.outcome === "failed"), "failed", "run failed"],
     [dropped, "indirect", scratch ? "scratch" : "dropped"],
     [parts, "indirect", parts && count(parts.number, "part")],

@@ -53,6 +53,16 @@ def test_changes_name_both_sides_and_show_the_edited_line(show):
     assert removed.startswith("db.t.old column removed")
 
 
+def test_an_added_dataset_is_called_so_and_follows_the_edits(show):
+    added = write("db.added", {"a": "db.t.net"}, run_id="tuesday")
+    events = *run("monday", 1.19), *run("tuesday", 1.21), added
+    page = show(*events, run_id="tuesday", diff=spl.diff("monday", "tuesday", store=store_of(*events)))
+    assert texts(page, '.card[data-dataset="db.added"] .badge') == ["added"]
+    assert texts(page, '.card[data-dataset="db.t"] .badge') == ["changed"]
+    press(page, "Changes 2")
+    assert texts(page, ".changes .badge") == ["formulas changed", "dataset added"]
+
+
 def test_two_versions_of_a_write_and_of_its_code_are_told_apart(show):
     page = show(
         *run("monday", 1.19), run("tuesday", 1.21)[0], fragment="view=details&dataset=db.t&column=net"
