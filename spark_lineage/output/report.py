@@ -47,6 +47,7 @@ class Report:
             "gaps": marks.gaps(index),
             "runs": marks.last_runs(index, {write.get("job", "") for write in tables["writes"]}),
             "marks": marks.marks(self.flow, numbering),
+            "unused": marks.beside_unused(self.flow, whole=self.run_id is None),
             "histories": history.histories(index, numbering),
             "comparison": self.comparison and comparison.placed(self.comparison, numbering),
             **tables,

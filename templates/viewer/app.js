@@ -7,7 +7,7 @@ import { comparison, report } from "./data.js";
 import { datasetPage } from "./dataset.js";
 import { button, byId, fill, h, icon, number } from "./dom.js";
 import { edgePage } from "./edge.js";
-import { marksByKind, tagsPage, unusedPage } from "./findings.js";
+import { hasUnusedPage, marksByKind, tagsPage, unusedPage } from "./findings.js";
 import { centreSelection, graphIsShown, showInGraph, startGraph } from "./graph.js";
 import { impactPage } from "./impact.js";
 import { restoreWork, withStorage } from "./memory.js";
@@ -54,7 +54,7 @@ const VIEWS = {
   impact: { label: "Impact", glyph: "impact", page: impactPage, depends: () => [state.way, state.sort] },
   code: { label: "Code", glyph: "code", page: codePage, depends: () => [state.file, state.step] },
   ...(found("tag") && { tags: { label: "Tags", glyph: "tag", page: tagsPage } }),
-  ...(found("unused") && {
+  ...(hasUnusedPage && {
     unused: { label: "Unused", glyph: "unused", page: unusedPage, total: found("unused") },
   }),
   ...(comparison && {

@@ -22,10 +22,12 @@ const isSelected = ({ field }) => [field, field.column, field.dataset].includes(
 
 const selectedFirst = (some) => some.toSorted((a, b) => isSelected(b) - isSelected(a));
 
-const doubts = (gapsMean) => [
+const tagDoubts = () => [
   report.problems.slice(0, 3).map((problem) => notice(`A part of the store is left out: ${problem}`)),
   report.gaps.length > 0 &&
-    notice(`The sources of ${count(report.gaps.length, "write")} are unknown, so ${gapsMean}.`),
+    notice(
+      `The sources of ${count(report.gaps.length, "write")} are unknown, so tagged values may be there too.`,
+    ),
 ];
 
 /** Where tagged values came from, and the line that brought them. */
@@ -66,13 +68,16 @@ export function tagsPage() {
   );
   return [
     pageHead("Tags", "Where does tagged data end up?", note),
-    doubts("tagged values may be there too"),
+    tagDoubts(),
     paged(h("div"), [...grouped(marksByKind.get("tag"), (mark) => mark.label)], tag, 10),
   ];
 }
 
+export const hasUnusedPage =
+  marksByKind.has("unused") || report.unused.doubts.length + report.unused.notes.length > 0;
+
 export function unusedPage() {
-  const found = selectedFirst(marksByKind.get("unused"));
+  const found = selectedFirst(marksByKind.get("unused") ?? []);
   const row = (mark) =>
     h(
       `li.${isSelected(mark) && selected().column ? "selected" : ""}`,
@@ -80,16 +85,12 @@ export function unusedPage() {
       typeLabel(mark.field.type),
     );
   const draw = ([dataset, own]) =>
-    section(
-      link(dataset),
-      own.length,
-      dataset.doubts?.map(notice),
-      paged(h("ul.rows"), own, row, 8, 50),
-    );
+    section(link(dataset), own.length, paged(h("ul.rows"), own, row, 8, 50));
   const note = `${count(found.length, "field")} of datasets that recorded jobs read, which no value, key or filter uses. Readers that are not tracked may still need them.`;
   return [
     pageHead("Unused", "What is never used?", h("p.muted", note)),
-    doubts("any of these may be used"),
+    paged(h("div"), report.unused.doubts, notice, 5, 50),
+    report.unused.notes.map((text) => h("p.muted", text)),
     paged(h("div.tiles"), [...grouped(found, (mark) => mark.field.dataset)], draw, 18),
   ];
 }

@@ -87,6 +87,26 @@ def test_no_all_clear_from_a_reader_that_did_not_record_the_names_in_its_code(
         assert doubt in texts(page, "#page .notice")
 
 
+def test_unused_has_the_doubts_and_the_datasets_that_nobody_reads(show):
+    events = (
+        write("db.t", {"a": "db.raw.a"}),
+        write("db.u", {"b": ("unknown", "")}, reads=["db.t"], run_id="r"),
+    )
+    answer = spl.unused_columns(store=store_of(*events))
+    (doubt,), (note,) = answer.doubts, answer.notes
+    page = show(*events, fragment="view=unused")
+    assert texts(page, "#page .notice") == [doubt]
+    assert note in texts(page, "#page p")
+    assert texts(show(*events, run_id="r", fragment="view=unused"), "#page .notice") == [doubt]
+
+
+def test_a_name_that_cannot_be_asked_for_is_a_doubt_and_does_not_stop_the_report(show):
+    page = show(
+        write("db.t", {"a": ""}, reads=["/in/a "], run_id="r"), run_id="r", fragment="view=unused"
+    )
+    assert texts(page, "#page .notice") == ["The readers of /in/a were not checked."]
+
+
 def test_a_staging_table_that_needs_a_column_is_listed_though_nothing_came_of_it(show):
     page = show(
         create("db.stage", {"a": "db.raw.a", "b": "db.raw.b"}, run_id="night"),
