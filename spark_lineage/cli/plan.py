@@ -17,7 +17,7 @@ from spark_lineage.cli.render import (
     say,
     with_short_names,
 )
-from spark_lineage.dryrun.findings import PlannedChange
+from spark_lineage.dryrun.findings import BREAKING, PlannedChange
 from spark_lineage.dryrun.planning import Plan, plan_of
 from spark_lineage.dryrun.runner import Runner
 from spark_lineage.dryrun.trials import FAILS, NOT_CHECKED, OK
@@ -69,6 +69,7 @@ def _headline(found: Plan) -> str:
         return f"{count} {noun}{'s' * (count != 1)}{rest}" * bool(count)
 
     statuses = [job.status for job in found.jobs]
+    breaking = sum(change.severity == BREAKING for change in _by_subject(found))
     parts = [
         counted(statuses.count(FAILS), "job", " would fail"),
         counted(
@@ -80,6 +81,7 @@ def _headline(found: Plan) -> str:
         counted(statuses.count(NOT_CHECKED), "job", " not checked"),
         "no job fails" * (found.exit_code == 0 and bool(found.jobs)),
         counted(len(_by_subject(found)), "change"),
+        f"{breaking} of them breaking" * (found.exit_code == 0 and breaking > 0),
     ]
     return ", ".join(filter(None, parts)) or (
         "not all could be compared" if found.doubts else "no job has changed"
@@ -111,17 +113,22 @@ def _text(found: Plan) -> Iterator[str]:
     yield f"Against {found.base[:12]}: {_headline(found)}."
 
 
+def _first(sign: str, texts: tuple[str, ...]) -> list[str]:
+    shown = texts if len(texts) <= 3 else (*texts[:2], f"and {len(texts) - 2} more")
+    return [f"{sign} {text}" for text in shown]
+
+
 def _markdown(found: Plan) -> Iterator[str]:
     def cell(*items: str) -> str:
         return markdown_code(
-            *(text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL) for text in items[:4])
+            *(text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL) for text in items[:6])
         )
 
     def at(row: object) -> str:
         return place(row) and f" at {cell(place(row))}"
 
     def row(change: PlannedChange) -> str:
-        sides = [f"- {text}" for text in change.before[:2]] + [f"+ {text}" for text in change.after[:2]]
+        sides = [*_first("-", change.before), *_first("+", change.after)]
         below = downstream_of(change, 3)
         what = f"{change.change} {change.what} {cell(subject_of(change))}{at(change)}"
         return f"| {change.severity} | {what} | {cell(*sides)} | {cell(*below)} |"

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.dryrun.trees import BASE, HEAD, Trees
 from spark_lineage.errors import NotFoundError
 from spark_lineage.index.records import fields
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Column, Path
-from spark_lineage.output.diff import Difference, differences
+from spark_lineage.output.diff import MAY_HAVE_CHANGED, Difference, differences
 from spark_lineage.output.sides import Stored
 from spark_lineage.query.answer import Answer
-from spark_lineage.query.names import candidates
+from spark_lineage.query.changes import CHANGED, CODE
+from spark_lineage.query.names import candidates, some
 from spark_lineage.query.tags import Tagged, leaks, places
 from spark_lineage.query.unused import Readers, uses_of
 
@@ -39,8 +41,23 @@ def changes(
     store: Index, base: Index, head: Index, trees: Trees, own_jobs: set[str]
 ) -> Answer[PlannedChange]:
     found = differences(Stored(base, BASE), Stored(head, HEAD), {}, trees)
-    rows = (PlannedChange(*row, _severity(row), _needed_by(store, head, row, own_jobs)) for row in found)
-    return Answer(sorted(rows, key=lambda row: SEVERITIES.index(row.severity)), found.doubts)
+    # Any edit of a job may change what its Python does with rows, so that gets a sentence and no row.
+    unsure = [row for row in found if row.what == CODE and row.dataset.startswith("memory:")]
+    told = (row for row in found if row not in unsure)
+    rows = (PlannedChange(*row, _severity(row), _needed_by(store, head, row, own_jobs)) for row in told)
+    doubts = [f"{MAY_HAVE_CHANGED} {some((row.dataset for row in unsure), 'and')}."] * bool(unsure)
+    return Answer(sorted(rows, key=lambda row: SEVERITIES.index(row.severity)), [*found.doubts, *doubts])
+
+
+def other_days(first: frozenset[str], second: frozenset[str]) -> Iterator[PlannedChange]:
+    """`diff` takes all days for one. Here both sides ran on the same day, so their paths must agree."""
+    for dataset in sorted(set(map(dates.fold, first)) & set(map(dates.fold, second))):
+        was, now = ({path for path in side if dates.fold(path) == dataset} for side in (first, second))
+        if was != now:
+            texts = tuple(sorted(was - now)), tuple(sorted(now - was))
+            yield PlannedChange(
+                CHANGED, "days read", dataset, None, *texts, (), None, None, RECOMPUTED, ()
+            )
 
 
 def _severity(row: Difference) -> str:

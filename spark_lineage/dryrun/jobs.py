@@ -18,8 +18,9 @@ from spark_lineage.query.definitions import is_scratch
 _OPENS_FILES = re.compile(
     r"open\(|read_\w+\(|import_module|__import__|resources|Parser\(|exec\(|run_\w+\(|get_template|sys\.path"
 )
+_WRITES = re.compile(r"\.write(Stream|To)?\s*[.(\\](?<!write\()|spark\.sql\(")
 _NO_JOB_READS = re.compile(
-    r"(?i)(.*/)?(\.\w.*/|tests?/|docs?/).*|.*\.(md|rst|png|jpg|svg|lock|pyc)|(.*/)?(LICENSE|\.git\w+)"
+    r"(?i)(.*/)?(\.\w.*/|tests?/|docs?/|test_|conftest).*|.*\.(md|rst|png|jpg|svg|lock|pyc)|(.*/)?(LICENSE|\.git\w+)"
 )
 
 
@@ -180,6 +181,15 @@ def may_be_edited(job: Job, trees: Trees, others: list[Job]) -> bool:
     )
     return any(unclaimed) and any(
         _OPENS_FILES.search(trees.text(HEAD, file)) for file in _files(job, trees)
+    )
+
+
+def unlisted_scripts(trees: Trees, jobs: list[Job], opened: set[str]) -> list[str]:
+    """The changed files that use Spark, but that no job is known to run."""
+    known = opened.union(*(_files(job, trees) for job in jobs))
+    others = (file for file in trees.changed_files - known if not _NO_JOB_READS.fullmatch(file))
+    return sorted(
+        file for file in others if file.endswith(".py") and _WRITES.search(trees.text(HEAD, file))
     )
 
 

@@ -65,6 +65,7 @@ class Stored(NamedTuple):
     partitions: tuple[str, ...] = ()
     is_gone: bool = False  # A job of this plan has dropped it.
     fault: str = ""  # why it cannot be read: a view may have lost a column
+    has_header: bool | None = None  # of CSV files, if we saw them written
 
 
 class Problem(NamedTuple):
@@ -82,3 +83,4 @@ class Report(NamedTuple):
     questions: int = 0  # how many places asked for data
     skipped: frozenset[Line] = frozenset()  # statements of the functions that ran, which did not
     files: frozenset[str] = frozenset()  # of the repository, that it opened
+    days: frozenset[str] = frozenset()  # the dated paths that it read

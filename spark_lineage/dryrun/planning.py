@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from spark_lineage.dryrun import findings, settings
 from spark_lineage.dryrun.findings import PlannedChange
-from spark_lineage.dryrun.jobs import Job, datasets_of, is_edited, jobs_of, may_be_edited
+from spark_lineage.dryrun.jobs import (
+    Job,
+    datasets_of,
+    is_edited,
+    jobs_of,
+    may_be_edited,
+    unlisted_scripts,
+)
 from spark_lineage.dryrun.messages import Answers
 from spark_lineage.dryrun.runner import Runner
 from spark_lineage.dryrun.side import Side
@@ -21,7 +28,7 @@ from spark_lineage.git import Folder
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Event
 from spark_lineage.output.diff import MAY_HAVE_CHANGED
-from spark_lineage.query.changes import Comparison
+from spark_lineage.query.changes import UNTOLD, Comparison
 from spark_lineage.query.definitions import from_events
 from spark_lineage.query.names import some
 from spark_lineage.query.tags import Tagged
@@ -70,8 +77,15 @@ def plan_of(
         before, after = (store.including(planner.compared(side)) for side in (BASE, HEAD))
         own = {event.job for job in planner.jobs for event in job.events}
         changes = findings.changes(store, before, after, trees, own)
+        tried = [each for each in planner.trials.values() if len(each) == 2]
+        for each in tried:
+            changes += findings.other_days(each[BASE].report.days, each[HEAD].report.days)
+        opened = {file for each in tried for file in each[HEAD].report.files}
+        unlisted = [] if names else unlisted_scripts(trees, planner.jobs, opened)
     leaks = findings.new_leaks(store, before, after, allow, changes)
     results = [planner.results[job] for job in planner.jobs if job in planner.results]
+    reason = f"no job runs it: add it to [tool.spark-lineage.jobs] in {settings.FILE}"
+    results += (JobResult(file, NOT_CHECKED, file, 1, reason) for file in unlisted)
     return Plan(trees.base, results, changes, leaks, [*store.problems, *changes.doubts])
 
 
@@ -163,6 +177,13 @@ class _Planner:
         for name, trial in trials.items():
             self._sides[name] = self._sides[name] if trial.problem else trial.side
             job.reads.update(*(datasets_of(trial.side.index, event)[0] for event in trial.side.added))
+        if self.results[job].status == OK and BASE in trials:
+            left = {
+                n: {t for e in one.side.added for t in datasets_of(one.side.index, e)[1]}
+                for n, one in trials.items()
+            }
+            self._sides[HEAD].abandoned |= left[BASE] - left.get(HEAD, set())
+            self._sides[HEAD].abandoned -= left.get(HEAD, set())
         return self._changed_by(job) if self.results[job].status == OK else job.writes
 
     def _on_both_sides(self, job: Job) -> dict[str, Trial]:
@@ -203,6 +224,7 @@ class _Planner:
                 len(made) == 2
                 and list(old) == list(new)
                 and not any(comparison.changes(old[k], new[k]) for k in old)
+                and all(one.change == UNTOLD for one in comparison.beside_formulas(old[None], new[None]))
             )
             changed |= set() if is_same else {name}
         return {self._sides[HEAD].index.last(name).content.name for name in changed}

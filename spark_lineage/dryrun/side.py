@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from math import inf
 
-from spark_lineage import naming
+from spark_lineage import dates, naming
 from spark_lineage.dryrun.jobs import Job
 from spark_lineage.dryrun.messages import Stored
 from spark_lineage.dryrun.trees import BASE, HEAD
@@ -13,6 +13,7 @@ from spark_lineage.index.records import fields, tail
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind
 from spark_lineage.query.definitions import RANKS_BY_VALUE
+from spark_lineage.query.manner import has_header
 from spark_lineage.query.names import column_name
 
 _Layout = tuple[tuple[Column, ...], tuple[str, ...]]
@@ -28,11 +29,13 @@ class Side:
         self.events: list[Event] = []
         self.added: list[Event] = []  # by that job
         self._left: dict[str, _Layout] = {}  # by the name that each was written under
+        self.abandoned: set[str] = set()  # dated datasets that get no new part, as no job writes them
         self._index: Index | None = None
 
     def copy(self, job: Job) -> "Side":
         copy = Side(self._store, self._repository)
         copy.job, copy._left = job, dict(self._left)
+        copy.abandoned = set(self.abandoned)
         copy.events = [event for event in self.events if event.job != job.recorded_as]
         copy._index = self._index if len(copy.events) == len(self.events) else None
         return copy
@@ -54,6 +57,8 @@ class Side:
 
     def to_read(self, dataset: Dataset) -> Stored | None:
         """A day that has not come yet is like the last one, and a folder is like all that is in it."""
+        if self.index.dataset(dataset.name).name in self.abandoned and dates.split(dataset.name)[1]:
+            return Stored(dataset, is_gone=True)
         own, *below = self.index.reads_of(dataset, inf, "")
         inside = [read.content for read in below if read.is_source and read.content.writes]
         if inside:  # While old files are there, Spark goes by those.
@@ -74,7 +79,8 @@ class Side:
             return Stored(Dataset(name, Domain.TABLE), is_gone=True) if is_gone else None
         seen, then = self._last_read(content)
         dataset = Dataset(name, content.shown.domain, tuple(content.columns.values()))
-        written = index.event(content.writes[-1].entry).target if content.writes else dataset
+        last = index.event(content.writes[-1].entry) if content.writes else None
+        written = last.target if last else dataset
         columns, partitions = self._left.get(written.name, ((), ()))
         is_files = dataset.domain is Domain.STAGE and not (
             written.files and written.files.format == "delta"
@@ -92,6 +98,7 @@ class Side:
             partitions,
             False,
             self._fault(content),
+            last and has_header(last),
         )
 
     def _was_written(self, name: str) -> bool:

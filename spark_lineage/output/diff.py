@@ -29,6 +29,7 @@ _Told = list[tuple[Difference, list[str | None]]]
 """The differences of one dataset, each with the columns that it is part of."""
 
 MAY_HAVE_CHANGED = "Code that Spark's plans do not show may have changed"
+_FAILED = "The run {} failed, so it may not have got to all its writes."
 _REPORTS_SHOW_LESS = (
     "The code differs, and reports hold no modes, options or Python functions: "
     "compare the runs or stores."
@@ -80,6 +81,7 @@ def differences(old: Side, new: Side, paths: Mapping[str, str], checkout: Texts)
     ]
     doubts = [f"The lineage of {some(unknown, 'and')} is unknown, and was not compared."] * bool(unknown)
     doubts += [f"{MAY_HAVE_CHANGED} {some(unsure, 'and')}."] * bool(unsure)
+    doubts += [_FAILED.format(side.run_id) for side in stored if side.has_failed()]
     if len(stored) < 2 and not found and _codes(first) and _codes(second) - _codes(first):
         doubts.append(_REPORTS_SHOW_LESS)
     return Answer(

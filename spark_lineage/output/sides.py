@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from spark_lineage.codec import to_json
 from spark_lineage.errors import ArgumentError
 from spark_lineage.index.records import Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Event
+from spark_lineage.model import Event, Outcome
 from spark_lineage.output.definitions import downstream_in, from_report
 from spark_lineage.output.document import Json, document
 from spark_lineage.query.definitions import Definitions, Rename, from_events
@@ -47,6 +48,10 @@ class Stored(NamedTuple):
             one for one in reads if one.columns and one.call(-1).operation not in ("show", "SET VAR")
         )
         return from_events(index, kept, rename)
+
+    def has_failed(self) -> bool:
+        runs = self.snapshot.tables.runs(self.snapshot.as_of, [to_json(self.run_id)])
+        return any(run.outcome == Outcome.FAILED for run in runs)
 
     def as_report(self) -> "Saved":
         writes = None if self.run_id is None else self._writes(None)

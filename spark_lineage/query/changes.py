@@ -34,7 +34,7 @@ class Revealed(str):
 
 class Change(NamedTuple):
     change: str  # CHANGED or UNTOLD
-    what: str  # type, origin, sources, formulas, mode, column order or CODE
+    what: str  # type, origin, sources, formulas, mode, format, column order or CODE
     before: tuple[str, ...]
     after: tuple[str, ...]
     place: Place
@@ -80,9 +80,10 @@ class Comparison:
             yield Change(UNTOLD, CODE, (), ("values that the job worked out on the driver",), new.place)
         if not old.manners:
             return
-        was, now = (tuple(sorted({one.mode for one in side.manners} - {""})) for side in (old, new))
-        if was and now and was != now:
-            yield Change(CHANGED, "mode", was, now, new.place)
+        for what in ("mode", "format"):
+            was, now = ({getattr(one, what) for one in side.manners} - {""} for side in (old, new))
+            if was and now and was != now:
+                yield Change(CHANGED, what, tuple(sorted(was)), tuple(sorted(now)), new.place)
         a, b = (side.manners[-1].columns for side in (old, new))
         before, after = (", ".join(name for name in x if name in y) for x, y in ((a, b), (b, a)))
         if before != after:

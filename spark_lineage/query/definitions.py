@@ -10,7 +10,7 @@ from spark_lineage.index.records import lasting
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import MASK, CallSite, Constant, Derivation, Event, Input, Origin, Path, Step
 from spark_lineage.query.flow import LinkedWrite, Walk
-from spark_lineage.query.manner import Manner
+from spark_lineage.query.manner import Manner, is_options
 from spark_lineage.query.names import ColumnName, column_name
 from spark_lineage.walk import bottom_up
 
@@ -135,7 +135,15 @@ class _Reader:
                 sources.append(reading := self._reading(write, at))
                 names[at] = "" if reading.is_in_memory else reading.dataset
         manner = Manner.of(event, lambda at: names.get(at, ""))
-        given = _given(event, [step for step in event.given if not step.column and step.call in behind])
+        # A reader and a writer may have the same options, and an edit takes them from only one.
+        owners = {event.sources[at].call: f" to read {name}" for at, name in names.items() if name}
+        owners[len(event.calls) - 1] = " to write" if event.kind else ""
+        steps = [
+            step._replace(expression=step.expression + owners.get(step.call, "") * is_options(step))
+            for step in event.given
+            if not step.column and step.call in behind
+        ]
+        given = _given(event, steps)
         return Definition(
             None, sources=(*sources,), given=given, manners=(manner,), digests=_digests(event)
         )

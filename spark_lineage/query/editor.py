@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 from math import inf, nextafter
 
-from spark_lineage import dates
-from spark_lineage.errors import AmbiguousError, NotFoundError
+from spark_lineage import dates, naming
+from spark_lineage.errors import AmbiguousError, ArgumentError, NotFoundError
 from spark_lineage.index.content import Content, Object
 from spark_lineage.index.folded import Folded
 from spark_lineage.index.homes import unqualified
@@ -52,6 +52,10 @@ class Editor:
     def existing(self, name: str) -> Dataset:
         """The dataset that a name means or, if it holds a date, only that part."""
         content = find_dataset(self.index, name)
+        if naming.is_path(name) and naming.is_partition(name.strip(" `")):
+            raise ArgumentError(
+                f"{name!r} is one partition, and lineage is kept for all of {content.name}"
+            )
         if dates.split(name)[1] and isinstance(content, Folded):
             parts = [part for each in self._meant(name) if (part := self.index.at(each).content).exists]
             if len(parts) != 1 or not parts[0].is_part:

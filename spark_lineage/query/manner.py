@@ -1,4 +1,4 @@
-"""What decides a write's result besides its formulas: its mode, its columns' and steps' order."""
+"""What decides a write's result besides its formulas: mode, format, order of columns and steps."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spark_lineage import sql_text
 from spark_lineage.index.records import lasting
-from spark_lineage.model import Action, Call, Event
+from spark_lineage.model import Action, Call, Event, Step
 
 _KEYWORDS = {
     *("select", "where", "join", "union", "intersect", "except", "group", "having", "limit", "over"),
@@ -19,6 +19,7 @@ _QUALIFIER = re.compile(r"\w+\.(?=[^\W\d])")
 class Manner(NamedTuple):
     job: str
     mode: str  # append or overwrite; "" if it does not say, as the write of a new table need not
+    format: str  # of its files; "" if it writes a table
     columns: tuple[str, ...]  # in lower case
     outline: int  # equal for two writes that read, filter, join and stack rows in one order
 
@@ -26,7 +27,18 @@ class Manner(NamedTuple):
     def of(cls, event: Event, name_of: Callable[[int], str]) -> "Manner":
         """`name_of` gives the name of a source, or "" if that does not last."""
         columns = tuple(column.name.lower() for column in event.target.columns)
-        return cls(event.job, _mode(event), columns, _outline(event, name_of))
+        format = event.target.files.format if event.target.files else ""
+        return cls(event.job, _mode(event), format, columns, _outline(event, name_of))
+
+
+def is_options(given: Step) -> bool:
+    return given.expression.startswith("OPTIONS ")
+
+
+def has_header(write: Event) -> bool | None:
+    """Whether the CSV files that it wrote have one. None if that was not recorded."""
+    own = (step for step in write.given if is_options(step) and step.call == len(write.calls) - 1)
+    return any("header true" in step.expression for step in own) if write.code_digest else None
 
 
 def _mode(event: Event) -> str:

@@ -67,7 +67,11 @@ def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False
         index.require_complete(f"{tag} stays where it is allowed")
     approved = (row for row in outside if row.state == APPROVED)
     notes = (f"{column_name(r.dataset, (r.column, *r.path))} is approved: {r.note}" for r in approved)
-    return Answer(rows, index.problems, notes)
+    known = [row.dataset for _, row, _ in found] + [o.name for c, _, _ in found if c for o in c.objects]
+    idle = (one for one in patterns if rows and not any(_fits(name, one) for name in known))
+    return Answer(
+        rows, index.problems, [*notes, *(f"{one!r} fits no full name that has it." for one in idle)]
+    )
 
 
 def _gap(index: Index, write: StoredWrite, tag: str) -> _Place:

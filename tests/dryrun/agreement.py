@@ -51,6 +51,7 @@ def verdicts(plan, outcome, writes, appends_files):
                 (job, error),
             )
     listed = " ".join(name for row in plan.changes for name in (row.dataset, *row.downstream))
+    listed += " ".join(["", *plan.doubts])
     for name in outcome.changed:
         (*_, writer) = (job for job in writes if name in writes[job])
         # What Python exports is known as rows on its job's driver.

@@ -11,8 +11,9 @@ from spark_lineage.capture import jvm, sources
 from spark_lineage.capture.writer_call import Settings
 from spark_lineage.dryrun.messages import Stored
 from spark_lineage.dryrun.sandbox import session, tables, trial
+from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.gate import stand_in
-from spark_lineage.model import Column, Dataset
+from spark_lineage.model import Column, Dataset, Files
 
 _FIXED = {  # the formats whose schema does not depend on their data
     "text": "value string",
@@ -112,8 +113,17 @@ class Reader(Told):
             found = connectors.datasets({"path": paths[0]} | self.settings.for_connector(), "read")
         if isinstance(found, connectors.Query):
             return tables.stand_in(found, self._given() or _returned_by(found))
-        if not (columns := self._given()):
-            columns = self._as_read(tables.required(found[0]))
+        columns, state = self._given(), trial.current()
+        state.note_paths(map(tables.catalog().qualified, filter(None, paths)))
+        stored = state.to_read(found[0]) if columns else tables.required(found[0])
+        if stored and stored.is_gone:
+            tables.required(found[0])
+        written, read = stored and stored.dataset.files, found[0].files
+        if stored and written and read:
+            _check_format(found[0].name, written.format, read.format)
+            columns = columns or _misread(stored, written, read)
+        if stored and not columns:
+            columns = self._as_read(stored)
         return self._with_feed(found, columns)
 
     def _with_feed(self, found: list[Dataset], columns: tuple[Column, ...]) -> str:
@@ -169,6 +179,31 @@ class Reader(Told):
         """JSON or CSV in an RDD, which is the job's own."""
         reader = session.java().read().options(self.settings.options)
         return getattr(reader.schema(self._schema) if self._schema else reader, self.source)(lines)
+
+
+def _check_format(name: str, written: str, read: str) -> None:
+    is_readable = written in ("", read) or (
+        read == "parquet" and written in ("delta", "iceberg", "hudi")
+    )
+    if read in ("parquet", "orc", "avro") and not is_readable:
+        raise Refused("CANNOT_READ_FILE", f"{name} is written as {written}, and read as {read}.")
+
+
+def _misread(stored: Stored, written: Files, read: Files) -> tuple[Column, ...]:
+    """The columns that a reader of text finds, if it does not read the files as they were written."""
+    names = [column.name for column in stored.dataset.columns if column.name not in stored.partitions]
+    if read.format == "json" and written.format in ("csv", "parquet", "orc", "avro"):
+        return (Column("_corrupt_record", "string"),)
+    if read.format != "csv" or written.format in ("", "text"):
+        return ()
+    has_names = written.format == "csv" and stored.has_header is not False
+    is_one_field = written.format != "csv" or "" != written.separator != read.separator != ""
+    if not is_one_field and (has_names or not read.by_header):
+        return ()
+    names = [written.separator.join(names)] if is_one_field else names
+    if not (has_names and read.by_header):
+        names = [f"first_value_{at}" if read.by_header else f"_c{at}" for at in range(len(names))]
+    return tuple(Column(name, "string") for name in (*names, *stored.partitions))
 
 
 def parsed(ddl: str) -> tuple[Column, ...]:

@@ -5,12 +5,13 @@ import sys
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from spark_lineage import dates, naming
 from spark_lineage.capture import sites
 from spark_lineage.dryrun.messages import Line, Problem, Report, Request, Stored
 from spark_lineage.dryrun.sandbox.coverage import Coverage
@@ -38,6 +39,13 @@ class Trial(LineageStore):
         with self._lock:
             self.connection.send((method, arguments))
             return self.connection.recv()
+
+    def note_paths(self, paths: Iterable[str]) -> None:
+        """A name has no partition in it. A time of day would differ between any two tries."""
+        named = (naming.path_name(path, globs=False, partitions=False) for path in paths)
+        self._days.update(
+            name for name in named if 0 < max(map(len, dates.split(name)[1]), default=0) <= 10
+        )
 
     def to_read(self, dataset: Dataset) -> Stored | None:
         found: Stored | None = self.ask("to_read", dataset)
@@ -74,6 +82,7 @@ class Trial(LineageStore):
 
     def __post_init__(self) -> None:
         self._recorded = cache(lambda function: iter(self.request.habits.found.get(function, ())))
+        self._days: set[str] = set()
         self._times_asked: Counter[object] = Counter()
 
     def here(self) -> Line | None:
@@ -91,7 +100,7 @@ class Trial(LineageStore):
             problem, len(seen.ran) + self.calls, len(self.questions), seen.skipped(), seen.files()
         )
         with self._lock:
-            self.connection.send(report)
+            self.connection.send(report._replace(days=frozenset(self._days)))
             print(end="", flush=True)
             os._exit(0)
 
