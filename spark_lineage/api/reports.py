@@ -96,7 +96,7 @@ def _in_words(side: Side, opened: Stored | Saved) -> str:
         return f"run {opened.run_id}"
     where = urls.public(os.fspath(side)) if isinstance(side, str | os.PathLike) else ""
     words = ["report" if isinstance(opened, Saved) else "store", "/".join(Path(where).parts[-2:])]
-    if isinstance(opened, Stored) and (runs := opened.snapshot.runs()):
+    if isinstance(opened, Stored) and (runs := [run for run in opened.snapshot.runs() if run.run_id]):
         last = max(runs, key=lambda run: run.ended)
         words.append(f"up to run {last.run_id} at {iso(last.ended)[:19]}Z")
     return " ".join(filter(None, words))

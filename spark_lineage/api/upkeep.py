@@ -146,7 +146,7 @@ def record_use(consumer: str, columns: str | Iterable[str], *, store: StoreLike 
         read += [(Dataset(shown.name, shown.domain, known), each) for each in paths]
     if not read:
         raise ArgumentError("name at least one column that the consumer reads")
-    editor.add(consumers.event_of(consumer, read, "declared"))
+    editor.add(consumers.event_of(consumer, read, consumers.DECLARED))
 
 
 def drop(name: str, *, store: StoreLike = None) -> None:

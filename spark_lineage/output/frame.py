@@ -51,7 +51,9 @@ class Lineage(Mapping[str, ColumnLineage]):
         key = column if column in write.columns else self._folded.get(str(column).strip("`").lower())
         if key is None:
             near = get_close_matches(str(column), self) or list(self)[:10]
-            raise KeyError(f"{self.name} has no column {column!r}; it has {', '.join(near)}")
+            raise KeyError(
+                f"{self.name} has no column {column!r}; among its columns are {', '.join(near)}"
+            )
         found, role, last = tracer.column(write, key), tracer.role(write, key), graph.last(write, key)
         steps = [graph.step(*step) for step in with_roles(graph.behind(last), last, role)]
         return ColumnLineage(key, role, found.origin, found.note, tracer.sources(found.inputs), steps)

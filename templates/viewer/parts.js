@@ -151,7 +151,7 @@ export function commitLink(checkout) {
 export const jobBadge = (job) => job && h(`span.job.job-${(jobs.get(job) ?? 0) % 6}`, title(job));
 
 export const toolBadge = (tool) =>
-  tool && h("span.badge.tool", { title: `Reported by ${tool}` }, `from ${tool}`);
+  tool && h("span.badge.tool", tool === "declared" ? tool : `from ${tool}`);
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 

@@ -244,6 +244,13 @@ def test_an_old_part_keeps_its_leak_and_passes_it_only_to_its_readers():
     assert len(spl.check_tag(store=store)) == 1
 
 
+def test_one_partition_cannot_be_dropped():
+    store = store_of(write("/out/people", {"x": "db.r.x"}))
+    with pytest.raises(ValueError, match="is one partition"):
+        spl.drop("/out/people/dt=2027-01-01/", store=store)
+    assert len(edges(store)) == 1
+
+
 def test_to_drop_the_dataset_drops_all_its_parts():
     store = store_of(
         *two_tables(), create("db.t_20270103", {"x": "db.r.x"}), event("drop", "db.t_20270103")

@@ -285,7 +285,7 @@ def test_lineage_as_objects():
     assert list(lineage) == ["Email", "n"]
     assert lineage["email"] == lineage["`EMAIL`"] == lineage["Email"]
     assert "missing" not in lineage
-    with pytest.raises(KeyError, match="no column 'emial'; it has Email"):
+    with pytest.raises(KeyError, match="no column 'emial'; among its columns are Email"):
         lineage["emial"]
     assert str(lineage).splitlines()[1:3] == [
         "  Email   modified     <- /data/raw/customers.csv.email (masked)",

@@ -3,9 +3,9 @@ import json
 import pytest
 
 import spark_lineage as spl
-from spark_lineage.model import Column, Step
+from spark_lineage.model import Action, Column, Domain, Outcome, Step
 from tests.documents import store_report
-from tests.events import dataset, short, store_of, write
+from tests.events import dataset, event, short, store_of, write
 
 
 def job(
@@ -154,3 +154,9 @@ def test_a_side_that_does_not_exist_is_not_taken_as_empty(tmp_path, monkeypatch)
     for side in ("c", tmp_path):
         with pytest.raises(LookupError, match="is no run, store or report"):
             spl.diff("a", side, store=store_of(*job("a")))
+
+
+def test_a_run_that_failed_is_said_to_have():
+    end = event(Action.END, dataset("job", domain=Domain.MEMORY), run_id="b", value=Outcome.FAILED)
+    found = spl.diff("a", "b", store=store_of(*job("a"), job("b")[0], end))
+    assert list(found.doubts) == ["The run b failed, so it may not have got to all its writes."]

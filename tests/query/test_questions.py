@@ -308,6 +308,11 @@ def test_the_check_lists_unmasked_values_outside_the_allowed_datasets(people, al
     assert [name(row) for row in spl.check_tag("Pii", allow, store=people)] == found
 
 
+def test_a_pattern_that_allows_nothing_is_named(people):
+    found = spl.check_tag("pii", ["secure.*", "out/*"], store=people)
+    assert list(found.notes) == ["'out/*' fits no full name that has it."]
+
+
 def test_a_misspelling_cannot_pass_the_check(people):
     with pytest.raises(LookupError, match="no column has the tag 'pi'; the tags in use are: pii"):
         spl.check_tag("pi", store=people)
