@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for name, *options in (["overhead"], ["overhead", "--listener"], ["memory"], ["sql"]):
+for name, *options in (["overhead"], ["overhead", "--listener"], ["memory"], ["sql"], ["cold"]):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)

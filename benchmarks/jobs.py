@@ -31,8 +31,8 @@ def chain(width, steps, spark, folder):
     df.write.mode("overwrite").parquet(f"{folder}/out")
 
 
-def dependent_chain(steps, spark, folder):
-    df = spark.read.parquet(f"{folder}/in20").withColumn("n0", F.col("c0"))
+def dependent_chain(width, steps, spark, folder):
+    df = spark.read.parquet(f"{folder}/in{width}").withColumn("n0", F.col("c0"))
     for step in range(1, steps):
         df = df.withColumn(f"n{step}", F.col(f"n{step - 1}") * 2 + F.col(f"c{step % 20}"))
     df.write.mode("overwrite").parquet(f"{folder}/out")
@@ -72,11 +72,12 @@ class Job(NamedTuple):
 
 
 JOBS = [
-    Job("20x30", partial(chain, 20, 30), 20, 80),
-    Job("20x30-dependent", partial(dependent_chain, 30), 5, 60),
-    Job("join-window-sum", report, 10, 60),
+    Job("20x30", partial(chain, 20, 30), 20, 60),
+    Job("20x30-dependent", partial(dependent_chain, 20, 30), 5, 40),
+    Job("join-window-sum", report, 10, 40),
     Job("200x100", partial(chain, 200, 100), 2, 16),
+    Job("200x60-dependent", partial(dependent_chain, 200, 60), 1, 12),
     Job("1000x100", partial(chain, 1000, 100), 1, 8),
     Job("20-sql-inserts", partial(sql_inserts, 20), 2, 12),
-    Job("200-writes", partial(small_writes, 200), 0, 4),
+    Job("50-writes", partial(small_writes, 50), 1, 6),
 ]

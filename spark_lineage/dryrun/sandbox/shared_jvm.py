@@ -31,7 +31,7 @@ def serve(connection: Connection, scratch: str, is_verbose: bool) -> None:
         "spark.ui.enabled": "false",
         "spark.driver.memory": "8g",  # Each try leaves about a megabyte behind.
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -Xverify:none",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none",
         "spark.sql.catalogImplementation": "in-memory",
         "spark.sql.runSQLOnFiles": "false",
         "spark.sql.shuffle.partitions": "1",
