@@ -151,6 +151,7 @@ def measure_questions(root):
         "get_lineage, 5 hops down": lambda s: spl.get_lineage(SOURCE, "COLUMN", "DOWNSTREAM", store=s),
         "why": lambda s: spl.why(ASKED, store=s),
         "impact": lambda s: spl.impact(SOURCE, store=s),
+        "blame": lambda s: spl.blame(ASKED, store=s),
         "check_tag": lambda s: spl.check_tag(store=s),
         "unused_columns of a table": lambda s: spl.unused_columns("p0.t4_0", store=s),
         "diff of two runs": lambda s: spl.diff("p0-0", "p0-1", store=s),
