@@ -18,6 +18,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker("spark")
+            # Each of two processes starts one Spark, and always gets the same tests for it.
+            half = "capture" if item.nodeid.startswith("tests/capture") else "others"
+            item.add_marker(pytest.mark.xdist_group(half))
     if config.getoption("connect"):
         items[:] = [
             i for i in items if i.get_closest_marker("both") and not i.get_closest_marker("classic")
@@ -69,4 +72,6 @@ def shop(spark):
     spark.sql("CREATE TABLE r USING parquet AS SELECT 1L id, 0.5D amt")
     yield spark
     spark.sql("USE default")
+    for view in spark.sql("SHOW VIEWS").collect():
+        spark.catalog.dropTempView(view.viewName)
     spark.sql("DROP DATABASE IF EXISTS shop CASCADE")

@@ -15,7 +15,7 @@ from spark_lineage.capture.connect.syntax import (
     Rows,
     When,
 )
-from spark_lineage.model import Action, Domain
+from spark_lineage.model import Action, Domain, Version
 from spark_lineage.plan.effects import Mode
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
 
@@ -57,7 +57,9 @@ COMMANDS = {
     "CREATE TABLE IF NOT EXISTS t (table INT, b INT) STORED AS ORC": Definition(T, TABLE, Mode.NEW),
     "CREATE TABLE t (values ARRAY<INT>)": Definition(T, TABLE, Mode.NEW),
     "CREATE TABLE t (table STRING)": Definition(T, TABLE, Mode.NEW),
-    "CREATE TABLE t SHALLOW CLONE s VERSION AS OF 1": Definition(T, TABLE, Mode.NEW, clone_of=["s"]),
+    "CREATE TABLE t SHALLOW CLONE s VERSION AS OF 1": Definition(
+        T, TABLE, Mode.NEW, clone_of=["s"], version=Version("1")
+    ),
     f"CREATE GLOBAL TEMP VIEW t (x COMMENT 'c') AS {Q}": Definition(
         ["global_temp", "t"], VIEW, Mode.NEW, Q, ["x"], is_temporary=True
     ),
