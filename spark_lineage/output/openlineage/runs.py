@@ -5,6 +5,7 @@ import os
 import re
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from spark_lineage.model import WRITES, Action, Dataset, Event, Origin
@@ -107,6 +108,12 @@ def _outside_parent(engine: dict[str, str]) -> Json | None:
         namespace, job, run = (engine.get(_SETTING + prefix + key) for key in keys)
         return _run(namespace, job, run, given=True) if namespace and job and run else None
 
+    def in_context(given: Json) -> Json:
+        return _run(given["job"]["namespace"], given["job"]["name"], given["run"]["runId"], given=True)
+
+    with suppress(ValueError, LookupError, TypeError):  # It is not set, or is no such JSON.
+        given = json.loads(engine.get(_SETTING + "context", ""))["parent"]
+        return in_context(given) | ({"root": in_context(given["root"])} if given.get("root") else {})
     if parent := setting("parent"):
         root = setting("rootParent")
         return parent | {"root": root} if root else parent

@@ -198,6 +198,10 @@ def test_the_scheduler_is_the_parent(monkeypatch):
     settings = {"parentJobNamespace": "prod", "parentJobName": "dag.task", "parentRunId": PARENT}
     root = {"rootParentJobNamespace": "prod", "rootParentJobName": "dag", "rootParentRunId": PARENT}
     assert parent(**settings, **root) == task | {"root": dag}
+    assert parent(context=json.dumps({"parent": dag | {"root": task}}), **settings) == dag | {
+        "root": task
+    }
+    assert parent(context='{"parent": 1}', **settings) == task
     monkeypatch.setenv("OPENLINEAGE_PARENT_ID", f"prod/dag.task/{PARENT}")
     assert parent() == task
 
