@@ -17,6 +17,7 @@ failed=""
 for version in "${versions[@]}"; do
     use_venv "$version" test
     echo "Spark $version"
-    pytest -m spark "$@" || failed+=" $version"
+    # The viewer needs a Spark only to make its reports, and Spark 3 rewrites their BETWEEN.
+    pytest -m spark --ignore tests/viewer "$@" || failed+=" $version"
 done
 [[ -z $failed ]] || { echo "Failed on Spark$failed" >&2; exit 1; }
