@@ -4,6 +4,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyspark
+import pytest
 from pyspark.sql import SparkSession
 
 from spark_lineage.capture import recording
@@ -12,6 +13,11 @@ from tests.integration.servers import free_port, listening, serving
 from tests.jars import jars
 
 VERSION = tuple(int(part) for part in pyspark.__version__.split(".")[:2])
+
+sends_python = pytest.mark.skipif(
+    VERSION < (3, 4),
+    reason="Spark 3.3 cannot send rows or functions of Python 3.11, nor a pandas 2 frame",
+)
 
 
 def delivered(store):

@@ -13,6 +13,7 @@ import pytest
 import spark_lineage as spl
 from scripts import api_reference
 from tests.events import dataset, event, write
+from tests.sparks import sends_python
 
 FUNCTIONS = [  # IPython calls its two hooks itself.
     name for name in spl.__all__ if inspect.isfunction(getattr(spl, name)) and "ipython" not in name
@@ -56,6 +57,7 @@ def test_the_reference_is_current():
 
 
 @pytest.mark.parametrize("name", NEED_SPARK)
+@sends_python
 def test_a_docstring_of_tracking_has_each_argument_and_an_example(name, spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     check_docstring(name, spark=spark)

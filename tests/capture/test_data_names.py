@@ -8,9 +8,9 @@ import pytest
 
 import spark_lineage as spl
 from tests.reports import writes
-from tests.sparks import VERSION
+from tests.sparks import sends_python
 
-pytestmark = [pytest.mark.both, pytest.mark.skipif(VERSION < (3, 4), reason="cannot pickle a list")]
+pytestmark = [pytest.mark.both, sends_python]
 HELPER = "def make(spark, rows):\n    kept = list(rows)\n    return spark.createDataFrame(kept, 'v int')"
 # The parts of a job, which can come in any order after the first, and the name that each one gives.
 JOBS = {

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 import spark_lineage as spl
 from spark_lineage.model import Action
-from tests.sparks import VERSION, delivered
+from tests.sparks import VERSION, delivered, sends_python
 
 pytestmark = pytest.mark.both
 
@@ -61,6 +61,7 @@ def test_a_count_leads_to_the_conditions_on_its_rows(shop, store):
     }
 
 
+@sends_python
 def test_collected_rows_that_become_a_frame(shop, store):
     rows = shop.table("o").select("qty", "status").collect()
     copy = shop.createDataFrame(rows)
@@ -70,6 +71,7 @@ def test_collected_rows_that_become_a_frame(shop, store):
     }
 
 
+@sends_python
 def test_typed_rows_come_from_nothing_that_was_collected(shop, store):
     shop.table("o").collect()
     rates = shop.createDataFrame([("EUR", 1.19)], "currency string, rate double")
@@ -79,6 +81,7 @@ def test_typed_rows_come_from_nothing_that_was_collected(shop, store):
     }
 
 
+@sends_python
 def test_a_column_that_pandas_took_from_a_second_frame(shop, store):
     left = shop.table("r").toPandas()
     left["status"] = shop.table("o").select("status").toPandas()["status"]
@@ -131,6 +134,7 @@ def test_to_json_uses_every_column(shop, store):
 
 
 @pytest.mark.classic
+@sends_python
 def test_lines_read_as_an_rdd_come_from_their_files(shop, store, tmp_path):
     shop.table("o").select("status").write.text(str(tmp_path / "lines"))
     lines = shop.sparkContext.textFile(str(tmp_path / "lines"))

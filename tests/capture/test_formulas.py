@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from tests.cases import wanted
 from tests.reports import edges
-from tests.sparks import VERSION
+from tests.sparks import VERSION, sends_python
 
 pytestmark = pytest.mark.both
 
@@ -131,7 +131,7 @@ def test_the_end_of_a_long_formula_is_kept(shop, store):
     assert formulas(shop.sql(f"SELECT CASE {whens} ELSE 7 END x FROM o"), "x")[0].endswith("ELSE 7 END")
 
 
-@pytest.mark.skipif(VERSION == (3, 3), reason="Spark 3.3 cannot pickle a function of Python 3.11")
+@sends_python
 @pytest.mark.parametrize("name", ["forecast", "rank", "mask", "count", "if", "<lambda>", "my sum"])
 def test_a_udf_is_no_function_of_sparks_whatever_its_name(shop, store, name):
     def function(*values):

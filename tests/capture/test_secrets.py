@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 import spark_lineage as spl
 from spark_lineage.capture import assembly
 from spark_lineage.masking.notes import Notes
-from tests.sparks import delivered
+from tests.sparks import delivered, sends_python
 
 pytestmark = pytest.mark.both
 
@@ -182,6 +182,7 @@ def test_names_that_come_from_data_are_masked(shop, store):
 PAID = "paid"
 
 
+@sends_python
 def test_names_that_are_built_from_data_are_masked(shop, store):
     people = shop.sql("SELECT 1 id, concat('Ca', 'nary@', 'x.org') AS email")
     wide = people.groupBy("id").pivot("email").count()

@@ -16,7 +16,7 @@ import spark_lineage as spl
 from spark_lineage.capture import calls
 from spark_lineage.run import active_run
 from tests.reports import short, targets, writes
-from tests.sparks import VERSION
+from tests.sparks import sends_python
 
 
 def line():
@@ -213,7 +213,7 @@ def test_a_thread_that_may_serve_another_store_says_so_once(shop, tmp_path, capl
 
 
 @pytest.mark.spark
-@pytest.mark.skipif(VERSION < (3, 4), reason="Spark 3.3 cannot pickle functions on this Python")
+@sends_python
 def test_a_new_spark_context_inherits_no_lineage(tmp_path):
     python(f"""
         import spark_lineage as spl

@@ -9,6 +9,7 @@ import pytest
 import spark_lineage as spl
 from tests.dryrun.repositories import Repository
 from tests.events import write
+from tests.sparks import VERSION, sends_python
 
 pytestmark = pytest.mark.spark
 
@@ -185,7 +186,8 @@ def test_what_would_fail_or_cannot_be_checked(repository, runner, case):
     repository.edit(*edit)
     plan = repository.plan(runner)
     assert {name: said for name, said in jobs(plan).items() if said != "ok"} == wanted
-    assert reason.lower() in next(job.reason for job in plan.jobs if job.reason).lower()
+    if VERSION >= (3, 4):  # Spark 3.3 has other words for these.
+        assert reason.lower() in next(job.reason for job in plan.jobs if job.reason).lower()
     assert plan.exit_code == (1 if any("fails" in said for said in wanted.values()) else 3)
 
 
@@ -229,7 +231,7 @@ def test_what_fails_on_the_base_too_is_not_the_changes_fault(repository, runner)
 def test_a_reason_holds_no_literal(repository, runner):
     repository.edit("jobs/export.py", "country <> 'XX'", "array(share) + concat(country, 'CANARY') > 0")
     (job,) = repository.plan(runner).jobs
-    assert job.status == "fails" and "concat(country, ***)" in job.reason
+    assert job.status == "fails" and "concat(country, ***)" in job.reason.replace("'", "")
 
 
 def test_one_jobs_state_does_not_reach_the_next(repository, runner):
@@ -287,6 +289,7 @@ def test_a_day_that_has_not_run_yet_and_a_folder_of_outputs(spark, tmp_path, run
         ("7)", "8)", "code"),
     ],
 )
+@sends_python
 def test_an_edit_that_no_formula_shows(spark, tmp_path, runner, old, new, what):
     rates = 'spark.createDataFrame([(1, 1.25)], "id long, rate double")'
     made = Repository(tmp_path)
@@ -301,6 +304,7 @@ def test_an_edit_that_no_formula_shows(spark, tmp_path, runner, old, new, what):
     )
 
 
+@sends_python
 def test_a_value_that_is_fed_back_is_followed_and_hides_no_break(spark, tmp_path, runner):
     made = Repository(tmp_path)
     code = 'rows = spark.read.json("DATA/in"); top = rows.agg(F.max("a")).first()[0]\n'

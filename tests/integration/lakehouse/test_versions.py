@@ -201,7 +201,8 @@ def test_upkeep_is_no_gap_and_keeps_the_rows_of_the_version_before_it(table, sto
         table.sql("OPTIMIZE {t}")
         version = 2
     else:
-        table.sql("CALL ice.system.rewrite_data_files('db.t', options => map('rewrite-all', 'true'))")
+        everything = "table => 'db.t', options => map('rewrite-all', 'true')"
+        table.sql(f"CALL ice.system.rewrite_data_files({everything})")
         table.sql("CALL ice.system.expire_snapshots('db.t')")
         version = table.sql("CALL ice.system.ancestors_of('db.t')").collect()[0][0]
     assert summary(store) == ["overwrite DML t"]
