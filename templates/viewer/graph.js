@@ -218,8 +218,14 @@ export function startGraph() {
   startPreview();
   byId("world").addEventListener("keydown", moveFocus);
   byId("centre").addEventListener("click", centreSelection);
-  addEventListener("resize", () => update({}));
-  const framing = () => [state.rows, state.zoom, state.shown, state.tall, innerWidth, innerHeight];
+  // In a notebook, the page may run before its frame is laid out, and then gets no resize event.
+  const measured = () => [document.body.offsetWidth, document.body.offsetHeight];
+  let size = measured();
+  new ResizeObserver(() => {
+    size = measured();
+    update({});
+  }).observe(document.body);
+  const framing = () => [state.rows, state.zoom, state.shown, state.tall, size];
   watch(
     () => [graphIsShown(), selectedNames(), traced().map(titleOf), grouping(), framing()],
     drawGraph,
