@@ -22,6 +22,7 @@ from tests import sparks
 def as_tables(spark, folder):
     """The seconds for every third query, tracked and untracked, after a run that warms Spark."""
     seconds = {True: 0, False: 0}
+    spark.conf.set("spark.sql.ansi.enabled", "false")  # The tables are empty, and some queries divide.
     for at, sql in enumerate(list(tpcds.queries().values())[::3]):
         names = ", ".join(f"c{number}" for number in range(len(spark.sql(sql).columns)))
         for turn, is_tracked in enumerate((False, at % 2 == 0, at % 2 == 1)):

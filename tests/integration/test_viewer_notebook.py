@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.integration.servers import HOST, free_port, listening, serving
 from tests.integration.venvs import ROOT
-from tests.viewer.browser import chromium, downloaded, press, row, texts, wires
+from tests.viewer.browser import chromium, downloaded, press, texts, wires
 
 CELL = """\
 import spark_lineage as spl
@@ -71,7 +71,8 @@ def test_a_frame_is_explored_in_its_cell(notebook):
         frame.locator("body[data-ready]").wait_for()
         page.set_default_timeout(30_000)
 
-        row(frame, "sales", "total").click()
+        frame.locator("#search").fill("sales.total")
+        page.keyboard.press("Enter")
         assert wires(frame) == {"orders.price → sales.total", "orders.qty → sales.total"}
         page.keyboard.press("e")  # The keys go to the viewer, and not to the notebook.
         assert texts(frame, "#page .formula") == ["total = price * qty", "WHERE state = '***'"]
