@@ -34,7 +34,7 @@ def chain(width, steps, spark, folder):
 def dependent_chain(width, steps, spark, folder):
     df = spark.read.parquet(f"{folder}/in{width}").withColumn("n0", F.col("c0"))
     for step in range(1, steps):
-        df = df.withColumn(f"n{step}", F.col(f"n{step - 1}") * 2 + F.col(f"c{step % 20}"))
+        df = df.withColumn(f"n{step}", F.col(f"n{step - 1}") % 7 + F.col(f"c{step % 20}"))
     df.write.mode("overwrite").parquet(f"{folder}/out")
 
 
