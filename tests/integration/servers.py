@@ -11,9 +11,18 @@ HOST = "127.0.0.1"
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
+_reserved = []
+
+
 def free_port():
-    with socket.create_server((HOST, 0)) as server:
-        return server.getsockname()[1]
+    """It stays bound, or a Spark that starts meanwhile could be given the same port.
+
+    A server can still bind it by its number, as nothing listens on it.
+    """
+    _reserved.append(held := socket.socket())
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind((HOST, 0))
+    return held.getsockname()[1]
 
 
 def listening(port):
@@ -36,6 +45,8 @@ def serving(command, log, ready, *, stop=signal.SIGKILL, **options):
             time.sleep(0.1)
         yield process
     finally:
+        if process.poll() is not None:  # Pytest shows this if a test has failed.
+            print(f"{command[0]} had ended with {process.returncode}:\n{log.read_text()[-4000:]}")
         with suppress(ProcessLookupError):
             os.killpg(process.pid, stop)
         process.wait()
