@@ -73,6 +73,12 @@ def split(name: str) -> tuple[str, tuple[str, ...]]:
     return template, tuple((times if each == "\x01" else ids).pop(0) for each in _MARK.findall(template))
 
 
+def days_in(name: str) -> list[str]:
+    """Its dates and times, without its UUIDs."""
+    template, stamps = split(name)
+    return [one for one, mark in zip(stamps, _MARK.findall(template), strict=False) if mark == "\x01"]
+
+
 def filled(template: str, stamps: Iterator[str]) -> str:
     return _MARK.sub(lambda found: next(stamps, found[0]), template)
 

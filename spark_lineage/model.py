@@ -14,6 +14,9 @@ MASK = "***"
 ANY_COLUMN = "*"
 """Stands for the columns of a write that another tool has reported, but has not listed."""
 
+COMPUTED = "computed"
+"""Of a day or a partition: the job did not get it as it is from an argument or its environment."""
+
 Path = tuple[str, ...]
 """Struct fields below a column. Array indexes and map keys are no part of it."""
 
@@ -347,6 +350,9 @@ class Event(NamedTuple):
     given: tuple[Step, ...] = ()
     layout: tuple[str, ...] = ()  # the target's columns by which the write partitions, sorts or replaces
     carried: tuple[str, ...] = ()  # of a new table: the columns that only `*` or an untouched frame gave
+    # Where the job got each day or partition: the folded dataset that has it in its name, else "", and
+    # the argument or environment variable that holds it, else COMPUTED.
+    days: tuple[tuple[str, str], ...] = ()
 
     def call(self, at: int) -> Call:
         """One of its calls, or a blank one if it has none. The write itself is at -1."""

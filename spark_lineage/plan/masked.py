@@ -48,6 +48,8 @@ class Job(NamedTuple):
     has_word: Callable[..., bool] = lambda word, call, is_hashed=False: False
     # In a dry run, what stands for a masked literal's rank. It is 0 for one that is not to be compared.
     digest: Callable[[Literal], int] = lambda literal: 0
+    # Is told each date of a formula that is expected to differ from one run to the next.
+    on_date: Callable[[str], None] = lambda text: None
 
 
 class ColumnArgument:
@@ -141,6 +143,8 @@ class Masked:
                     text, "data" if is_data else "date" if policy.is_date(literal) else "parameter"
                 )
                 found += [constant] * (found[-1:] != [constant])
+            if found and found[-1].source == "date" and policy.is_date(literal):
+                self._job.on_date(literal.text)
         return tuple(found)
 
     def arguments(self, call: UserCall, made: list[Formula]) -> tuple[str, ...]:

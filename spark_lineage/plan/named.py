@@ -82,6 +82,22 @@ def carried(
     ]
 
 
+def are_one_column(values: Sequence[Value], scope: Relation) -> bool:
+    """Whether each is the same untouched column, so that all would go if its dataset lost it.
+
+    Of two readers of the same files, only one may have a schema of its own.
+    """
+    found = set()
+    for value in values:
+        link, *others = value.inputs or [Input(-1, "")]
+        read = scope.reads.get(link.source)
+        if others or value.formulas or not read:
+            return False
+        name, domain, version = read.dataset.name, read.dataset.domain, read.dataset.version
+        found.add((name, version, link[1:], domain not in (Domain.TABLE, Domain.VIEW) and read.call))
+    return len(found) == 1
+
+
 def with_fields(value: Value, fields: Sequence[Column]) -> Iterator[Value]:
     """A column, and each struct field below it."""
     yield value

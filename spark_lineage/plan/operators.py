@@ -313,11 +313,11 @@ def _union(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relati
     """Its sides must have as many columns and fields as each other, whether those are used or not."""
     stacked = combine(inputs, _by_id(node.output, _stacked(node, inputs)))
     if ("allowMissingColumns", True) not in evaluation.call.args and True not in evaluation.call.args:
-        for side, relation in zip(node.children, inputs, strict=True):
-            for column in side.output:
-                named.note(
-                    evaluation.call, named.with_fields(relation[column.id], column.fields), stacked
-                )
+        for columns in zip(*(side.output for side in node.children), strict=True):
+            values = [relation[column.id] for column, relation in zip(columns, inputs, strict=True)]
+            if not named.are_one_column(values, stacked):
+                for column, value in zip(columns, values, strict=True):
+                    named.note(evaluation.call, named.with_fields(value, column.fields), stacked)
     return stacked
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from spark_lineage.constants import Typed
 from spark_lineage.masking import policy
 from spark_lineage.masking.policy import Literal
-from spark_lineage.model import MASK, Constant
+from spark_lineage.model import COMPUTED, MASK, Constant
 from spark_lineage.query.definitions import Code, Definition, Formula, Place, Reading
 from spark_lineage.query.names import some
 
@@ -90,6 +90,9 @@ class Comparison:
             yield Change(CHANGED, "column order", (before,), (after,), new.place)
         if {one.outline for one in old.manners} != {one.outline for one in new.manners}:
             yield Change(UNTOLD, CODE, (), ("the order of its filters, joins and unions",), new.place)
+        had, has = ({day for one in side.manners for day in one.days} for side in (old, new))
+        if had != has or any(source == COMPUTED for _, source in has):
+            yield Change(UNTOLD, CODE, (), ("which days or partitions it uses",), new.place)
 
     def _given_edits(self, old: Definition, new: Definition) -> Iterator[Change]:
         """Of Python functions, options and typed rows. With the same code, other rows are other data."""

@@ -130,11 +130,15 @@ class _Reader:
         event = write.event
         behind = set(bottom_up([len(event.calls) - 1], lambda at: event.call(at).parents))
         names, sources = {}, []
+        scratch = {dates.fold(event.target.name)} if is_scratch(self._index, event) else set()
         for at, source in enumerate(event.sources):
-            if (source.call in behind or not event.calls) and not self._is_scratch(write, at):
+            if self._is_scratch(write, at):
+                scratch.add(dates.fold(source.dataset.name))
+            elif source.call in behind or not event.calls:
                 sources.append(reading := self._reading(write, at))
                 names[at] = "" if reading.is_in_memory else reading.dataset
-        manner = Manner.of(event, lambda at: names.get(at, ""))
+        days = frozenset((self._rename(name), how) for name, how in event.days if name not in scratch)
+        manner = Manner.of(event, lambda at: names.get(at, ""))._replace(days=days)
         # A reader and a writer may have the same options, and an edit takes them from only one.
         owners = {event.sources[at].call: f" to read {name}" for at, name in names.items() if name}
         owners[len(event.calls) - 1] = " to write" if event.kind else ""

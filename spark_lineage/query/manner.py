@@ -22,6 +22,7 @@ class Manner(NamedTuple):
     format: str  # of its files; "" if it writes a table
     columns: tuple[str, ...]  # in lower case
     outline: int  # equal for two writes that read, filter, join and stack rows in one order
+    days: frozenset[tuple[str, str]] = frozenset()  # see `Event.days`
 
     @classmethod
     def of(cls, event: Event, name_of: Callable[[int], str]) -> "Manner":

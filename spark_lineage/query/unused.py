@@ -16,6 +16,7 @@ from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.positions import Positions
 from spark_lineage.times import iso
 
+OTHER_KEYS = "Any top-level key that no reader's schema has is unused too, in the JSON of"
 _INTERACTIVE = ("Cell ", "<stdin>", "<python-input", "<ipython", "<command-")
 
 
@@ -71,7 +72,7 @@ def uses_of(index: Index, name: str, readers: Readers) -> Answer[ColumnUse]:
 
 def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused]:
     """See `spl.unused_columns`."""
-    found, unread = Answer[Unused](), []
+    found, unread, open_ended = Answer[Unused](), [], []
     for content in index.contents() if name is None else [find_dataset(index, name)]:
         readings, before = list(_readings(index, content, readers)), len(found)
         if unsure := [entry for link, path, entry in readings if path and not link.column]:
@@ -82,6 +83,7 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
         elif readings:
             found += (rows := list(_unused(content, [*readings, *_layout(index, content)])))
             found.doubts += unrecorded_names(index, content) if rows else ()
+            open_ended += [content.name] * _may_have_other_keys(index, content)
         elif name is not None:
             found += (row._replace(note="the dataset has no reader") for row in _unused(content, []))
         elif content.shown.domain is not Domain.MEMORY:
@@ -93,7 +95,19 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
     if gaps := [write.object.content.name for write in index.gaps()]:
         found.doubts.append(f"Any column may be used: the sources of {some(gaps, 'and')} are unknown.")
     found.notes += [f"No recorded job reads {some(unread)}."] * bool(unread)
+    if open_ended and not found.doubts and not index.problems:
+        found.notes.append(f"{OTHER_KEYS} {some(open_ended, 'and')}.")
     return found
+
+
+def _may_have_other_keys(index: Index, content: Content) -> bool:
+    """Of JSON that no tracked job wrote, the store knows only the columns that readers asked for."""
+    if content.writes or any(one.type == "variant" for one in content.columns.values()):
+        return False
+    reads = (read for one in index.readings(content) for _, read in index.sources(one.runs[-1][0]))
+    own = [read.dataset.files for read in reads if index.whole(read.content) is content]
+    is_json = all(files and files.format == "json" for files in own)
+    return bool(own) and is_json and not unjoined_readers(index, [content])
 
 
 def unused_of(index: Index, content: Content) -> Iterator[Unused]:

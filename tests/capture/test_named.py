@@ -30,6 +30,15 @@ NAMED = {
         lambda s: s.table("r").union(s.table("o").drop("qty", "status")).select("id"),
         "o.amt r.amt",
     ),
+    "one_table_on_both_sides": (lambda s: s.table("o").unionByName(s.table("o")).select("id"), ""),
+    "halves_of_one_frame": (
+        lambda s: (o := s.table("o")).where("id > 1").union(o.withColumn("qty", F.lit(0))).select("id"),
+        "o.qty",
+    ),
+    "one_table_out_of_step": (
+        lambda s: (o := s.table("o")).drop("amt").union(o.drop("qty")).select("id"),
+        "o.amt o.qty",
+    ),
     "sql_subquery": (lambda s: s.sql("SELECT id FROM (SELECT id, `Qty` FROM o)"), "o.qty"),
     "sql_star": (lambda s: s.sql("SELECT id FROM (SELECT * FROM o) -- not qty"), ""),
     "sql_unused_cte": (lambda s: s.sql("WITH x AS (SELECT amt FROM r) SELECT id FROM o"), "r.amt"),

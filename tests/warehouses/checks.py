@@ -11,6 +11,8 @@ from click.testing import CliRunner
 
 import spark_lineage as spl
 from spark_lineage.cli import main
+from spark_lineage.query.names import find_dataset
+from spark_lineage.query.unused import OTHER_KEYS
 from tests.warehouses import mutations
 from tests.warehouses.generator import CANARY
 from tests.warehouses.script import LAKES
@@ -86,10 +88,12 @@ class Proof:
     def drops(self, every_column):
         """`impact` lists what fails or changes without a column, and `unused` leaves it out."""
         rows, columns = self.ask("unused"), self._columns_read()
+        unseen = self._other_keys(columns)
         unused = [
             (name, path)
             for name, path in columns
-            if any(
+            if (name, path) in unseen
+            or any(
                 path[: 1 + len(r["path"])] == (r["column"], *r["path"]) for r in self._about(name, rows)
             )
         ]
@@ -111,9 +115,28 @@ class Proof:
             self.faults += [f"unused lists {column}"] * (is_needed and column in unused)
             self.counts["unused columns dropped"] += every_column and column in unused
             if every_column and not is_needed:
-                self.counts["droppable columns"] += 1
-                self.counts["droppable columns listed"] += column in unused
-                self.imprecise += [f"unused omits {column}"] * (column not in unused)
+                self.counts["columns dropped without harm"] += 1
+                if column in unused or not self._fails_undeclared(*column):
+                    self.counts["droppable columns"] += 1
+                    self.counts["droppable columns listed"] += column in unused
+                    self.counts["droppable columns listed by a note"] += column in unseen
+                    self.imprecise += [f"unused omits {column}"] * (column not in unused)
+
+    def _other_keys(self, columns):
+        """The columns that the note of `unused` stands for."""
+        index = spl.FileStore(self.runner.store).index()
+        told = " ".join(n for n in spl.unused_columns(store=index).notes if n.startswith(OTHER_KEYS))
+        return [
+            (name, path)
+            for name, path in columns
+            if re.search(rf"/{name}\b", told)
+            and path[0] not in find_dataset(index, self._full_name(name)).columns
+        ]
+
+    def _fails_undeclared(self, name, path):
+        """A reader's own schema fills a lost column with nulls, and so hides that its job needs it."""
+        edit = mutations.undeclared(self.warehouse, name, path)
+        return bool(edit.jobs and self.runner.edited(edit, paths={name: [path]}).failed)
 
     def _columns_read(self):
         """Of the datasets that a job names after their last writer, and whose files we can alter."""

@@ -50,6 +50,7 @@ KINDS = {
         *(("INSERT INTO", "INSERT OVERWRITE"), ("overwrite=True", "overwrite=False")),
     ),
     "option": _swap(("header=True", 'header=True, nullValue="DE"'), ("header=False", "header=True")),
+    "other day": (r'(?<=/)\{day\}(?=")', "2027-03-01"),
     "column order": (rf'(?<=select\()("id"), ("{_NAME}")', r"\2, \1"),
     # The rest may make this job, or a later one, fail in analysis.
     "dropped column": (rf'(?m)(?<="), "{_NAME}"(?=(, "\w+")*\)$)|(?<=\w), {_NAME}(?=,|$)', ""),
@@ -97,6 +98,26 @@ def _users(warehouse, file, at):
     return [
         j.name for j in warehouse.jobs if re.search(rf"\b{word}\b", j.name + " " + warehouse.code_of(j))
     ]
+
+
+def undeclared(warehouse, name, path):
+    """Takes a column or field out of the schemas that the readers of a dataset give."""
+    dataset = warehouse.datasets[name]
+
+    def shortened(found):
+        columns = re.findall(r"\w+ (?:\w+<.*?>|\w+)", found[0])
+        if dataset.layout != "json":
+            del columns[list(dataset.columns).index(path[0])]
+        for at, column in enumerate(columns):
+            if column.startswith(f"{path[0]} ") and dataset.layout == "json":
+                field = rf"\b{path[-1]} \w+, |, {path[-1]} \w+"
+                columns[at] = re.sub(field, "", column, count=1) if path[1:] else ""
+        return ", ".join(filter(None, columns))
+
+    pattern = rf'(?<=schema\(")[^"]*(?="\)\.\w+\(f"\{{root\}}/data/{name}\b)'
+    texts = {file: re.sub(pattern, shortened, text) for file, text in warehouse.files.items()}
+    edited = {file: text for file, text in texts.items() if text != warehouse.files[file]}
+    return Edit("schema", edited, [file.removesuffix(".py") for file in edited])
 
 
 def move(warehouse, random):

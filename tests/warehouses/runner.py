@@ -160,14 +160,15 @@ class Runner:
         paths = {name: [path for other, path in columns if other == name] for name, _ in columns}
         return self._again(paths=paths, new_name=new_name)
 
-    def edited(self, edit, label=None, downstream=True):
+    def edited(self, edit, label=None, downstream=True, paths=()):
         """Runs the last day again with an edit. Given a label, its jobs are tracked as `{label} {job}`.
 
-        Without `downstream`, only they run, and each finds what it found the first time.
+        Without `downstream`, only they run, and each finds what it found the first time. `paths` are
+        the columns to drop, by dataset.
         """
         self.commit(self.warehouse.files | edit.files)
         try:
-            return self._again(edit.jobs, label, downstream)
+            return self._again(edit.jobs, label, downstream, paths)
         finally:
             self.commit(self.warehouse.files)
 

@@ -1,0 +1,42 @@
+"""Where a job gets the days and partitions that it reads and writes. See `Event.days`."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+
+from spark_lineage import dates
+from spark_lineage.model import COMPUTED, Event
+from spark_lineage.plan.values import UserCall
+
+_PARTITION_VALUE = re.compile(r"/\w+=([^/`'\"*]+)")
+_NO_SEPARATORS = str.maketrans("", "", "-_/.")
+
+
+def of(event: Event, calls: list[UserCall], literals: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """`literals` are the dates in its formulas that are not typed there."""
+    chosen = {("", value) for value in literals}
+    for dataset in (event.target, *(source.dataset for source in event.sources)):
+        for name in (dataset.name, *(dataset.files.globs if dataset.files else ())):
+            chosen.update((dataset.name, day) for day in dates.days_in(name))
+    chosen.update(("", value) for call in calls for value in _partition_values(call))
+    return tuple(sorted({(dates.fold(name), _source(value)) for name, value in chosen}))
+
+
+def _partition_values(call: UserCall) -> Iterator[str]:
+    """A dataset's name ends above its partitions, so only the call has them."""
+    for given in call.args if call.operation.startswith(("read", "write", "sql")) else ():
+        for path in given if isinstance(given, list) else [given]:
+            yield from _PARTITION_VALUE.findall(path) if isinstance(path, str) else ()
+
+
+def _source(value: str) -> str:
+    """A job that is given 2027-01-31 may write 2027/01/31, and a day may be part of a given path."""
+    bare = value.translate(_NO_SEPARATORS)
+    arguments = ((f"argument {at}", text) for at, text in enumerate(sys.argv[1:], 1))
+    for name, text in (*arguments, *os.environ.items()):
+        if text.rpartition("=")[2] == value or (
+            len(bare) >= 8 and bare in text.translate(_NO_SEPARATORS)
+        ):
+            return name
+    return COMPUTED
