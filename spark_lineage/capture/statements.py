@@ -23,6 +23,7 @@ from spark_lineage.capture.jvm import commands, datasets
 from spark_lineage.capture.jvm.command import Command
 from spark_lineage.capture.jvm.frames import JvmFrame
 from spark_lineage.capture.recording import Recording
+from spark_lineage.capture.running import Running
 from spark_lineage.capture.sql_call import SqlCall
 from spark_lineage.capture.transformations import dataframes
 from spark_lineage.model import Action
@@ -54,6 +55,7 @@ def sql(call: Invocation) -> Generator[None, None, None]:
     records_ddl = is_tracked or process_run().has_written
     only_reads = verb in sql_statements.WRITE_NOTHING or sql_statements.is_query(statement.text)
     changes: Changes | None = None
+    running: Running | None = None
     try:
         if verb == "create" and records_ddl and _is_there_already(statement):
             return
@@ -66,9 +68,13 @@ def sql(call: Invocation) -> Generator[None, None, None]:
             from spark_lineage.capture.connect.statements import RemoteCommand
 
             changes = RemoteCommand(statement, user_call, parents, is_tracked, records_ddl).changes
+        if verb in ("insert", "create") and run and not changes:
+            early = Command(spark, JvmFrame(user_call, None, parents, run), is_running=True)
+            running = Running(early, run, partial(_or_gaps, partial(_of_plan, early), statement, True))
     except Exception as error:  # If the statement runs all the same, it becomes a gap.
         changes = partial(_raise, error)
     yield
+    is_recorded = running and running.end(call.error)
     if call.error or (only_reads and not is_tracked):
         return
     frame = calls.attach(call.result, user_call, parents)
@@ -78,9 +84,10 @@ def sql(call: Invocation) -> Generator[None, None, None]:
         if sql_statements.is_query(statement.text):
             unwritten.analyzed(frame, spark, call.result)
         return
-    changes = changes or partial(_of_plan, Command(spark, frame, is_tracked, records_ddl))
-    recorded = partial(_or_gaps, changes, statement, is_tracked)
-    Recording(user_call, run or process_run(), spark, recorded).succeeded()
+    if not is_recorded:
+        changes = changes or partial(_of_plan, Command(spark, frame, is_tracked, records_ddl))
+        recorded = partial(_or_gaps, changes, statement, is_tracked)
+        Recording(user_call, run or process_run(), spark, recorded).succeeded()
     if verb == "begin":
         frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
     frame.parents = ()

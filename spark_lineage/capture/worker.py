@@ -85,6 +85,9 @@ class Lane:
             context.run(_run, future, task)
         return future
 
+    def has_tasks(self) -> bool:
+        return not self._tasks.empty()
+
     def is_stuck(self) -> bool:
         """Whether a task that was waited for in vain is still not done."""
         return bool(self._overdue and not self._overdue.done())
@@ -102,7 +105,7 @@ class Lane:
         inside.set(True)
         due = 0.0
         while self._do_next():
-            if self._chores and self._tasks.empty() and time.monotonic() > due:
+            if self._chores and not self.has_tasks() and time.monotonic() > due:
                 due = time.monotonic() + 0.9
                 _run(Future(), self._chores)
 
@@ -116,6 +119,11 @@ class Lane:
 
 def submit(task: Callable[[], T]) -> "Future[T]":
     return _reader.submit(task)
+
+
+def has_tasks() -> bool:
+    """Whether any are waiting for their turn."""
+    return _reader.has_tasks()
 
 
 def is_current() -> bool:

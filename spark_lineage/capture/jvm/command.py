@@ -1,4 +1,4 @@
-"""A command that classic Spark has run, and what the rules for its plan share."""
+"""A command that classic Spark runs, and what the rules for its plan share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.jvm import datasets
 from spark_lineage.capture.jvm.frames import Reading
 from spark_lineage.capture.jvm.lookup import JvmLookup
-from spark_lineage.model import Action, Column, Dataset, Domain, Kind
+from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind
 from spark_lineage.plan import commands, effects
 from spark_lineage.plan.commands import Clause
 from spark_lineage.plan.effects import Effect, WriteFacts
@@ -39,6 +39,8 @@ class Command:
     records_lineage: bool = True
     records_ddl: bool = True
     ctes: Any = None  # the definitions that several INSERTs share, which stand above them in the plan
+    is_running: bool = False
+    coming: Sequence[str] = ()  # the table that it has yet to create
 
     @property
     def session(self) -> Any:
@@ -47,6 +49,16 @@ class Command:
     @property
     def lookup(self) -> JvmLookup:
         return JvmLookup(self.session)
+
+    def created(self, parts: Sequence[str]) -> Dataset:
+        if not self.is_running:
+            return self.lookup.table(parts)
+        self.coming = parts
+        return self.lookup.by_name(parts)
+
+    def settled(self, event: Event) -> Event:
+        """A new table's location and the order of its columns are certain only once it is there."""
+        return commands.retargeted(event, self.lookup.table(self.coming)) if self.coming else event
 
     def wrote(
         self, facts: WriteFacts, target: Dataset, query: Any, names: Sequence[str] | None = None

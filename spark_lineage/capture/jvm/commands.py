@@ -1,4 +1,4 @@
-"""What each of Spark's, Hive's and Delta's commands wrote, read from its plan after it has run."""
+"""What each of Spark's, Hive's and Delta's commands wrote, read from its plan."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,7 +65,7 @@ def _options(scala_map: Any) -> dict[str, str]:
 @WRITES.add("CreateHiveTableAsSelectCommand", "OptimizedCreateHiveTableAsSelectCommand")
 def _create_as(command: Command, plan: Any) -> Iterator[Change]:
     description = plan.tableDesc() if "Hive" in plan.productPrefix() else plan.table()
-    target = command.lookup.table(parts_of(description.identifier()))
+    target = command.created(parts_of(description.identifier()))
     yield command.wrote(WriteFacts(Mode.NEW, Domain.TABLE), target, plan.query(), _column_names(plan))
 
 

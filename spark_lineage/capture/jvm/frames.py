@@ -17,6 +17,8 @@ from spark_lineage.plan.values import Relation, combine
 from spark_lineage.walk import bottom_up
 
 _IN_MEMORY = {"LogicalRDD", "LocalRelation", "ExternalRDD", "CommandResult", "Transpose", "MemoryPlan"}
+# Other calls may give their parent's very plan, and finding that out takes a round trip.
+_ALWAYS_ADD = {"withColumn", "select", "selectExpr", "filter", "where"}
 
 _unindexed: "WeakValueDictionary[int, Frame]" = WeakValueDictionary()
 _by_plan: "WeakValueDictionary[int, Frame]" = WeakValueDictionary()
@@ -83,6 +85,8 @@ class Reading:
 
     def _recognize(self, plan: Any, renumbered: bool) -> Node | None:
         frame = self.frame
+        if plan is frame.plan and frame.call.operation in _ALWAYS_ADD:
+            return None
         parents = [parent for parent in frame.parents if parent.plan is not None]
         if len(parents) == 1 and plan.equals(parents[0].plan):
             return self._known(parents[0])

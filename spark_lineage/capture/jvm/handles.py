@@ -23,7 +23,9 @@ class Gateway:
         self.client, self._protocol = client, protocol
         self.dropped: list[str] = []
         self.unfetched: list[weakref.ref[AnalyzedPlan]] = []
-        if hasattr(client, "thread_connection"):  # as it has, unless PYSPARK_PIN_THREAD is false
+        # Each thread of Python's has its own in the JVM, unless PYSPARK_PIN_THREAD is false.
+        self.pins_threads = hasattr(client, "thread_connection")
+        if self.pins_threads:
             worker.submit(self._answer_at_once)
         worker.every_second(self._fetch)
         worker.every_second(self._release)
