@@ -11,6 +11,7 @@ from functools import lru_cache
 from spark_lineage import naming
 
 DATE, UUID = "{date}", "{uuid}"
+PLACEHOLDER = re.compile(r"\{date\}|\{uuid\}")
 
 _MARKS = {"\x01": DATE, "\x02": UUID}
 _MARK = re.compile("[\x01\x02]")

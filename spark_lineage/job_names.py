@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from pathlib import PurePath
+from typing import Any
 
 _SAYS_NOTHING = {"__main__", "main", "cli", "<stdin>"}
 _SPARKS_DEFAULT = re.compile(
@@ -26,9 +27,14 @@ def current(application: str = "") -> str:
     return f"{script.parent.stem or 'script'}.{name}".removesuffix(".__main__")
 
 
+def ipython() -> Any:
+    """The running shell, if there is one."""
+    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+
+
 def notebook() -> str:
     """The name of the one that this process is the kernel of, as Jupyter or VS Code tell it."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell = ipython()
     given = (shell.user_ns.get(key) for key in ("__session__", "__vsc_ipynb_file__")) if shell else ()
     path = next(filter(None, given), os.environ.get("JPY_SESSION_NAME", "") if shell else "")
     return PurePath(path).stem if str(path).endswith(".ipynb") else ""

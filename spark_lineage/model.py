@@ -4,9 +4,11 @@ These are named tuples because `json` writes them as they are: a job's write wai
 names are stored too, so none may change. A field with a default may be added at the end of any.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
+
+from spark_lineage.walk import bottom_up
 
 MASK = "***"
 """Stands where a literal or a credential was left out."""
@@ -165,6 +167,11 @@ class Files(NamedTuple):
     globs: tuple[str, ...] = ()  # all that was read, relative to the dataset's name; ** is any depth
 
 
+def counted_past(columns: Sequence[str], used: Container[str]) -> Sequence[str]:
+    """A reader that finds its columns by position needs all those before the last one that it uses."""
+    return columns[: max((at for at, name in enumerate(columns) if name in used), default=0)]
+
+
 class Version(NamedTuple):
     """The state of a table that a read asked for, or the branch that a write went to.
 
@@ -294,6 +301,11 @@ class Derivation(NamedTuple):
     steps: tuple[int, ...] = ()  # the last ones, in `Event.steps`; the rest are their ancestors
     note: str | None = None  # the cause, when the origin is opaque or unknown
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether it may have used anything that its write read."""
+        return self.origin is Origin.UNKNOWN or (self.origin is Origin.OPAQUE and not self.inputs)
+
 
 class Named(NamedTuple):
     """A column or field that the job's code names, and so fails without, though no output uses it."""
@@ -362,6 +374,10 @@ class Event(NamedTuple):
         """Where one of its steps is written."""
         site = self.call(step.call).site
         return site._replace(file=step.file, line=step.line) if site and step.file else site
+
+    def behind(self, steps: Iterable[int]) -> list[int]:
+        """These steps and all their ancestors, operands first."""
+        return sorted(bottom_up(steps, lambda at: self.steps[at].parents))
 
     def without_stamp(self) -> "Event":
         """What every run of the same code repeats."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from spark_lineage import databases, urls
+from spark_lineage.model import Dataset, Domain
 
 DEFAULT_CATALOG = "spark_catalog"
 
@@ -44,6 +45,11 @@ def table_name(parts: Iterable[str]) -> str:
 
 def is_path(name: str) -> bool:
     return not name.startswith("`") and "/" in name
+
+
+def is_in_catalog(dataset: Dataset) -> bool:
+    """A table of a database is named by a URL."""
+    return dataset.domain in (Domain.TABLE, Domain.VIEW) and not is_path(dataset.name)
 
 
 def path_name(path: str, *, globs: bool = True, partitions: bool = True) -> str:

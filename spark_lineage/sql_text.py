@@ -6,6 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 STRING = r"""\b[rR]'[^']*'?|\b[rR]"[^"]*"?|'(?:[^'\\]|\\.)*['\\]?|"(?:[^"\\]|\\.)*["\\]?"""
+TYPE_NAMES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "tinyint"}
+"""What SQL calls the types that Spark's JSON has other names for."""
+
 QUOTED_NAME = r"`(?:[^`]|``)*`"
 
 _TOKEN = re.compile(

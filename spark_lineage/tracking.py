@@ -171,9 +171,10 @@ def session(
         local_run.set(before)
         try:
             with worker.guarded("read the frames that were not written"):
-                unwritten.forget(run) if run_marks.is_failure(error or run.exit) else unwritten.finish(
-                    run
-                )
+                if run_marks.is_failure(error or run.exit):
+                    unwritten.forget(run)
+                else:
+                    unwritten.finish(run)
             recording.finish(run)
             with worker.guarded("record the end of a job"):
                 run_marks.end(run, error)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import sysconfig
 from contextlib import suppress
 from functools import lru_cache
@@ -44,7 +43,7 @@ def is_cell(file: str) -> bool:
 
 
 def _cell(file: str) -> str:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell = job_names.ipython()
     return " ".join((shell and shell.compile.format_code_name(file)) or ())
 
 

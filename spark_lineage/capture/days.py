@@ -32,11 +32,9 @@ def _partition_values(call: UserCall) -> Iterator[str]:
 
 def _source(value: str) -> str:
     """A job that is given 2027-01-31 may write 2027/01/31, and a day may be part of a given path."""
-    bare = value.translate(_NO_SEPARATORS)
-    arguments = ((f"argument {at}", text) for at, text in enumerate(sys.argv[1:], 1))
-    for name, text in (*arguments, *os.environ.items()):
-        if text.rpartition("=")[2] == value or (
-            len(bare) >= 8 and bare in text.translate(_NO_SEPARATORS)
-        ):
-            return name
-    return COMPUTED
+    bare, arguments = value.translate(_NO_SEPARATORS), sys.argv[1:]
+    if len(bare) < 8:  # A short value may well be in the environment by chance.
+        given = (at for at, text in enumerate(arguments, 1) if text.rpartition("=")[2] == value)
+        return next((f"argument {at}" for at in given), COMPUTED)
+    named = *((f"argument {at}", text) for at, text in enumerate(arguments, 1)), *os.environ.items()
+    return next((name for name, text in named if bare in text.translate(_NO_SEPARATORS)), COMPUTED)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage.model import Column
+from spark_lineage.sql_text import TYPE_NAMES
 
 METADATA = "\0metadata"
 """The tag of a column that Spark adds to a relation, such as `_metadata`."""
 
-_SQL_TYPES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "tinyint"}
 _TYPE = re.compile(r"([^:<>,]+):|(struct<)|(\w+<)|(>)|(,)|[\w ]+(?:\([\d,]+\))?")
 
 
 def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
     if isinstance(spec, str):
-        return _SQL_TYPES.get(spec, spec), ()
+        return TYPE_NAMES.get(spec, spec), ()
     if spec["type"] == "struct":
         fields = tuple(
             Column(field["name"], *parse_type(field["type"]), tuple(tags(field.get("metadata", {}))))

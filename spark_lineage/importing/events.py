@@ -20,7 +20,7 @@ from spark_lineage.model import (
     Origin,
     Source,
 )
-from spark_lineage.output.openlineage.names import Name, dataset_of, engine_of, in_catalog, parts_of
+from spark_lineage.output.openlineage.names import Name, dataset_of, engine_of, parts_of
 
 _ACTIONS = {"CREATE": Action.CREATE, "OVERWRITE": Action.OVERWRITE, "TRUNCATE": Action.OVERWRITE}
 _REBUILT = {
@@ -106,7 +106,7 @@ def _before_rename(output: Described, target: Dataset) -> str | None:
     if not output.previous:
         return None
     old = dataset_of(output.previous, catalog=output.catalog)
-    if old.domain is Domain.STAGE and in_catalog(target):
+    if old.domain is Domain.STAGE and naming.is_in_catalog(target):
         *above, table = parts_of(target)
         folder, _, last = (target.location or "").rpartition("/")
         old_folder, _, old_table = old.name.rpartition("/")

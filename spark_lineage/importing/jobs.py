@@ -10,6 +10,7 @@ from spark_lineage.importing.reports import OURS, Claim, Described, Field, Work
 from spark_lineage.masking import foreign
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.output.openlineage.names import Name, dataset_of
+from spark_lineage.sql_text import TYPE_NAMES
 
 if TYPE_CHECKING:
     from spark_lineage.importing.queries import Query
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 MAX_SQL = 500_000  # characters
 
 SPARK = "spark"
-_SPARK_TYPES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "tinyint"}
 _DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "athena": "trino"}
 
 
@@ -130,7 +130,7 @@ class Job:
     def _column(self, column: Column) -> Column:
         type, fields = column.type, tuple(map(self._column, column.fields))
         if self.work.tool == SPARK:
-            type = _SPARK_TYPES.get(type, type)
+            type = TYPE_NAMES.get(type, type)
             if (names := [each.name for each in fields]) in (
                 ["_element"],
                 ["key", "value"],

@@ -1,14 +1,11 @@
 """The names and prefixes that a user has declared to be one. They hold for the past too."""
 
-import re
 from collections.abc import Iterable
 
 from spark_lineage import dates, naming
 from spark_lineage.index.records import Entry
 from spark_lineage.model import Action
 from spark_lineage.walk import bottom_up
-
-_PLACEHOLDER = re.compile(r"\{date\}|\{uuid\}")
 
 
 class Aliases(dict[str, str]):
@@ -48,7 +45,7 @@ class Aliases(dict[str, str]):
 
 def replaced(name: str, old: str, new: str) -> str | None:
     """The name with another prefix, if it has this one. A {date} or {uuid} in both is carried over."""
-    has_stamps = bool(_PLACEHOLDER.search(old))
+    has_stamps = bool(dates.PLACEHOLDER.search(old))
     shown = dates.generic(name) if has_stamps else name
     rest = shown[len(old) :]
     if not shown.startswith(old) or rest[:1] not in ("", "/" if naming.is_path(old) else "."):
@@ -59,5 +56,5 @@ def replaced(name: str, old: str, new: str) -> str | None:
         return new + rest
     stamps = iter(dates.split(name)[1])
     parts = [new + rest] if naming.is_path(new) else naming.split(new + rest)
-    parts = [_PLACEHOLDER.sub(lambda found: next(stamps, found[0]), part) for part in parts]
+    parts = [dates.PLACEHOLDER.sub(lambda found: next(stamps, found[0]), part) for part in parts]
     return parts[0] if naming.is_path(new) else naming.join(parts)

@@ -18,7 +18,7 @@ from spark_lineage.index.records import (
     tail,
 )
 from spark_lineage.index.sqlite import Sqlite, digest_of
-from spark_lineage.model import RUN_MARKS, WRITES, Action, Dataset, Domain, Event, Kind
+from spark_lineage.model import RUN_MARKS, WRITES, Action, Dataset, Event, Kind
 
 _FILLS = {*WRITES, Action.UNDROP}
 _ENDS = {Action.DROP, Action.RENAME}
@@ -57,10 +57,6 @@ def catalog_of(engine: tuple[tuple[str, str], ...]) -> str:
     return f"{','.join(sorted(hosts))} {warehouse and dates.fold(naming.path_name(warehouse))}"
 
 
-def is_in_catalog(dataset: Dataset) -> bool:
-    return dataset.domain in (Domain.TABLE, Domain.VIEW) and not naming.is_path(dataset.name)
-
-
 def part_of(name: str) -> str:
     """What the events of a dated name are found by. Empty for any other name."""
     return digest_of(to_json(name))[:12] if dates.split(name)[1] else ""
@@ -96,7 +92,7 @@ def derive(db: Sqlite, event: Event) -> Derived:
     tables = [
         (dates.fold(each.name), dates.fold(each.location or ""), each is target and _is_managed(event))
         for each in (*changed, *renamed, *read)
-        if is_in_catalog(each)
+        if naming.is_in_catalog(each)
     ]
     dated = [part for part in parts if part_of(part[0])]
     names = {dates.fold(name) for name, *_ in parts}

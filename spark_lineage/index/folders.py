@@ -31,7 +31,7 @@ class Folders:
         picks = any(re.search(r"[\d?\[]", pattern) for pattern in patterns)
         starts = {start + globs.start(pattern) for pattern in patterns} or {start}
         for dataset in self._candidates(_undated(folder)):
-            yield from [dataset] * ("{date}" not in dataset and "{uuid}" not in dataset)
+            yield from [dataset] * (not dates.PLACEHOLDER.search(dataset))
             if picks or selection.has_parts_beside(dataset, start):
                 yield from (name for each in starts for name in selection.all_parts(dataset, each))
             else:

@@ -5,7 +5,17 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from spark_lineage.index.records import Link, Use
-from spark_lineage.model import ANY_COLUMN, Column, Domain, Files, Input, Origin, Shape, Subtype
+from spark_lineage.model import (
+    ANY_COLUMN,
+    Column,
+    Domain,
+    Files,
+    Input,
+    Origin,
+    Shape,
+    Subtype,
+    counted_past,
+)
 
 _AS_A_WHOLE = ("text", "binaryfile")
 _PARQUET = ("delta", "iceberg", "hudi")
@@ -54,8 +64,7 @@ class Meeting(NamedTuple):
                 link = link._replace(origin=Origin.of([link.origin, Origin.OPAQUE]))
             yield from (found := self.ways(link))
             used.update(each.column for each in found)
-        last = max((at for at, name in enumerate(self.written) if name in used), default=0)
-        for name in self.written[:last] if self.counts else ():
+        for name in counted_past(self.written, used) if self.counts else ():
             if name not in used:
                 yield Link("", Origin.COLUMNS, name, shape=Shape.SHELL, use=Use.NAMED)
 

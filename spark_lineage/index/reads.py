@@ -10,7 +10,7 @@ from spark_lineage.index.content import Content, Object, StoredWrite
 from spark_lineage.index.datasets import Datasets
 from spark_lineage.index.folded import Folded
 from spark_lineage.index.folders import Folders
-from spark_lineage.index.layouts import Meeting, layout_of, meeting
+from spark_lineage.index.layouts import Layout, Meeting, layout_of, meeting
 from spark_lineage.index.records import Link
 from spark_lineage.model import Dataset, Domain, Origin, Version
 
@@ -27,6 +27,10 @@ class Read(NamedTuple):
     is_source: bool = True  # False for a folder that stands for those in it, and for a file beside them
     doubt: str = ""  # why we cannot tell which writes it found
     is_reported: bool = False  # by another tool, whose names for the columns may be wrong
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.dataset.domain, self.dataset.columns, self.dataset.files, is_read=True)
 
     def held(self) -> list[StoredWrite]:
         """The writes whose rows it found, newest first."""
@@ -45,11 +49,8 @@ class Read(NamedTuple):
 
     def meeting(self, write: StoredWrite) -> Meeting | None:
         """How its columns meet those of one of those writes."""
-        read = self.dataset
-        written = self.content.layouts.get(write.entry.head.key) if read.columns else None
-        return written and meeting(
-            layout_of(read.domain, read.columns, read.files, is_read=True), written
-        )
+        written = self.content.layouts.get(write.entry.head.key) if self.dataset.columns else None
+        return written and meeting(self.layout, written)
 
     def meetings(self) -> tuple[Meeting | None, ...]:
         content = self.content
@@ -64,7 +65,7 @@ class Read(NamedTuple):
         read, sighted = self.dataset, self.content.sighted
         if not sighted or not read.columns or self.content.has_rows(self.time):
             return None
-        if (layout := layout_of(read.domain, read.columns, read.files, is_read=True)).has_own_names:
+        if (layout := self.layout).has_own_names:
             return None
         return meeting(layout, min(sighted, key=lambda each: abs(each[0] - self.time))[1])
 

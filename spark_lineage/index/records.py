@@ -172,7 +172,7 @@ def links_of(event: Event) -> dict[str, list[Link]]:
         for input in made.inputs:
             origin = Origin.COLUMNS if is_fed_back and not input.possible else made.origin
             found[names[input.source]].add(Link.of(made.column, origin, input))
-        if made.origin is Origin.UNKNOWN or (made.origin is Origin.OPAQUE and not made.inputs):
+        if made.is_lost:
             for links in found.values():
                 links.add(Link(made.column, Origin.UNKNOWN))
     for input in event.keys:

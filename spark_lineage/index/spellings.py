@@ -32,7 +32,7 @@ class Spellings:
     def of_entry(self, entry: Entry) -> list[Entry]:
         """A tag that was set before a name had two homes holds for both."""
         head = entry.head
-        names = head.name, *head.sources, *(each.name for each in (*head.named,))
+        names = head.name, *head.sources, *(each.name for each in head.named)
         new_name = [head.value] * (head.action is Action.RENAME)
         if not self.aliases and not any(self.homes(dates.fold(name)) for name in (*names, *new_name)):
             return [entry]

@@ -74,4 +74,5 @@ def digest_of(text: str) -> str:
 
 def _bindable(value: Any) -> Any:
     """A file name may hold a lone surrogate, which SQLite refuses."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    is_risky = isinstance(value, str) and not value.isascii()
+    return value.encode(errors="backslashreplace").decode() if is_risky else value

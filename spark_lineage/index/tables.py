@@ -16,9 +16,9 @@ from math import prod
 from operator import itemgetter
 from typing import Any
 
-from spark_lineage import codec, dates, model
+from spark_lineage import codec, dates, model, naming
 from spark_lineage.codec import Stamp, to_json
-from spark_lineage.index.derived import Derived, derive, facts_of, is_in_catalog
+from spark_lineage.index.derived import Derived, derive, facts_of
 from spark_lineage.index.records import Entry, Head, Link, RunSummary, Use, summary_of
 from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
 from spark_lineage.model import Column, Event, Origin, Shape, Subtype
@@ -118,7 +118,7 @@ class Tables:
         db = self.db
         for read, schema in derived.sightings:
             facts = to_json(
-                [read.domain, read.location or "", read.files, catalog * is_in_catalog(read)]
+                [read.domain, read.location or "", read.files, catalog * naming.is_in_catalog(read)]
             )
             db.run(_SIGHT, read.name, facts, schema, time, run)
         for name, fills, ends in derived.parts:

@@ -97,6 +97,7 @@ class ColumnNames(dict[str, str]):
         return bool(self._changed)
 
     def _set(self, name: str, recorded: str, *, is_new: bool) -> str:
+        recorded = recorded or MASK  # A pivot makes a blank name, which in an event means the rows.
         if recorded != name:
             taken, stem, count = set(self._changed.values()), recorded, 1
             while is_new and recorded in taken:

@@ -84,8 +84,8 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
         steps = tuple(sorted({step_at[formula] for formula in value.formulas}))
         if (inputs_left := inputs_left - len(value.inputs)) < 0:
             note = f"the write has more than {MAX_INPUTS:,} column edges"
-            return Derivation(names[name], Origin.UNKNOWN, (), steps, note)
-        return Derivation(names[name], value.origin, inputs(value), steps, value.note)
+            return Derivation(name, Origin.UNKNOWN, (), steps, note)
+        return Derivation(name, value.origin, inputs(value), steps, value.note)
 
     steps: dict[Step, int] = {}  # A query may repeat a subquery, and so its steps.
     step_at: dict[Formula, int] = {}
@@ -95,7 +95,9 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
         parents = tuple(dict.fromkeys(step_at[parent] for parent in formula.parents))
         made_by, place = call_at.get(formula.call, len(calls) - 1), places[formula]
         step = place._replace(
-            call=made_by, column=names[formula.column], expression=masked.formula(formula)
+            call=made_by,
+            column=formula.column and names[formula.column],
+            expression=masked.formula(formula),
         )
         step = step._replace(parents=parents, constants=masked.constants(formula, step.file, step.line))
         site = formula.call.site
@@ -137,7 +139,7 @@ def event(change: Change, calls: list[UserCall], job: Job) -> Event:
         target=recorded(change.target._replace(columns=tuple(tagged))),
         kind=change.kind,
         sources=tuple(source._replace(dataset=recorded(source.dataset)) for source in sources),
-        columns=tuple(derivation(*column) for column in change.columns),
+        columns=tuple(derivation(names[name], value) for name, value in change.columns),
         rows=tuple(dict.fromkeys(derivation("", value) for value in relation.rows)),
         steps=tuple(steps),
         calls=tuple(map(described, calls)),

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from spark_lineage import sql_text
-from spark_lineage.model import Column, Domain, Input, Named, Path, Shape
+from spark_lineage.model import Column, Domain, Input, Named, Path, Shape, counted_past
 from spark_lineage.plan.values import Relation, UserCall, Value
 
 LISTS_COLUMNS = {"select", "selectExpr", "sql", "DataFrame", "track_df"}
@@ -78,7 +78,8 @@ def carried(
     return [
         name
         for name, one in columns
-        if one.inputs and not one.formulas and all(map(is_unnamed, one.inputs))
+        if one.inputs and all(map(is_unnamed, one.inputs))
+        if all(step.qualifier and not step.parents for step in one.formulas)
     ]
 
 
@@ -126,8 +127,7 @@ def note_positions(scope: Relation, values: Sequence[Value]) -> None:
         files, names = read.dataset.files, [column.name for column in read.dataset.columns]
         if files and files.format == "csv" and not files.by_header:
             used = {link.column for value in values for link in value.inputs if link.source == key}
-            last = max((at for at, name in enumerate(names) if name in used), default=0)
-            read.call.named |= {(read.dataset.name, (name,)): None for name in names[:last]}
+            read.call.named |= {(read.dataset.name, (name,)): None for name in counted_past(names, used)}
 
 
 def unused(calls: Sequence[UserCall], used: Iterable[tuple[str, Input]]) -> list[Named]:

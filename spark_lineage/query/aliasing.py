@@ -17,7 +17,7 @@ def new_alias(index: Index, name: str, same_as: str) -> tuple[str, str]:
         logging.getLogger("spark_lineage").warning("no dataset is yet at or below %s or %s", old, new)
     if dates.split(old)[1] == dates.split(new)[1]:
         old, new = dates.generic(old), dates.generic(new)  # What holds for one day holds for all.
-    if _placeholders(old) != _placeholders(new):
+    if dates.PLACEHOLDER.findall(old) != dates.PLACEHOLDER.findall(new):
         raise ArgumentError(f"{old} and {new} must have the same dates and UUIDs in their names")
     if naming.is_path(new) and not naming.is_path(old) and not _is_table(index, new):
         old, new = new, old
@@ -93,7 +93,3 @@ def _is_table(index: Index, name: str) -> bool:
     return (
         index.last(name).known and index.last(name).name == name and index.last(name).domain != "STAGE"
     )
-
-
-def _placeholders(name: str) -> list[str]:
-    return re.findall(r"\{date\}|\{uuid\}", name)

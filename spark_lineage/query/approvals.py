@@ -6,7 +6,6 @@ from spark_lineage.index.content import Content, Mark
 from spark_lineage.index.records import Entry, lasting
 from spark_lineage.index.snapshot import Index
 from spark_lineage.query.reach import APPROVED, MASKED, Stop
-from spark_lineage.walk import bottom_up
 
 
 class Approvals:
@@ -47,9 +46,7 @@ class Approvals:
         if (key := (entry.head.pattern, entry.head.definition, column.lower())) not in self._recipes:
             event = self._index.event(entry)
             made = [one for one in event.columns if one.column.lower() == column.lower()]
-            steps = bottom_up(
-                (at for one in made for at in one.steps), lambda at: event.steps[at].parents
-            )
+            steps = event.behind(at for one in made for at in one.steps)
             inputs = frozenset((i.column, i.path) for one in made for i in one.inputs if not i.possible)
             self._recipes[key] = frozenset(lasting(event.steps[at]) for at in steps), inputs
         return self._recipes[key]

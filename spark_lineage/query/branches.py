@@ -47,15 +47,12 @@ def steps_for(event: Event, made: Derivation, inputs: Collection[Input]) -> list
     """The steps that may lie between some of a column's inputs and the column, oldest first."""
     steps = event.steps
 
-    def behind(heads: Collection[int]) -> list[int]:
-        return sorted(bottom_up(heads, lambda at: steps[at].parents))
-
     if not inputs or made.origin is not Origin.COLUMNS or any(input.possible for input in inputs):
-        return behind(made.steps)
+        return event.behind(made.steps)
     heads = [at for at in made.steps if not _LITERAL.fullmatch(steps[at].expression)]
     if not all(map(is_copy, inputs)):
-        return behind(heads)
-    found = [at for at in behind(heads) if not _LITERAL.fullmatch(steps[at].expression)]
+        return event.behind(heads)
+    found = [at for at in event.behind(heads) if not _LITERAL.fullmatch(steps[at].expression)]
     if all(map(is_copy, made.inputs)):
         return found
     return sorted(_references(event, heads).intersection(found))

@@ -132,7 +132,7 @@ class _Reader:
         names, sources = {}, []
         scratch = {dates.fold(event.target.name)} if is_scratch(self._index, event) else set()
         for at, source in enumerate(event.sources):
-            if self._is_scratch(write, at):
+            if write.reads_scratch(at):
                 scratch.add(dates.fold(source.dataset.name))
             elif source.call in behind or not event.calls:
                 sources.append(reading := self._reading(write, at))
@@ -152,13 +152,9 @@ class _Reader:
             None, sources=(*sources,), given=given, manners=(manner,), digests=_digests(event)
         )
 
-    def _is_scratch(self, write: LinkedWrite, source: int) -> bool:
-        event = write.event
-        return self._index.at(event.sources[source].dataset.name, event.time, event.run_id).is_scratch
-
     def _scratch_writes(self, write: LinkedWrite) -> Iterator[LinkedWrite]:
         for at in range(len(write.sources)):
-            yield from write.producers(at) if self._is_scratch(write, at) else ()
+            yield from write.producers(at) if write.reads_scratch(at) else ()
 
     def _of(self, last: LinkedWrite, made: Derivation, otherwise: Place) -> Definition:
         formulas, origins = self._formulas(last, made), [made.origin]
@@ -166,7 +162,7 @@ class _Reader:
         queue, sources = [(last, link) for link in made.inputs if not link.possible], []
         writes, is_fed_back = [last], any(link.possible for link in made.inputs)
         for write, link in queue:
-            if not self._is_scratch(write, link.source):
+            if not write.reads_scratch(link.source):
                 sources.append(self._reading(write, link.source, link))
                 continue
             for maker, key in write.makers(link.source, link.column):
@@ -207,7 +203,7 @@ class _Reader:
         behind = bottom_up(ordered(made.steps), lambda at: ordered(event.steps[at].parents))
         found = [Formula.of(s := event.steps[at], place_of(event.site(s)), code) for at in behind]
         for at, source in enumerate(event.sources if found else ()):
-            if self._is_scratch(write, at):  # Its name may be new in each run.
+            if write.reads_scratch(at):  # Its name may be new in each run.
                 last = dates.fold(source.dataset.name).rpartition(".")[2]
                 name = rf"(?i)(\w+\.)*\b{re.escape(last)}(?!\w)"
                 found = [f._replace(expression=re.sub(name, "scratch", f.expression)) for f in found]

@@ -89,9 +89,7 @@ class Editor:
         index = self.index
         names = (part for name in index.names() for part in (name, *index.selection.all_parts(name)))
         # No catalog knows a folded name, or one that holds its home.
-        askable = (
-            name for name in dict.fromkeys(names) if "{date}" not in name and "{uuid}" not in name
-        )
+        askable = (name for name in dict.fromkeys(names) if not dates.PLACEHOLDER.search(name))
         objects = (index.at(name) for name in askable if unqualified(name) == name)
         known = (Dataset(o.name, o.domain) for o in objects if o.known)
         gone = [

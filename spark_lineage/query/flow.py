@@ -8,8 +8,9 @@ from functools import cached_property
 from math import inf, nextafter
 
 from spark_lineage import dates
+from spark_lineage.index.content import Content
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Dataset, Derivation, Domain, Event
+from spark_lineage.model import Action, Column, Dataset, Derivation, Domain, Event, Source
 from spark_lineage.query.producers import producers, time_read
 from spark_lineage.query.repeats import Repeats
 from spark_lineage.query.resolved import resolved
@@ -80,6 +81,12 @@ class LinkedWrite:
             self._producers[source] = {walk.write(each.event, each.rounds): each.names for each in found}
         return self._producers[source]
 
+    def reads_scratch(self, source: int) -> bool:
+        event = self.event
+        return self._walk.index.at(
+            event.sources[source].dataset.name, event.time, event.run_id
+        ).is_scratch
+
     def all_producers(self) -> list[Producers]:
         return list(map(self.producers, range(len(self.sources))))
 
@@ -116,6 +123,12 @@ class Flow:
         _share_names(writes)
         self.writes = sorted(writes, key=LinkedWrite.place)  # each comes after those that it read
         self.targets = sorted(chosen, key=LinkedWrite.place)
+
+
+def asking(content: Content, columns: Iterable[Column]) -> Event:
+    """Stands for someone who reads a dataset now."""
+    dataset = Dataset(content.name, content.shown.domain, tuple(columns))
+    return Event(content.name, inf, Action.READ, dataset, sources=(Source(dataset, 0),))
 
 
 def _as_shown(dataset: Dataset, time: float, index: Index) -> Dataset:

@@ -118,7 +118,7 @@ def kind_of_use(link: Link) -> str:
 def _row(index: Index, stop: Stop) -> Impact:
     what = stop.dataset, stop.path[0] if stop.path else None, stop.path[1:]
     row = Impact(
-        stop.distance, *what, kind_of_use(stop.link), stop.via(index), stop.status, stop.entry.head.job
+        stop.distance, *what, kind_of_use(stop.link), stop.via, stop.status, stop.entry.head.job
     )
     site, callers = site_of(index, stop)
     return _placed(row._replace(callers=callers, tool=stop.entry.head.tool or None), site)

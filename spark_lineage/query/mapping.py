@@ -11,10 +11,10 @@ from spark_lineage.errors import ArgumentError
 from spark_lineage.index.content import Content
 from spark_lineage.index.records import fields
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Action, Dataset, Derivation, Event, Input, Origin, Source, Subtype
+from spark_lineage.model import Derivation, Input, Origin, Subtype
 from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.branches import labels_of, steps_for
-from spark_lineage.query.flow import Flow, LinkedWrite
+from spark_lineage.query.flow import Flow, LinkedWrite, asking
 from spark_lineage.query.names import column_name, find_dataset, some
 from spark_lineage.query.reach import RAW
 from spark_lineage.query.tags import places
@@ -76,7 +76,8 @@ def mapping_of(
         raise ArgumentError(f"distance must be 1 or more, or None, not {distance!r}")
     contents = list(dict.fromkeys(find_dataset(index, name) for name in names)) or index.contents()
     written = {content.name: content for content in contents if index.live(content)}
-    readers = {write.event.id: write for write in Flow(map(_reader, written.values()), index).targets}
+    askers = (asking(content, content.all_columns) for content in written.values())
+    readers = {write.event.id: write for write in Flow(askers, index).targets}
     sheet, rows = _Sheet(index), list[MappingRow]()
     for done, (name, content) in enumerate(written.items(), 1):
         rows += sheet.rows(content, readers[name], distance or inf)
@@ -94,12 +95,6 @@ def mapping_of(
     )
 
 
-def _reader(content: Content) -> Event:
-    """Stands for someone who reads all of a dataset now."""
-    dataset = Dataset(content.name, content.shown.domain, content.all_columns)
-    return Event(content.name, inf, Action.READ, dataset, sources=(Source(dataset, 0),))
-
-
 class _Sheet:
     def __init__(self, index: Index) -> None:
         self._index = index
@@ -107,7 +102,7 @@ class _Sheet:
         self._types: dict[tuple[str, str], str] = {}
         self._derivations, self._conditions = cache(_derivations), cache(self._conditions_of)
         self._labels = cache(lambda write: labels_of(write.event))
-        self._steps, self._is_scratch = cache(self._steps_of), cache(self._reads_scratch)
+        self._steps, self._is_scratch = cache(self._steps_of), cache(LinkedWrite.reads_scratch)
         self._learn_types = cache(self._learn_types_of)
         self._tags: dict[tuple[str, str], set[str]] = defaultdict(set)
         for place in places(index, None):
@@ -178,10 +173,9 @@ class _Sheet:
     def _each_way(self, made: _Made) -> Iterator[tuple[_Way, Input | None, _Passed]]:
         sources, nothing = made.write.sources, _Passed()
         for one in self._derivations(made.write).get(made.column, ()):
-            is_lost = one.origin is Origin.UNKNOWN or (one.origin is Origin.OPAQUE and not one.inputs)
-            if is_lost and sources:
+            if one.is_lost and sources:
                 yield from ((_Way(source.name, None, one.origin), None, nothing) for source in sources)
-            elif is_lost or not one.inputs:
+            elif one.is_lost or not one.inputs:
                 yield _Way(None, None, one.origin), None, nothing
             for input in one.inputs:
                 if not (makers := self._makers(made, input)):
@@ -201,10 +195,6 @@ class _Sheet:
             for path, field in fields(source.columns):
                 if field.type:
                     self._types.setdefault((source.name, ".".join(path).lower()), field.type)
-
-    def _reads_scratch(self, write: LinkedWrite, source: int) -> bool:
-        event = write.event
-        return self._index.at(event.sources[source].dataset.name, event.time, event.run_id).is_scratch
 
     def _steps_on(self, passed: _Passed) -> dict[_Made, list[int]]:
         """The steps of each column on a way, in the order in which they ran."""

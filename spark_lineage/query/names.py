@@ -66,7 +66,7 @@ def candidates(index: Index, name: str) -> list[str]:
     unquoted = name[1:-1].replace("``", "`") if name[0] == name[-1] == "`" else name
     exact, parts = [unquoted], []
     if naming.is_path(unquoted):
-        has_glob = "{date}" not in unquoted and "{uuid}" not in unquoted
+        has_glob = not dates.PLACEHOLDER.search(unquoted)
         exact += [naming.path_name(unquoted, globs=has_glob), naming.files_name(unquoted)]
     with suppress(ValueError):
         parts = naming.split(name)

@@ -3,11 +3,11 @@
 from functools import cache
 
 from spark_lineage.index.content import Content
-from spark_lineage.index.layouts import Layout, Meeting, layout_of, meeting
+from spark_lineage.index.layouts import Layout, Meeting, meeting
 from spark_lineage.index.reads import Read, links_as_met
 from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Domain
+from spark_lineage.model import Domain, counted_past
 
 
 class Positions:
@@ -63,12 +63,10 @@ def _layout(read: Read) -> Layout | None:
     dataset = read.dataset
     if not dataset.columns or dataset.domain is not Domain.STAGE:
         return None
-    layout = layout_of(dataset.domain, dataset.columns, dataset.files, is_read=True)
-    return layout if layout.format in ("csv", "text", "binaryfile") else None
+    return layout if (layout := read.layout).format in ("csv", "text", "binaryfile") else None
 
 
 def _shifts(links: tuple[Link, ...], columns: tuple[str, ...]) -> list[Link]:
     """Without one of these columns, the reader would take the wrong values for those after it."""
     used = {link.column for link in links if link.use is Use.INPUT}
-    last = max((at for at, name in enumerate(columns) if name in used), default=0)
-    return [OF_ROWS._replace(column=name) for name in columns[:last]]
+    return [OF_ROWS._replace(column=name) for name in counted_past(columns, used)]

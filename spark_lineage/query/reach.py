@@ -70,7 +70,8 @@ class Stop(NamedTuple):
         """Sorts what is current, and then what is near, first."""
         return _BEST_FIRST.index(self.status), self.distance
 
-    def via(self, index: Index) -> str:
+    @property
+    def via(self) -> str:
         """The column or dataset that the job read."""
         source, link = self.read.content, self.link
         return column_name(source.name, (link.column, *link.path) if link.column else ())

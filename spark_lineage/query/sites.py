@@ -7,7 +7,6 @@ from spark_lineage.index.records import Use
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Call, CallSite, Event, Step
 from spark_lineage.query.reach import Stop
-from spark_lineage.walk import bottom_up
 
 Site = tuple[CallSite | None, tuple[str, ...]]
 """With the lines that led to it."""
@@ -41,8 +40,7 @@ def _steps(event: Event, stop: Stop) -> Iterator[Step]:
             link.use is Use.INPUT and (stop.source, link.column, link.subtype) in reads
         )
         if made.column == link.output and is_fed:
-            behind = bottom_up(made.steps, lambda at: event.steps[at].parents)
-            yield from (event.steps[at] for at in sorted(behind))
+            yield from (event.steps[at] for at in event.behind(made.steps))
 
 
 def _readers(event: Event, name: str) -> list[int]:

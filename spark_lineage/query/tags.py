@@ -112,7 +112,7 @@ def _spread_from(
         head = stop.entry.head
         if head.operation != "SET VAR":  # It is followed to where the variable is used.
             what = stop.dataset, stop.path[0] if stop.path else "", stop.path[1:], stop.state
-            row = Tagged(start.tag, *what, stop.distance, start.origin, stop.status, stop.via(index))
+            row = Tagged(start.tag, *what, stop.distance, start.origin, stop.status, stop.via)
             row = row._replace(job=head.job, tool=head.tool or None)
             row = row._replace(note=approvals.note(stop) or _why_unknown(index, stop))
             yield stop.content, _placed(row, site_of(index, stop)[0]), True

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cache
-from math import inf
 from typing import NamedTuple
 
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Action, CallSite, Column, Dataset, Derivation, Event, Input, Path, Source
+from spark_lineage.model import CallSite, Column, Derivation, Event, Input, Path
 from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.branches import parts_of
-from spark_lineage.query.flow import LinkedWrite, Walk
+from spark_lineage.query.flow import LinkedWrite, Walk, asking
 from spark_lineage.query.names import column_name, find_column
 from spark_lineage.query.sites import callers_of
-from spark_lineage.walk import bottom_up
 
 _MAX_DEPTH = 32  # of struct fields; views that name one another could nest them for ever
 
@@ -44,8 +42,7 @@ def reasons(index: Index, name: str) -> Answer[Reason]:
         *content.columns.values(),
         *[Column(column)] * (content.key(column) not in content.columns),
     ]
-    dataset = Dataset(content.name, content.shown.domain, tuple(columns))
-    asker = Event("", inf, Action.READ, dataset, sources=(Source(dataset, 0),))
+    asker = asking(content, columns)
     rows: dict[Reason, Reason] = {}
     for row in _nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))):
         rows.setdefault(row._replace(distance=0), row)
@@ -83,12 +80,11 @@ def _formulas(
     row = row._replace(
         origin=str(made.origin) if made.column else "rows", inputs=tuple(names), note=made.note
     )
-    behind = sorted(bottom_up(made.steps, lambda at: event.steps[at].parents), reverse=True)
     found = [
         _placed(row, event, step.call, event.site(step))._replace(
             step=step.column or None, expression=step.expression, part=parts[at] or None
         )
-        for at in behind
+        for at in reversed(event.behind(made.steps))
         for step in [event.steps[at]]
     ]
     return found or [_placed(row, event, -1)] * bool(made.column)

@@ -1,1 +1,1 @@
-"""Where events are kept, and the index that folds them into current edges."""
+"""Where events are kept."""

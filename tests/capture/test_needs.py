@@ -65,6 +65,12 @@ JOBS = {
         "s.a s.b",
     ),
     "carried into scratch": (lambda t: through_scratch(t, then=["id", "s.b"]), "s.b"),
+    "carried through a self-join": (
+        lambda t: through_scratch(
+            t.alias("a").join(t.alias("b"), "id").select("a.*"), then=["id", "s.b"]
+        ),
+        "s.b",
+    ),
     "named into scratch": (lambda t: through_scratch(t.select("id", "qty")), "qty"),
     "scratch partitions": (lambda t: through_scratch(t, lambda w: w.partitionBy("qty")), "qty"),
     "scratch buckets": (

@@ -345,3 +345,17 @@ if VERSION >= (4, 0):
         assert [source.dataset for source in spl.lineage(df)["total"].sources] == [
             "ledger://books:99/gl.entries"
         ]
+
+
+@pytest.mark.classic
+def test_a_pivot_on_an_empty_string_makes_a_column_like_any_other(shop, store, tmp_path):
+    keyed = shop.table("o").selectExpr("id", "amt", "substr(status, 99) AS key")
+    keyed.groupBy("id").pivot("key").max("amt").write.parquet(str(tmp_path / "out"))
+    (event,) = writes(store)
+    _, name = (column.name for column in event.target.columns)
+    assert name.startswith("***")
+    assert edges(event) == wanted(
+        {"id": "o.id", name: "o.amt:A o.status:C"}, "o.id:GROUP_BY o.status:GROUP_BY"
+    )
+    spl.tag("o.amt")
+    assert [row.column for row in spl.check_tag()] == [name]

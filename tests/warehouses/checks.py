@@ -51,6 +51,18 @@ class Proof:
         folder = f"{self.runner.root}/data/{name}" + f"/{self.warehouse.days[day]}" * dataset.dated
         return ".".join([f"`{folder}`", *path])
 
+    def _as_read(self, name, path):
+        """If no job reads the header of a CSV file, the store has only its readers' names for it."""
+        dataset = self.warehouse.datasets[name]
+        if dataset.layout != "csv" or name not in self.warehouse.raw:
+            return path
+        known = list(
+            find_dataset(spl.FileStore(self.runner.store).index(), self._full_name(name)).columns
+        )
+        if path[0] in known:
+            return path
+        return (next(column for column in known if column.startswith(f"{path[0]}_")),)
+
     def _about(self, name, rows):
         """The rows on a dataset. What Python exports is known as rows on its job's driver."""
         if name.startswith("export"):
@@ -94,7 +106,8 @@ class Proof:
             for name, path in columns
             if (name, path) in unseen
             or any(
-                path[: 1 + len(r["path"])] == (r["column"], *r["path"]) for r in self._about(name, rows)
+                self._as_read(name, path)[: 1 + len(r["path"])] == (r["column"], *r["path"])
+                for r in self._about(name, rows)
             )
         ]
         outermost = [(n, path) for n, path in unused if len(path) == 1 or (n, path[:1]) not in unused]
@@ -160,7 +173,7 @@ class Proof:
             return False
         self.counts["drops and renames that matter"] += 1
         try:
-            rows = self.ask("impact", self._full_name(name, path))
+            rows = self.ask("impact", self._full_name(name, self._as_read(name, path)))
         except AssertionError as error:
             self.faults.append(f"impact of {name}.{path} is refused: {error}")
             return True

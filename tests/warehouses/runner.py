@@ -40,7 +40,7 @@ def spark_in(folder, connect=False, extra=None):
     settings = {
         "spark.driver.memory": "2g",
         "spark.driver.extraClassPath": classes,
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn600m "
+        "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -Xmn600m "
         f"-XX:ReservedCodeCacheSize=300m -Dderby.system.home={folder}",
         "spark.local.dir": folder,
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",

@@ -10,7 +10,6 @@ from spark_lineage.output.openlineage.names import (
     Name,
     catalog_name,
     dataset_of,
-    in_catalog,
     name_of,
     symlink_of,
 )
@@ -70,7 +69,7 @@ def outputs(events: Sequence[Event], succeeded: bool) -> list[Json]:
     found = []
     for name, writes in by_target(events).items():
         target = writes[-1].target
-        if not succeeded and in_catalog(target) and not target.location:
+        if not succeeded and naming.is_in_catalog(target) and not target.location:
             continue  # Its name will be its location, which a new table does not have yet.
         output = _dataset(name, [_target(write) for write in writes], dict(writes[-1].engine))
         if succeeded:

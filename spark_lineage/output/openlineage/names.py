@@ -31,10 +31,6 @@ class Name(NamedTuple):
     name: str
 
 
-def in_catalog(dataset: Dataset) -> bool:
-    return dataset.domain in (Domain.TABLE, Domain.VIEW) and not naming.is_path(dataset.name)
-
-
 def parts_of(table: Dataset) -> list[str]:
     """The parts of a table's name. A malformed name is one part, so that it stops no replay."""
     try:
@@ -59,7 +55,7 @@ def name_of(dataset: Dataset, engine: Mapping[str, str]) -> Name:
 
 def symlink_of(dataset: Dataset, engine: Mapping[str, str]) -> Name | None:
     """The other name of a table that is named by its files."""
-    if not dataset.location or not in_catalog(dataset):
+    if not dataset.location or not naming.is_in_catalog(dataset):
         return None
     if parts_of(dataset)[0] == naming.DEFAULT_CATALOG and not engine.get("metastore"):
         # A collector would fuse the tables of all the jobs that have a private catalog.
@@ -108,7 +104,7 @@ def dataset_of(name: Name, symlinks: Iterable[Name] = (), catalog: str = "") -> 
     `catalog` is Spark's name for the table's catalog, if the event has it.
     """
     found = [_dataset(each, catalog) for each in (name, *symlinks)]
-    table = next(filter(in_catalog, found), None) or next(
+    table = next(filter(naming.is_in_catalog, found), None) or next(
         (each for each in found if each.domain is Domain.TABLE), found[0]
     )
     files = next((each.name for each in found if each.domain is Domain.STAGE), None)

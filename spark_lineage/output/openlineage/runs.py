@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from spark_lineage import naming
 from spark_lineage.model import WRITES, Action, Dataset, Event, Origin
 from spark_lineage.output.openlineage import facets
 from spark_lineage.output.openlineage.facets import Json
-from spark_lineage.output.openlineage.names import in_catalog, parts_of
+from spark_lineage.output.openlineage.names import parts_of
 
 REPORTED = WRITES | {Action.DROP, Action.RENAME}
 DEFAULT_NAMESPACE = "default"
@@ -79,7 +80,7 @@ def _job_type(event: Event) -> Json:
 
 
 def _short(name: str, target: Dataset) -> str:
-    parts = parts_of(target) if in_catalog(target) else name.split("/")
+    parts = parts_of(target) if naming.is_in_catalog(target) else name.split("/")
     return re.sub(r"\W+", "_", "_".join(parts[-2:])).strip("_") or "root"
 
 
