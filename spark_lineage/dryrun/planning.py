@@ -166,6 +166,7 @@ class _Planner:
             self.results[job] = JobResult(job.name, NOT_CHECKED, reason=reason)
             return job.writes
         trials = self._on_both_sides(job)
+        self.runner.free_memory()
         if is_probe and all(
             one.report.files.isdisjoint(self.trees.changed_files) for one in trials.values()
         ):

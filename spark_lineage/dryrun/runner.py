@@ -70,6 +70,11 @@ class Runner:
             self._started[0].join(10)
         shutil.rmtree(self.scratch, ignore_errors=True)
 
+    def free_memory(self) -> int:
+        """While no try runs. Returns how many objects the JVM had kept for earlier ones."""
+        self._started[1].send(True)
+        return int(self._started[1].recv())
+
     def attempt(self, trees: Trees, name: str, side: Side, answers: Answers) -> Report:
         """Try the job of `side` once."""
         with self.lock:

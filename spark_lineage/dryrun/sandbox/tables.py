@@ -129,7 +129,7 @@ def type_of(column: Column) -> str:
 def stand_in(found: Found, columns: Sequence[Column], name: tuple[str, str] | None = None) -> str:
     """The name of an empty table with these columns. To read it is to read what is `found`."""
     name = name or (_OURS, f"t{len(_stands_for)}")
-    full, java = naming.join(name), session.java()
+    full = naming.join(name)
     if _made.get(name) == (found, columns):
         return full
     trial.current().words.update(field.name.lower() for _, field in fields(columns))
@@ -138,13 +138,20 @@ def stand_in(found: Found, columns: Sequence[Column], name: tuple[str, str] | No
     create_schema(name[0])
     remove(name)
     try:
-        java.sql(f"CREATE TABLE {full} ({ddl(columns)}) USING parquet LOCATION {_string(folder)}")
+        _create(f"CREATE TABLE {full} ({ddl(columns)}) USING parquet LOCATION {_string(folder)}")
     except Exception as error:
         failures.raise_if_ambiguous(error)
         what = found[0].name if isinstance(found, list) and found else "a dataset"
         trial.current().stop(f"the store does not have a schema for {what} that Spark accepts")
     _made[name] = found, columns
     return full
+
+
+def _create(statement: str) -> None:
+    """`sql` would also optimize and plan the command, which takes longer than to run it."""
+    java, modes = session.java(), "org.apache.spark.sql.execution.CommandExecutionMode"
+    state, only_analyzed = java.sessionState(), getattr(session.current()._jvm, modes).SKIP()
+    state.executePlan(state.sqlParser().parsePlan(statement), only_analyzed).analyzed().run(java)
 
 
 def _string(text: str) -> str:
@@ -159,7 +166,10 @@ def remove(name: tuple[str, str]) -> None:
 def create_schema(name: str) -> None:
     if name not in _schemas:
         _schemas.add(name)
-        session.java().sql(f"CREATE DATABASE {naming.join([name])}")
+        java = jvm.borrowed(session.java())
+        java.sessionState().catalogManager().v2SessionCatalog().createNamespace(
+            jvm.string_array(java, [name]), jvm.new(java, "java.util.HashMap")
+        )
 
 
 def _local_name(parts: Sequence[str]) -> tuple[str, str]:
