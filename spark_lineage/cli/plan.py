@@ -82,10 +82,9 @@ def _headline(found: Plan) -> str:
         "no job fails" * (found.exit_code == 0 and bool(found.jobs)),
         counted(len(_by_subject(found)), "change"),
         f"{breaking} of them breaking" * (found.exit_code == 0 and breaking > 0),
+        "not all could be compared" * (found.exit_code == 3 and NOT_CHECKED not in statuses),
     ]
-    return ", ".join(filter(None, parts)) or (
-        "not all could be compared" if found.doubts else "no job has changed"
-    )
+    return ", ".join(filter(None, parts)) or "no job has changed"
 
 
 def _by_subject(found: Plan) -> list[PlannedChange]:

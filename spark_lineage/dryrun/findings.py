@@ -1,5 +1,6 @@
 """What differs between the events of the two sides, and whom that would hurt."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,6 +20,11 @@ from spark_lineage.query.tags import Tagged, leaks, places
 from spark_lineage.query.unused import Readers, uses_of
 
 BREAKING, RECOMPUTED, ADDITIVE = SEVERITIES = "breaking", "recomputed", "additive"
+_COMPILED = re.compile(r"PYTHON \d+\.\d+ #(\w{8})")
+
+
+class Caution(str):
+    """A doubt whether something has changed. A change alone is no finding, so neither is this."""
 
 
 class PlannedChange(NamedTuple):
@@ -43,10 +49,29 @@ def changes(
     found = differences(Stored(base, BASE), Stored(head, HEAD), {}, trees)
     # Any edit of a job may change what its Python does with rows, so that gets a sentence and no row.
     unsure = [row for row in found if row.what == CODE and row.dataset.startswith("memory:")]
-    told = (row for row in found if row not in unsure)
+    told = (_in_words(row, trees) for row in found if row not in unsure)
     rows = (PlannedChange(*row, _severity(row), _needed_by(store, head, row, own_jobs)) for row in told)
-    doubts = [f"{MAY_HAVE_CHANGED} {some((row.dataset for row in unsure), 'and')}."] * bool(unsure)
-    return Answer(sorted(rows, key=lambda row: SEVERITIES.index(row.severity)), [*found.doubts, *doubts])
+    doubts = [Caution(text) if text.startswith(MAY_HAVE_CHANGED) else text for text in found.doubts]
+    if unsure:
+        doubts.append(Caution(f"{MAY_HAVE_CHANGED} {some((row.dataset for row in unsure), 'and')}."))
+    return Answer(sorted(rows, key=lambda row: SEVERITIES.index(row.severity)), doubts)
+
+
+def _in_words(row: Difference, trees: Trees) -> Difference:
+    """A Python function is recorded as a checksum and its constants, at the line that calls it."""
+    old_checksums = _COMPILED.findall(" ".join(row.before))
+
+    def worded(found: re.Match[str]) -> str:
+        is_edited = old_checksums and found[1] not in old_checksums
+        name = "edited Python function" if is_edited else "Python function"
+        return name if found.end() == len(found.string) else f"{name}, with"
+
+    if not _COMPILED.search(" ".join(row.before + row.after)):
+        return row
+    before, after = (tuple(_COMPILED.sub(worded, t) for t in texts) for texts in (row.before, row.after))
+    edit = trees.edit_called_at((row.file, row.line)) if row.file and row.line else None
+    file, line = edit or (row.file, row.line)
+    return row._replace(before=before, after=after, file=file, line=line)
 
 
 def other_days(first: frozenset[str], second: frozenset[str]) -> Iterator[PlannedChange]:

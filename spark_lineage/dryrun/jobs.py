@@ -1,4 +1,4 @@
-"""The repository's jobs, what the store says of each, and which of them a change concerns."""
+"""The repository's jobs, and what the store says of each."""
 
 import ast
 import re
@@ -15,14 +15,6 @@ from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Domain, Event
 from spark_lineage.query.definitions import is_scratch
 
-_OPENS_FILES = re.compile(
-    r"open\(|read_\w+\(|import_module|__import__|resources|Parser\(|exec\(|run_\w+\(|get_template|sys\.path"
-)
-_WRITES = re.compile(r"\.write(Stream|To)?\s*[.(\\](?<!write\()|spark\.sql\(")
-_NO_JOB_READS = re.compile(
-    r"(?i)(.*/)?(\.\w.*/|tests?/|docs?/|test_|conftest).*|.*\.(md|rst|png|jpg|svg|lock|pyc)|(.*/)?(LICENSE|\.git\w+)"
-)
-
 
 @dataclass(eq=False)
 class Job:
@@ -31,77 +23,67 @@ class Job:
     events: list[Event] = field(default_factory=list)  # of its last real run
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)  # of the repository, that it is known to use
 
     @property
     def recorded_as(self) -> str:
         return self.events[0].job if self.events else self.name
 
     @cached_property
-    def files(self) -> set[str]:
-        """Those that its last real run is known to have used."""
-        sites = (site for e in self.events for call in e.calls for site in (call.site, *call.callers))
-        return {site.file for site in sites if site} | {
-            step.file for e in self.events for step in e.steps
-        }
-
-    @cached_property
     def habits(self) -> Habits:
+        facts = self.events[0].engine if self.events else ()
         steps = ((step, e.call(step.call)) for e in self.events for step in e.steps)
         pivoted = (step.column for step, call in steps if "pivot" in call.operation and step.column)
         queries = (call.returned for event in self.events for call in event.calls if call.returned)
-        tables = (name for name in self.reads | self.writes if not naming.is_path(name))
-        catalogs = Counter(naming.split(name)[0] for name in tables)
-        catalog = (
-            ""
-            if naming.DEFAULT_CATALOG in catalogs
-            else max(catalogs, key=catalogs.__getitem__, default="")
-        )
-        facts = self.events[0].engine if self.events else ()
-        given = {key: value for key, value in facts if key.startswith("spark.sql.")}
-        found: dict[str, list[str]] = {}
-        for event in (event for event in self.events if event.action is Action.READ and event.value):
-            if (site := event.call(-1).site) and any(
-                s.dataset.domain is not Domain.MEMORY for s in event.sources
-            ):
-                found.setdefault(site.function, []).append(event.value)
         return Habits(
-            given, catalog, tuple(dict.fromkeys(pivoted)), found, tuple(dict.fromkeys(queries))
+            settings={key: value for key, value in facts if key.startswith("spark.sql.")},
+            catalog=_usual_catalog(self.reads | self.writes),
+            pivoted=tuple(dict.fromkeys(pivoted)),
+            found=_answers_by_function(self.events),
+            queries=tuple(dict.fromkeys(queries)),
         )
+
+
+def _usual_catalog(datasets: set[str]) -> str:
+    """A job that never uses Spark's own catalog most likely starts in the one that it uses most."""
+    used = Counter(naming.split(name)[0] for name in sorted(datasets) if not naming.is_path(name))
+    return used.most_common(1)[0][0] if used and naming.DEFAULT_CATALOG not in used else ""
+
+
+def _answers_by_function(events: list[Event]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for event in (event for event in events if event.action is Action.READ and event.value):
+        reads_data = any(source.dataset.domain is not Domain.MEMORY for source in event.sources)
+        if reads_data and (site := event.call(-1).site):
+            found.setdefault(site.function, []).append(event.value)
+    return found
 
 
 def jobs_of(index: Index, trees: Trees) -> list[Job]:
     """In the order in which they last ran. Those that never have come last."""
-    lines = {side: settings.settings_in(trees.text(side, settings.FILE)).jobs for side in (HEAD, BASE)}
-    jobs = {name: Job(name, {}) for side in lines for name in lines[side]}
-    for job in jobs.values():
-        either = lines[HEAD].get(job.name) or lines[BASE][job.name]
-        job.commands = {side: lines[side].get(job.name, either) for side in lines}
+    head, base = (settings.settings_in(trees.text(side, settings.FILE)).jobs for side in (HEAD, BASE))
+    jobs = {
+        name: Job(name, {HEAD: (base | head)[name], BASE: (head | base)[name]}) for name in head | base
+    }
     for name, events in _last_runs(index).items():
         command = _command_of(events, trees)
-        script = command and (trees.script_of(HEAD, command) or trees.script_of(BASE, command))
-        same = (
-            j
-            for j in list(jobs.values())
-            if script and script in (trees.script_of(s, c) for s, c in j.commands.items())
-        )
-        job = (
-            jobs.get(name)
-            or next(same, None)
-            or Job(name, dict.fromkeys(lines, command) if command else {})
-        )
+        job = Job(name, dict.fromkeys((HEAD, BASE), command) if command else {})
+        scripts = _scripts(job, trees)
+        job = jobs.get(name) or next((j for j in jobs.values() if scripts & _scripts(j, trees)), job)
         job.events += events
-        if job.commands or any(
-            (trees.folders[BASE] / file).is_file() for file in Job("", {}, events).files
-        ):
+        if job.commands or any((trees.folders[BASE] / f).is_file() for f in _recorded_files(events)):
             jobs[job.name] = job
     for job in jobs.values():
-        _learn_datasets(index, job)
-        is_listed = job.name in lines[HEAD]
+        job.reads = {name for event in job.events for name in read_by(index, event)}
+        job.writes = set(written_by(index, job.events))
         job.commands = {
-            s: c
-            for s, c in job.commands.items()
-            if trees.script_of(s, c) or (is_listed and s == HEAD) or _is_installed(c)
+            side: command
+            for side, command in job.commands.items()
+            if trees.script_of(side, command)
+            or _is_installed(command)
+            or (side == HEAD and job.name in head)  # It is tried, so that a slip in its line is told.
         }
+        job.files = _files_of(job, trees)
     return sorted(jobs.values(), key=lambda job: job.events[0].time if job.events else float("inf"))
 
 
@@ -122,37 +104,25 @@ def _last_runs(index: Index) -> dict[str, list[Event]]:
 
 
 def _command_of(events: list[Event], trees: Trees) -> Command | None:
-    """The outermost of the repository's lines that was in no function shows the script."""
+    """The script is the outermost of the repository's files in which a line ran outside any function."""
     calls = (event.call(-1) for event in events)
     for site in (site for call in calls for site in (*reversed(call.callers), call.site) if site):
         path = PurePosixPath(site.file)
-        file = next(
-            (f for f in (site.file, f"src/{path}") if trees.text(BASE, f) or trees.text(HEAD, f)), ""
-        )
-        if (
-            file.endswith(".py")
-            and site.function.rpartition(".")[2] == path.stem
-            and site.function.count(".") in (0, len(path.parts) - 1)
-        ):
-            tree = constants.parse(trees.text(HEAD, file) or trees.text(BASE, file))
-            is_module = any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))
-            return (
-                Command(file.removeprefix("src/")[:-3].replace("/", "."), is_module=True)
-                if is_module
-                else Command(file)
-            )
+        # Such a line has its module's name for a function, with or without the package.
+        *package, module = site.function.split(".")
+        if path.name != f"{module}.py" or len(package) not in (0, len(path.parts) - 1):
+            continue
+        for file in (site.file, f"src/{path}"):
+            if text := trees.text(HEAD, file) or trees.text(BASE, file):
+                nodes = ast.walk(constants.parse(text))
+                if any(isinstance(node, ast.ImportFrom) and node.level for node in nodes):
+                    return Command(file.removeprefix("src/")[:-3].replace("/", "."), is_module=True)
+                return Command(file)
     return None
 
 
-def _learn_datasets(index: Index, job: Job) -> None:
-    for event in job.events:
-        reads, writes = datasets_of(index, event)
-        job.reads |= reads
-        job.writes |= writes
-
-
-def datasets_of(index: Index, event: Event) -> tuple[set[str], set[str]]:
-    """What an event reads, with the tables behind any view, and what it leaves behind."""
+def read_by(index: Index, event: Event) -> set[str]:
+    """With the tables behind any view."""
     stored = (source.dataset for source in event.sources if source.dataset.domain is not Domain.MEMORY)
     reads = (read for one in stored for read in index.reads_of(one, event.time, event.run_id))
     names = [read.content.name if read.is_below else read.dataset.name for read in reads]
@@ -161,41 +131,28 @@ def datasets_of(index: Index, event: Event) -> tuple[set[str], set[str]]:
         content = index.last(name).content
         if content.shown.domain is Domain.VIEW and content.writes:
             names += (below for below in content.writes[-1].entry.head.sources if below not in names)
-    leaves = event.kind and not is_scratch(index, event)
-    return {index.last(name).content.name for name in names}, {
-        index.last(event.target.name).content.name
-    } if leaves else set()
+    return {index.last(name).content.name for name in names}
 
 
-def is_edited(job: Job, trees: Trees) -> bool:
-    return len(set(job.commands.values())) > 1 or not trees.changed_files.isdisjoint(_files(job, trees))
+def written_by(index: Index, events: list[Event]) -> dict[str, Event]:
+    """The datasets that events leave behind, each with its last write."""
+    lasting = (event for event in events if event.kind and not is_scratch(index, event))
+    return {index.last(event.target.name).content.name: event for event in lasting}
 
 
-def may_be_edited(job: Job, trees: Trees, others: list[Job]) -> bool:
-    """Whether only running it can tell, as a file has changed that no job is known to use."""
-    known = {file for other in others for file in _files(other, trees) if file.endswith(".py")}
-    unclaimed = (
-        file
-        for file in trees.changed_files - known - {settings.FILE}
-        if not _NO_JOB_READS.fullmatch(file)
-    )
-    return any(unclaimed) and any(
-        _OPENS_FILES.search(trees.text(HEAD, file)) for file in _files(job, trees)
-    )
+def _recorded_files(events: list[Event]) -> set[str]:
+    sites = (site for e in events for call in e.calls for site in (call.site, *call.callers))
+    files = {site.file for site in sites if site} | {step.file for e in events for step in e.steps}
+    return files - {""}
 
 
-def unlisted_scripts(trees: Trees, jobs: list[Job], opened: set[str]) -> list[str]:
-    """The changed files that use Spark, but that no job is known to run."""
-    known = opened.union(*(_files(job, trees) for job in jobs))
-    others = (file for file in trees.changed_files - known if not _NO_JOB_READS.fullmatch(file))
-    return sorted(
-        file for file in others if file.endswith(".py") and _WRITES.search(trees.text(HEAD, file))
-    )
-
-
-def _files(job: Job, trees: Trees) -> set[str]:
-    scripts = filter(None, (trees.script_of(side, command) for side, command in job.commands.items()))
-    recorded = {name for file in job.files for name in (file, f"src/{file}") if file}
-    starts = {*scripts, *(file for file in recorded if file.endswith(".py"))}
+def _files_of(job: Job, trees: Trees) -> set[str]:
+    # A job that ran from a wheel knows its files without the `src/` before them.
+    recorded = {name for file in _recorded_files(job.events) for name in (file, f"src/{file}")}
+    starts = _scripts(job, trees) | {file for file in recorded if file.endswith(".py")}
     given = (value.split(",") for command in job.commands.values() for _, value in command.settings)
-    return recorded.union(*given) | {file for script in starts for file in trees.imported_by(script)}
+    return recorded.union(*given, *map(trees.imported_by, starts))
+
+
+def _scripts(job: Job, trees: Trees) -> set[str]:
+    return set(filter(None, (trees.script_of(side, command) for side, command in job.commands.items())))

@@ -42,6 +42,10 @@ class Answers(NamedTuple):
     as_recorded: bool = False  # a made-up row wherever the real run got any
     flipped: frozenset[int] = frozenset()  # the questions, by their order, that get the opposite
 
+    @property
+    def make_up_rows(self) -> bool:
+        return self.as_recorded or bool(self.flipped)
+
 
 class Request(NamedTuple):
     job: str  # as its events are to name it
@@ -73,6 +77,7 @@ class Problem(NamedTuple):
     line: Line | None = None
     is_certain: bool = False  # The job would fail with its real data and in its real place too.
     is_final: bool = False  # No other answers would get it further.
+    lacks_dataset: bool = False  # It would get further if another job made what it reads.
 
 
 class Report(NamedTuple):

@@ -1,6 +1,7 @@
 """Trying the jobs that a change concerns, in order, on both sides."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -8,16 +9,9 @@ from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from spark_lineage.dryrun import findings, settings
-from spark_lineage.dryrun.findings import PlannedChange
-from spark_lineage.dryrun.jobs import (
-    Job,
-    datasets_of,
-    is_edited,
-    jobs_of,
-    may_be_edited,
-    unlisted_scripts,
-)
+from spark_lineage.dryrun import concerned, findings, settings
+from spark_lineage.dryrun.findings import Caution, PlannedChange
+from spark_lineage.dryrun.jobs import Job, jobs_of, read_by, written_by
 from spark_lineage.dryrun.messages import Answers
 from spark_lineage.dryrun.runner import Runner
 from spark_lineage.dryrun.side import Side
@@ -27,7 +21,6 @@ from spark_lineage.errors import NotFoundError
 from spark_lineage.git import Folder
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Event
-from spark_lineage.output.diff import MAY_HAVE_CHANGED
 from spark_lineage.query.changes import UNTOLD, Comparison
 from spark_lineage.query.definitions import from_events
 from spark_lineage.query.names import some
@@ -38,6 +31,7 @@ Progress = Callable[[str, int, int], None]
 """Is told the job that is being tried, how many are done, and how many are known to be due."""
 
 _MAX_ROUNDS = 2  # for one job, where jobs read what each other writes
+_LIST_IT = f"add it to [tool.spark-lineage.jobs] in {settings.FILE}"
 
 
 class Plan(NamedTuple):
@@ -52,8 +46,7 @@ class Plan(NamedTuple):
         statuses = {job.status for job in self.jobs}
         if FAILS in statuses or self.leaks or any(change.needed_by for change in self.changes):
             return 1
-        # A change alone is no finding, and so neither is one that may have been made.
-        is_unsure = any(not doubt.startswith(MAY_HAVE_CHANGED) for doubt in self.doubts)
+        is_unsure = any(not isinstance(doubt, Caution) for doubt in self.doubts)
         return 3 if NOT_CHECKED in statuses or is_unsure else 0
 
 
@@ -77,16 +70,20 @@ def plan_of(
         before, after = (store.including(planner.compared(side)) for side in (BASE, HEAD))
         own = {event.job for job in planner.jobs for event in job.events}
         changes = findings.changes(store, before, after, trees, own)
-        tried = [each for each in planner.trials.values() if len(each) == 2]
-        for each in tried:
+        for each in (each for each in planner.trials.values() if len(each) == 2):
             changes += findings.other_days(each[BASE].report.days, each[HEAD].report.days)
-        opened = {file for each in tried for file in each[HEAD].report.files}
-        unlisted = [] if names else unlisted_scripts(trees, planner.jobs, opened)
+        opened = (f for each in planner.trials.values() for t in each.values() for f in t.report.files)
+        unlisted = [] if names else concerned.unlisted_scripts(planner.jobs, trees, opened)
+        sources = [] if names else concerned.changed_sources(planner.jobs, trees)
     leaks = findings.new_leaks(store, before, after, allow, changes)
     results = [planner.results[job] for job in planner.jobs if job in planner.results]
-    reason = f"no job runs it: add it to [tool.spark-lineage.jobs] in {settings.FILE}"
-    results += (JobResult(file, NOT_CHECKED, file, 1, reason) for file in unlisted)
-    return Plan(trees.base, results, changes, leaks, [*store.problems, *changes.doubts])
+    results += (
+        JobResult(file, NOT_CHECKED, file, 1, f"no job runs it: {_LIST_IT}") for file in unlisted
+    )
+    doubts = [*store.problems, *changes.doubts]
+    if sources:
+        doubts.append(f"Spark reads {some(sources, 'and')}, whose columns may have changed.")
+    return Plan(trees.base, results, changes, leaks, doubts)
 
 
 @dataclass
@@ -103,30 +100,24 @@ class _Planner:
         self._sides = {name: Side(self.store, str(self.trees.folders[HEAD])) for name in (BASE, HEAD)}
 
     def try_all(self, names: Sequence[str], progress: Progress) -> None:
-        due = self._chosen(names)
-        maybe = (
-            set()
-            if names
-            else {job for job in self.jobs if may_be_edited(job, self.trees, self.jobs)} - due
-        )
-        due, rounds = due | maybe, dict.fromkeys(self.jobs, 0)
+        edited = self._chosen(names)
+        probes = set() if names else concerned.may_be_edited(self.jobs, self.trees) - edited
+        due, rounds = edited | probes, Counter[Job]()
         fed: set[Job] = set()  # with something that has changed
         while due:
             due.remove(job := self._next(due))
-            progress(job.name, len(self.results), len(self.results) + len(due) + 1)
+            progress(job.name, rounds.total(), rounds.total() + len(due) + 1)
             rounds[job] += 1
-            affected = self._try(job, is_probe=job in maybe) | (job.writes if job in fed else set())
-            readers = {
-                other for other in self.jobs if other is not job and not affected.isdisjoint(other.reads)
-            }
+            affected = self._try(job, is_probe=job in probes) | (job.writes if job in fed else set())
+            readers = {other for other in self.jobs if not affected.isdisjoint(other.reads)} - {job}
             # A job may have looked for a table that this one has only now made.
-            waiting = {
-                j
-                for j, result in self.results.items()
-                if affected and j is not job and "no schema" in (result.reason or "")
-            }
+            waiting = set(filter(self._lacks_dataset, self.trials)) - {job} if affected else set()
             due |= {other for other in readers | waiting if rounds[other] < _MAX_ROUNDS}
-            maybe, fed = maybe - readers, fed | readers
+            probes, fed = probes - readers, fed | readers
+
+    def _lacks_dataset(self, job: Job) -> bool:
+        head = self.trials[job].get(HEAD)
+        return bool(head and head.problem and head.problem.lacks_dataset)
 
     def _chosen(self, names: Sequence[str]) -> set[Job]:
         by_name = {job.name.lower(): job for job in self.jobs}
@@ -138,7 +129,7 @@ class _Planner:
                 f"the store knows no job of this repository: list them in {settings.FILE}"
             )
         return {by_name[name.lower()] for name in names} or {
-            job for job in self.jobs if is_edited(job, self.trees)
+            job for job in self.jobs if concerned.is_edited(job, self.trees)
         }
 
     def _next(self, due: set[Job]) -> Job:
@@ -154,22 +145,16 @@ class _Planner:
         return next((job for job in ordered if not waits(job)), ordered[0])
 
     def _try(self, job: Job, *, is_probe: bool) -> set[str]:
-        """Returns the datasets whose readers must be tried too."""
-        needs = job.reads - job.writes
-        stuck = (other for other, result in self.results.items() if result.status != OK)
-        blocker = next((other for other in stuck if not needs.isdisjoint(other.writes)), None)
-        if blocker and (job not in self.results or self.jobs.index(blocker) < self.jobs.index(job)):
-            self.results[job] = JobResult(job.name, NOT_CHECKED, reason=f"it waits on {blocker.name}")
-            return job.writes
-        if not job.commands:
-            reason = f"its command is not known: add it to [tool.spark-lineage.jobs] in {settings.FILE}"
+        """Returns the datasets whose readers must be tried too.
+
+        A probe is of a job that may open a changed file. If it does not, the job is not listed.
+        """
+        if reason := self._why_not_tried(job):
             self.results[job] = JobResult(job.name, NOT_CHECKED, reason=reason)
             return job.writes
         trials = self._on_both_sides(job)
         self.runner.free_memory()
-        if is_probe and all(
-            one.report.files.isdisjoint(self.trees.changed_files) for one in trials.values()
-        ):
+        if is_probe and not self._may_have_met_change(job, trials):
             return set()
         self.trials[job] = trials
         self.results[job] = (
@@ -177,36 +162,49 @@ class _Planner:
         )
         for name, trial in trials.items():
             self._sides[name] = self._sides[name] if trial.problem else trial.side
-            job.reads.update(*(datasets_of(trial.side.index, event)[0] for event in trial.side.added))
-        if self.results[job].status == OK and BASE in trials:
-            left = {
-                n: {t for e in one.side.added for t in datasets_of(one.side.index, e)[1]}
-                for n, one in trials.items()
-            }
-            self._sides[HEAD].abandoned |= left[BASE] - left.get(HEAD, set())
+            job.reads.update(*(read_by(trial.side.index, event) for event in trial.side.added))
+        if self.results[job].status != OK:
+            return job.writes
+        if BASE in trials:
+            left = {name: set(written_by(t.side.index, t.side.added)) for name, t in trials.items()}
+            self._sides[HEAD].abandoned |= left[BASE]
             self._sides[HEAD].abandoned -= left.get(HEAD, set())
-        return self._changed_by(job) if self.results[job].status == OK else job.writes
+        return self._changed_by(job)
+
+    def _why_not_tried(self, job: Job) -> str:
+        needs = job.reads - job.writes
+        stuck = (other for other, result in self.results.items() if result.status != OK)
+        blocker = next((other for other in stuck if not needs.isdisjoint(other.writes)), None)
+        # Where jobs read what each other writes, the earlier one keeps its verdict.
+        if blocker and (job not in self.results or self.jobs.index(blocker) < self.jobs.index(job)):
+            return f"it waits on {blocker.name}"
+        return "" if job.commands else f"its command is not known: {_LIST_IT}"
+
+    def _may_have_met_change(self, job: Job, trials: dict[str, Trial]) -> bool:
+        """A job that stumbled may not have got to the file that it names."""
+        if any(not one.report.files.isdisjoint(self.trees.changed_files) for one in trials.values()):
+            return True
+        has_stumbled = any(one.problem for one in trials.values())
+        return has_stumbled and concerned.names_changed_file(job, self.trees)
 
     def _on_both_sides(self, job: Job) -> dict[str, Trial]:
         def trial(name: str, first: Answers) -> Trial:
             return best_trial(self.runner, self.trees, name, self._sides[name], job, first)
 
-        trials = dict(
-            zip(job.commands, self.pool.map(trial, job.commands, repeat(Answers())), strict=True)
-        )
-        if len({one.answers for one in trials.values()}) > 1 and not any(
-            one.problem for one in trials.values()
-        ):
-            # A formula reads differently with a made-up value in it.
+        first_tries = self.pool.map(trial, job.commands, repeat(Answers()))
+        trials = dict(zip(job.commands, first_tries, strict=True))
+        answers = {name: one.answers for name, one in trials.items()}
+        if len(set(answers.values())) > 1 and not any(one.problem for one in trials.values()):
+            # A formula reads differently with a made-up value in it, so both sides must get the same.
             name, other = sorted(
-                trials,
-                key=lambda name: (trials[name].answers.as_recorded, len(trials[name].answers.flipped)),
+                answers, key=lambda n: (answers[n].as_recorded, len(answers[n].flipped))
             )
-            again = trial(name, trials[other].answers)
+            again = trial(name, answers[other])
             trials[name] = trials[name] if again.problem else again
         return trials
 
     def _changed_by(self, job: Job) -> set[str]:
+        """The datasets that its two sides write, drop or alter in different ways."""
         sides = self.trials[job].values()
         made = [from_events(one.side.index, [e for e in one.side.added if e.kind]) for one in sides]
         others = [
@@ -236,6 +234,7 @@ class _Planner:
         for job, trials in self.trials.items():
             added = {name: trial.side.added for name, trial in trials.items()}
             if self.results[job].status == OK and BASE in trials and trials[BASE].problem:
+                # The change mends the job, so its last real run stands for the base, under new ids.
                 added[BASE] = [
                     event._replace(run_id=BASE, id=event.id[::-1], checkout=()) for event in job.events
                 ]

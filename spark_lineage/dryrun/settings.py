@@ -30,27 +30,24 @@ def settings_in(text: str) -> Settings:
 
 
 def _command(job: str, line: Any) -> Command:
-    words, settings = shlex.split(line) if isinstance(line, str) else [], dict[str, str]()
-    if words[:1] == ["spark-submit"]:
+    words, settings = shlex.split(line) if isinstance(line, str) else [], {}
+    program = words.pop(0) if words and words[0] in ("spark-submit", "python", "python3") else ""
+    while program == "spark-submit" and words[1:] and words[0].startswith("--"):
+        if "=" in words[0]:  # as in --master=yarn
+            words[:1] = words[0].split("=", 1)
+        option, value, *words = words
+        if option == "--conf":
+            key, _, value = value.partition("=")
+            settings[key] = value
+        elif option in _OPTIONS:
+            settings[_OPTIONS[option]] = value
+    if is_module := words[:1] == ["-m"]:
         words = words[1:]
-        while words[1:] and words[0].startswith("--"):
-            key, value = (
-                words[1].partition("=")[::2]
-                if words[0] == "--conf"
-                else (_OPTIONS.get(words[0]), words[1])
-            )
-            words, settings = words[2:], settings | ({key: value} if key else {})
-    words = words[words[:1] in (["python"], ["python3"]) :]
-    if not words or words == ["-m"] or (words[0].startswith("-") and words[0] != "-m"):
+    if not words or words[0].startswith("-"):
         raise ValueError(
             f'the job {job!r} needs a line such as "jobs/load.py --day 1" or "-m shop.load"'
         )
-    return Command(
-        words[words[0] == "-m"],
-        tuple(words[1 + (words[0] == "-m") :]),
-        words[0] == "-m",
-        tuple(settings.items()),
-    )
+    return Command(words[0], tuple(words[1:]), is_module, tuple(settings.items()))
 
 
 def _names(tag: str, names: Any) -> list[str]:

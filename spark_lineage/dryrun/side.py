@@ -1,7 +1,6 @@
 """The datasets as one version of the jobs would leave them. A job's process reads only this."""
 
 import re
-from functools import cached_property
 from math import inf
 
 from spark_lineage import dates, naming
@@ -93,12 +92,11 @@ class Side:
             dataset = dataset._replace(columns=seen)
         return Stored(
             dataset,
-            seen,
-            then or dataset.columns * (not content.writes),
-            partitions,
-            False,
-            self._fault(content),
-            last and has_header(last),
+            as_read=seen,
+            written_then=then if then or content.writes else dataset.columns,
+            partitions=partitions,
+            fault=self._fault(content),
+            has_header=last and has_header(last),
         )
 
     def _was_written(self, name: str) -> bool:
@@ -136,7 +134,7 @@ class Side:
                 return below.fault
         return ""
 
-    def lost_columns(self) -> set[str]:
+    def recorded_columns(self) -> set[str]:
         """The lower-case names of all columns and fields that the job met when it really ran."""
         datasets = (
             d for e in self.job.events for d in (e.target, *(source.dataset for source in e.sources))
@@ -150,10 +148,6 @@ class Side:
         return bool(self.index.names(tail(word)))
 
     def catalogs(self) -> set[str]:
-        return self._catalogs
-
-    @cached_property
-    def _catalogs(self) -> set[str]:
         return {naming.split(name)[0] for name in self._store.names() if "/" not in name}
 
     def in_production(self, name: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spark_lineage.dryrun.jobs import Job, datasets_of
+from spark_lineage.dryrun.jobs import Job, written_by
 from spark_lineage.dryrun.messages import MADE_UP, Answers, Line, Problem, Report
 from spark_lineage.dryrun.runner import Runner
 from spark_lineage.dryrun.side import Side
@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 
 
 def best_trial(runner: Runner, trees: Trees, name: str, side: Side, job: Job, first: Answers) -> Trial:
-    """After the `first` answers come those of the real run. Then one after another is turned round."""
+    """Tries the `first` answers, then the real run's, then those with one more of them flipped."""
 
     def attempt(answers: Answers) -> Trial:
         report = runner.attempt(trees, name, copy := side.copy(job), answers)
@@ -71,21 +71,19 @@ def _may_differ_with_data(trial: Trial) -> bool:
 
 def _undone(trees: Trees, name: str, side: Side, report: Report) -> Problem | None:
     """What shows that a job which ended well would have done more with its data."""
-    job, made = side.job, {t: e for e in side.added for t in datasets_of(side.index, e)[1]}
+    job, made = side.job, written_by(side.index, side.added)
     first: Line | None = min(report.skipped, default=None)
     missing = job.writes - made.keys()
-    if missing and (report.skipped or (name == BASE and not made)) and len(made) < len(job.writes):
+    # A job that writes as many datasets as before has only renamed the missing ones.
+    if len(made) < len(job.writes) and (report.skipped or (name == BASE and not made)):
         return Problem(f"without data it does not write {some(sorted(missing), 'and')}", first)
     if name == HEAD and (edited := min(filter(trees.is_changed, report.skipped), default=None)):
         return Problem("a changed line did not run", edited)
-    recorded = {t: _columns(e) for e in job.events for t in datasets_of(side.index, e)[1]}
+    recorded = written_by(side.index, job.events)
     for target, event in made.items() if report.questions else ():
         is_odd = any(MASK in column or MADE_UP in column for column in _columns(event))
-        if is_odd or (
-            name == BASE
-            and recorded.get(target, _columns(event)) != _columns(event)
-            and _depends_on_data(event, report)
-        ):
+        is_unlike_real = name == BASE and _columns(recorded.get(target, event)) != _columns(event)
+        if is_odd or (is_unlike_real and _depends_on_data(event, report)):
             site = event.call(-1).site
             return Problem(
                 f"the columns of {target} depend on its data", site and (site.file, site.line)
@@ -103,21 +101,17 @@ def _columns(event: Event) -> set[str]:
 
 def verdict(job: Job, base: Trial | None, head: Trial) -> JobResult:
     """What fails on the base too is not this change's fault."""
-    before, problem = base and base.problem, head.problem
-    if not problem and not (base and before and not before.is_certain and not base.report.problem):
+    before = base.problem if base else None
+    # If the base ended well but left something undone, there is nothing to compare that part with.
+    problem = head.problem or (before if base and not base.report.problem else None)
+    if not problem:
         return JobResult(job.name, OK)
-    problem = problem or before
-    assert problem
-    is_new = (
-        not base
-        or not before
-        or (before.reason != problem.reason and head.report.progress < base.report.progress)
-    )
-    is_failure = problem.is_certain and is_new
-    reason = (
-        f"it fails on the base too: {problem.reason}"
-        if problem.is_certain and not is_new and before and before.is_certain
-        else problem.reason
-    )
     file, line = problem.line or (None, None)
-    return JobResult(job.name, FAILS if is_failure else NOT_CHECKED, file, line, reason)
+    if not problem.is_certain:
+        return JobResult(job.name, NOT_CHECKED, file, line, problem.reason)
+    if not (base and before) or (
+        before.reason != problem.reason and head.report.progress < base.report.progress
+    ):
+        return JobResult(job.name, FAILS, file, line, problem.reason)
+    reason = f"it fails on the base too: {problem.reason}" if before.is_certain else problem.reason
+    return JobResult(job.name, NOT_CHECKED, file, line, reason)

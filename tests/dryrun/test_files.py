@@ -1,9 +1,12 @@
-"""Edits of how jobs hand files on to each other."""
+"""Edits of the files that jobs open, and of how they hand files on to each other."""
 
 import pytest
 
+from spark_lineage.dryrun.trees import Trees
+from spark_lineage.errors import IncompleteError
 from tests.dryrun.repositories import Repository
 from tests.dryrun.test_plan import changes, jobs
+from tests.sparks import sends_python
 
 pytestmark = pytest.mark.spark
 
@@ -68,3 +71,87 @@ def test_a_script_that_no_job_runs_is_not_checked(repository, runner):
     )
     plan = repository.plan(runner)
     assert (jobs(plan), plan.exit_code) == ({"jobs/mail.py": "not_checked jobs/mail.py:1"}, 3)
+
+
+@pytest.mark.parametrize(
+    ("file", "opening"),
+    [
+        ("test_rules.json", 'open("test_" + "rules.json").read()'),
+        (".config/rules", 'linecache.getline(".config" + "/rules", 1)'),
+        ("docs/rules.md", 'open("docs/rules.md").read()'),
+        ("test_rules.py", 'importlib.import_module("test_rules").__doc__'),
+    ],
+)
+def test_a_file_that_a_job_opens_may_have_any_name(spark, tmp_path, runner, file, opening):
+    made = Repository(tmp_path)
+    code = f"import {opening.partition('.')[0]}\n" if "open(" not in opening else "\n"
+    code += f'spark.range(1).select({opening}.strip()).write.json("DATA/out")'
+    made.write({"jobs/use.py": code, file: '"id"' if file.endswith(".py") else "id"})
+    made.write({"jobs/other.py": 'spark.range(1).write.json("DATA/other")'})
+    made.commit()
+    made.run("use", "other")
+    made.edit(file, "id", "idd")
+    assert jobs(made.plan(runner)) == {"use": "fails jobs/use.py:3"}
+
+
+def test_a_file_that_is_opened_only_with_data_is_not_checked(spark, tmp_path, runner):
+    made = Repository(tmp_path)
+    code = 'if spark.read.json("DATA/in").count() > 1000:\n    limit = open("limit.txt").read()\n'
+    made.write({"jobs/use.py": code, "limit.txt": "1", "data/in/rows.json": '{"a": 1}'})
+    made.commit()
+    made.run("use")
+    made.edit("limit.txt", "1", "2")
+    assert jobs(made.plan(runner)) == {"use": "not_checked jobs/use.py:3"}
+
+
+def test_a_file_of_the_repository_that_spark_reads(spark, tmp_path, runner):
+    made = Repository(tmp_path)
+    code = 'spark.read.csv("DATA/../seeds", header=True).select("land").write.json("DATA/out")'
+    made.write({"jobs/use.py": code.replace("DATA/..", str(made.folder)), "seeds/lands.csv": "land\nDE"})
+    made.commit()
+    made.run("use")
+    made.edit("seeds/lands.csv", "DE", "FR")
+    made.write({"seeds/_SUCCESS": ""})
+    assert made.plan(runner).exit_code == 0
+    made.edit("seeds/lands.csv", "land", "country")
+    plan = made.plan(runner)
+    assert plan.doubts == ["Spark reads seeds/lands.csv, whose columns may have changed."]
+    assert plan.exit_code == 3
+
+
+def test_a_file_that_only_a_new_job_runs_is_not_unlisted(repository, runner):
+    repository.write(
+        {
+            "pyproject.toml": '[tool.spark-lineage.jobs]\nmail = "jobs/mail.py"',
+            "jobs/mail.py": 'exec(open("steps/send.py").read())',
+            "steps/send.py": 'spark.range(1).write.csv("DATA/mail")',
+        }
+    )
+    assert jobs(repository.plan(runner)) == {"mail": "ok"}
+    assert runner.free_memory() < 20  # A try is given hundreds of objects.
+
+
+def test_a_git_that_fails_gives_no_all_clear(tmp_path):
+    made = Repository(tmp_path)
+    made.commit()
+    trees = Trees(made.folder, None, tmp_path)
+    (made.folder / ".git/index").write_text("damaged")
+    with pytest.raises(IncompleteError, match="git diff failed"):
+        assert trees.changed_files
+
+
+@sends_python
+def test_an_edited_udf_is_told_in_words_at_its_own_line(spark, tmp_path, runner):
+    made = Repository(tmp_path)
+    code = """\
+        def net(gross):
+            return gross / 1.19
+        spark.range(1).select(F.udf(net, "double")("id").alias("net")).write.json("DATA/out")
+        """
+    made.write({"jobs/net.py": code})
+    made.commit()
+    made.run("net")
+    made.edit("jobs/net.py", "gross / ", "gross * ")
+    assert [(one.before, one.after, one.line) for one in made.plan(runner).changes] == [
+        (("net = Python function, with 1.19",), ("net = edited Python function, with 1.19",), 3)
+    ]

@@ -162,6 +162,11 @@ BREAKS = {
         {"export": "fails jobs/export.py:4"},
         "NameError",
     ),
+    "a key that a settings file has lost": (
+        ("rules.json", "status", "state"),
+        {"ingest": "fails rates.py:3", **dict.fromkeys(("summary", "export", "zips"), "not_checked")},
+        "KeyError: 'status'",
+    ),
     "a table that the store does not know": (
         ("jobs/zips.py", "till.places", "till.regions"),
         {"zips": "not_checked jobs/zips.py:2"},

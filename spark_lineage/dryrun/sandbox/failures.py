@@ -45,11 +45,6 @@ class Refused(AnalysisException):
     getErrorClass = getCondition
 
 
-def raise_if_ambiguous(error: Exception) -> None:
-    if re.search("COLUMN_ALREADY_EXISTS|duplicate column", str(error)):
-        raise error
-
-
 def problem_of(error: BaseException) -> Problem | None:
     if isinstance(error, SystemExit) and not error.code:
         return None
@@ -67,9 +62,8 @@ def problem_of(error: BaseException) -> Problem | None:
     if not isinstance(error, _OF_SPARK) and any(_STANDS_IN.search(file) for file, _ in beyond):
         return Problem(f"a dry run could not stand in for this call ({type(error).__name__})", line)
     if state.unknown and _NOT_FOUND.search(text):
-        return Problem(
-            f"it reads {state.unknown}, of which the store has no schema", line, is_final=True
-        )
+        reason = f"it reads {state.unknown}, of which the store has no schema"
+        return Problem(reason, line, is_final=True, lacks_dataset=True)
     return Problem(text, line, _is_certain(error, frames[-1][0] if frames else ""))
 
 
@@ -85,8 +79,8 @@ def _is_certain(error: BaseException, file: str) -> bool:
         return True
     if isinstance(error, ModuleNotFoundError):  # Its cluster may have a library that is not here.
         return (error.name or "").partition(".")[0] in sys.modules
-    if isinstance(error, OSError | SystemExit) or file == os.__file__ or file == "<frozen os>":
-        return False
+    if isinstance(error, OSError | SystemExit) or file in (os.__file__, "<frozen os>"):
+        return False  # Its real place may have the file, or the environment variable.
     is_missing_column = "pyspark" in file and isinstance(error, AttributeError | ValueError | KeyError)
     is_missing_column = is_missing_column and "infer" not in said.lower() and "empty" not in said.lower()
     return (
@@ -96,9 +90,18 @@ def _is_certain(error: BaseException, file: str) -> bool:
 
 def _lacks_key(error: BaseException) -> bool:
     """Whether pandas, or a row as a dict, was asked for a column that it used to have."""
-    return isinstance(error, KeyError) and str(error.args[0]).lower() in trial.current().ask(
-        "lost_columns"
-    )
+    return isinstance(error, KeyError) and _is_column(str(error))
+
+
+def _is_column(text: str) -> bool:
+    return text.strip("'").lower() in trial.current().ask("recorded_columns")
+
+
+def _is_typed_key(error: BaseException) -> bool:
+    """Whether a plain word is missing that the failing line spells out, as in `settings["limit"]`."""
+    word = re.fullmatch(r"'([A-Za-z_]+)'", str(error)) if isinstance(error, KeyError) else None
+    lines = (frame.line or "" for frame in traceback.extract_tb(error.__traceback__))
+    return bool(word and any(re.search(rf"\[.{word[1]}.\]", line) for line in lines))
 
 
 def _message(error: BaseException) -> str:
@@ -113,20 +116,15 @@ def _message(error: BaseException) -> str:
         return _QUOTED.sub(_without_literals, text)[:_LONGEST]
     if isinstance(error, SystemExit):
         return f"it exits with {error.code if isinstance(error.code, int) else 1}"
-    is_safe = isinstance(error, _ABOUT_CODE) or text.strip("'").lower() in trial.current().ask(
-        "lost_columns"
-    )
-    kind = type(error).__name__
-    return (
-        f"{kind}: {text}"[:_LONGEST]
-        if is_safe or type(error).__module__.startswith("pyspark.errors.exceptions.base")
-        else kind
-    )
+    kind = type(error)
+    is_of_pyspark = kind.__module__.startswith("pyspark.errors.exceptions.base")
+    is_safe = is_of_pyspark or isinstance(error, _ABOUT_CODE) or _is_column(text) or _is_typed_key(error)
+    return f"{kind.__name__}: {text}"[:_LONGEST] if is_safe else kind.__name__
 
 
 def _without_literals(quoted: re.Match[str]) -> str:
     mark, text = quoted.groups()
-    known = trial.current().words | trial.current().ask("lost_columns")
+    known = trial.current().words | trial.current().ask("recorded_columns")
     safe = (
         text
         if _TYPE.fullmatch(text) and mark == '"'

@@ -25,6 +25,7 @@ _REACHES_OUT = re.compile(
     r"|save\w*|load\w*|add(Jar|Artifacts?)|create(External)?Table|executeCommand|mergeInto"
     r"|run\w*|train\w*|registerJava\w*|pipe"
 )
+_TRUSTED = "pyspark", "py4j", "spark_lineage"  # the packages that may call the JVM
 _ONLY_LOOKS = {"sc", "version", "applicationId", "appName", "toString", "schema", "treeString", "name"}
 _MAY_START_SPARK = re.compile(r"(?i)spark|python|java|hadoop|hdfs|beeline|\bdbt\b|\.(py|sh)\b")
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
@@ -42,6 +43,10 @@ def stand_in(*methods: str) -> Callable[[StandIn], StandIn]:
     return register
 
 
+def do_nothing(*arguments: Any, **named: Any) -> None:
+    pass
+
+
 class Nothing:
     """Stands for a logger or Hadoop's settings. Whatever it is told does nothing."""
 
@@ -52,7 +57,7 @@ class Nothing:
 def close() -> None:
     JavaMember.__call__, JavaClass.__call__ = _call, _new
     sys.addaudithook(_audit)
-    if any(trial.current().request.answers):
+    if trial.current().request.answers.make_up_rows:
         builtins.open = io.open = _open_a_copy  # type: ignore[assignment]
 
 
@@ -78,7 +83,7 @@ def _call(method: JavaMember, *arguments: Any) -> Any:
         return STAND_INS[name](method, *arguments)
     if caller == "pyspark" and _REACHES_OUT.fullmatch(name) and not _is_column_function(method):
         trial.current().stop(f"it calls Spark's {name}, which a dry run cannot contain")
-    if caller not in ("pyspark", "py4j", "spark_lineage") and name not in _ONLY_LOOKS:
+    if caller not in _TRUSTED and name not in _ONLY_LOOKS:
         if name == "hadoopConfiguration" or re.search("log4j|slf4j", method.target_id):
             return Nothing()
         trial.current().stop(f"it calls {name} on the JVM itself, which a dry run cannot contain")
@@ -90,19 +95,19 @@ def _is_column_function(method: JavaMember) -> bool:
 
 
 def _new(kind: JavaClass, *arguments: Any) -> Any:
-    if _caller() not in ("pyspark", "py4j", "spark_lineage"):
+    if _caller() not in _TRUSTED:
         trial.current().stop(f"it makes a {kind._fqn} on the JVM, which a dry run cannot contain")
     return _construct(kind, *arguments)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], str):
-        trial.current().coverage.opened.add(arguments[0])
+        trial.current().coverage.opened.add(os.path.abspath(arguments[0]))
     elif event in _STARTS_A_PROGRAM and (
         event == "os.fork" or _MAY_START_SPARK.search(str(arguments[:2]))
     ):
         trial.current().stop("it starts a process that may use Spark, which a dry run cannot contain")
-    if any(trial.current().request.answers) and _has_effect(event, arguments):
+    if trial.current().request.answers.make_up_rows and _has_effect(event, arguments):
         trial.current().stop("its Python would pass on a row that we made up")
 
 

@@ -54,7 +54,7 @@ _DATAFRAMES = import_module(
 def try_job(connection: Connection, request: Request) -> None:
     shared_jvm.leave_the_outside(request.is_verbose)
     tempfile.tempdir, sys.dont_write_bytecode = request.scratch, True
-    trial.begin(state := trial.Trial(request, connection, Coverage(request.tree)))
+    trial.begin(state := trial.State(request, connection, Coverage(request.tree)))
     os.environ |= {"PYSPARK_GATEWAY_PORT": str(request.gateway.port)}
     os.environ |= {"PYSPARK_GATEWAY_SECRET": request.gateway.secret}
     SparkContext._ensure_initialized()
@@ -78,13 +78,7 @@ def try_job(connection: Connection, request: Request) -> None:
     problem = None
     try:
         job()
-        for thread in threading.enumerate():
-            if (
-                not thread.daemon
-                and thread is not threading.current_thread()
-                and "Pool" not in thread.name
-            ):
-                thread.join()
+        _wait_for_threads()
     except BaseException as error:
         problem = failures.problem_of(error)
         traceback.print_exc()
@@ -92,17 +86,20 @@ def try_job(connection: Connection, request: Request) -> None:
     state.end(problem)
 
 
+def _wait_for_threads() -> None:
+    """As Python does at its exit. A pool's idle workers would never end."""
+    for thread in threading.enumerate():
+        if not (thread.daemon or thread is threading.current_thread() or "Pool" in thread.name):
+            thread.join()
+
+
 def _digest(literal: Literal) -> int:
-    """The time of day and a UUID differ between two runs, and the folder between sides."""
-    days = "|".join(
-        f"{date.today() + timedelta(shift):%Y-?%m-?%d}" for shift in (-1, 0, 1)
-    )  # in any zone
-    is_passing = is_date(literal) and re.search(rf"({days}).\d|-\w{{4}}-\w{{4}}-", literal.text)
-    return (
-        0
-        if is_passing
-        else zlib.crc32(ascii(literal.value).replace(trial.current().request.tree, "").encode()) + 1
-    )
+    """Equal on both sides for what differs by itself: the time of day, a UUID, the side's folder."""
+    near = (date.today() + timedelta(shift) for shift in (-1, 0, 1))  # today, in any time zone
+    days = "|".join(f"{day:%Y-?%m-?%d}" for day in near)
+    if is_date(literal) and re.search(rf"({days}).\d|-\w{{4}}-\w{{4}}-", literal.text):
+        return 0
+    return zlib.crc32(ascii(literal.value).replace(trial.current().request.tree, "").encode()) + 1
 
 
 def _import_from(request: Request) -> None:
@@ -148,9 +145,12 @@ def _stand_in() -> None:
         ),
         # The job's own calls of this package must not reach its store or its collector.
         (tracking, "session", _no_session),
-        (FileStore, "append", _nothing),
-        *((module, name, _nothing) for module, name in ((launch, "start"), (tracking, "save_report"))),
-        *((emitting, name, _nothing) for name in ("emit_openlineage", "replay_openlineage")),
+        (FileStore, "append", gate.do_nothing),
+        *(
+            (module, name, gate.do_nothing)
+            for module, name in ((launch, "start"), (tracking, "save_report"))
+        ),
+        *((emitting, name, gate.do_nothing) for name in ("emit_openlineage", "replay_openlineage")),
     ]
     for owner, name, member in replacements:
         setattr(owner, name, member)
@@ -174,7 +174,3 @@ def _table_exists(catalog: Any, tableName: str, dbName: str | None = None) -> bo
 @contextmanager
 def _no_session(run_id: str | None = None, *others: Any, **options: Any) -> Iterator[str]:
     yield run_id or "plan"
-
-
-def _nothing(*arguments: Any, **named: Any) -> None:
-    pass

@@ -15,6 +15,7 @@ from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.gate import stand_in
 from spark_lineage.model import Column, Dataset, Files
 
+FORMAT_METHODS = "csv", "json", "parquet", "orc", "text", "xml"
 _FIXED = {  # the formats whose schema does not depend on their data
     "text": "value string",
     "binaryfile": "path string, modificationTime timestamp, length bigint, content binary",
@@ -24,11 +25,15 @@ _FIXED = {  # the formats whose schema does not depend on their data
     "socket": "value string",
 }
 _CHANGE_FEED = "_change_type string, _commit_version bigint, _commit_timestamp timestamp"
-_AS_JSON = [
-    (r"\b(tiny|small)?int\b", "bigint"),
-    (r"\bfloat\b|\bdecimal\(\d+,\d+\)", "double"),
-    (r"\b(date|timestamp\w*|binary)\b", "string"),
-]
+_FRACTIONS = r"\bfloat\b|\bdecimal\(\d+,\d+\)"
+_INFERRED = {  # what each type comes back as, from a format that keeps none
+    "csv": {r"^(big|small|tiny)int": "int", _FRACTIONS: "double"},
+    "json": {
+        r"\b(tiny|small)?int\b": "bigint",
+        _FRACTIONS: "double",
+        r"\b(date|timestamp\w*|binary)\b": "string",
+    },
+}
 
 
 class Told:
@@ -76,7 +81,7 @@ class Reader(Told):
         return self
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in ("csv", "json", "parquet", "orc", "text", "xml"):
+        if name in FORMAT_METHODS:
             return self.format(name).load
         return super().__getattr__(name)
 
@@ -103,7 +108,7 @@ class Reader(Told):
         return self._frame(self.standing_in(paths))
 
     def standing_in(self, paths: list[str]) -> str:
-        found: tables.Found
+        found: tables.Source
         if connectors.is_files(self.source, paths[0]):
             base = self.settings.options.get("basepath")
             options = self.settings.options | ({} if self._schema else {sources.INFERRED: ""})
@@ -117,7 +122,7 @@ class Reader(Told):
         state.note_paths(map(tables.catalog().qualified, filter(None, paths)))
         stored = state.to_read(found[0]) if columns else tables.required(found[0])
         if stored and stored.is_gone:
-            tables.required(found[0])
+            tables.required(found[0])  # raises
         written, read = stored and stored.dataset.files, found[0].files
         if stored and written and read:
             _check_format(found[0].name, written.format, read.format)
@@ -154,6 +159,7 @@ class Reader(Told):
         # Folders such as `day=1` may have added some.
         written = {column.name for column in (*then, *columns)}
         columns += [c for c in seen if c.name not in written and not c.name.startswith("_c") and then]
+        # Spark sorts the fields that it finds in JSON.
         size = len(first) if self.source == "json" else 0
         return (*sorted(columns[:size]), *columns[size:])
 
@@ -161,13 +167,9 @@ class Reader(Told):
         """Text formats do not keep types."""
         if self.source == "csv" and not self.is_on("inferSchema"):
             return Column(column.name, "string")
-        if self.source == "csv":
-            return column._replace(
-                type=re.sub(r"^(big|small|tiny)int", "int", re.sub(*_AS_JSON[1], column.type))
-            )
+        for pattern, inferred in _INFERRED.get(self.source, {}).items():
+            column = column._replace(type=re.sub(pattern, inferred, column.type))
         if self.source == "json":
-            for pattern, wider in _AS_JSON:
-                column = column._replace(type=re.sub(pattern, wider, column.type))
             return column._replace(fields=tuple(sorted(map(self._converted, column.fields))))
         return column
 

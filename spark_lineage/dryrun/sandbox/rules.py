@@ -11,8 +11,10 @@ from spark_lineage.dryrun.sandbox import session, tables, trial
 from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.model import Column, Dataset
 
-_FILES = {"parquet": "parquet", "orc": "orc", "csv": "csv", "json": "json", "text": "text"}
-_FILES |= dict.fromkeys(("delta", "iceberg", "hive", "avro"), "parquet")
+_FILES = {  # each format, with one that takes the same types and needs no jar
+    **{name: name for name in ("parquet", "orc", "csv", "json", "text")},
+    **dict.fromkeys(("delta", "iceberg", "hive", "avro"), "parquet"),
+}
 
 
 def columns_of(frame: Any) -> tuple[Column, ...]:
@@ -20,13 +22,13 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
 
 
 def check_storable(frame: Any, format: str, partitions: Sequence[str]) -> None:
-    """Spark checks the types of a format when it reads as when it writes."""
-    names = [column.name.lower() for column in columns_of(frame)]
+    columns = columns_of(frame)
+    names = [column.name.lower() for column in columns]
     if twice := [name for name in names if names.count(name) > 1]:
         raise Refused("COLUMN_ALREADY_EXISTS", f"The column `{twice[0]}` is there twice.")
     if missing := [name for name in partitions if name.lower() not in names]:
         raise Refused("PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", f"The frame has no column `{missing[0]}`.")
-    keys = [column for column in columns_of(frame) if column.name.lower() in map(str.lower, partitions)]
+    keys = [column for column in columns if column.name.lower() in map(str.lower, partitions)]
     if nested := [key.name for key in keys if "<" in key.type and format != "iceberg"]:
         raise Refused("INVALID_PARTITION_COLUMN_DATA_TYPE", f"`{nested[0]}` cannot name a folder.")
     if keys and len(keys) == len(names) and format != "iceberg":
@@ -36,11 +38,10 @@ def check_storable(frame: Any, format: str, partitions: Sequence[str]) -> None:
     if format == "text" and len(names) - len(partitions) != 1:
         raise Refused("TEXT_HAS_ONE_COLUMN", "The text format takes a single column.")
     if format in _FILES:
-        for name in [
-            *partitions,
-            *(c.name for c in columns_of(frame) if format == "delta" and c.type == "void"),
-        ]:
+        untyped = [column.name for column in columns if format == "delta" and column.type == "void"]
+        for name in (*partitions, *untyped):
             frame = frame.drop(name)
+        # Spark checks a format's types when it reads, just as when it writes.
         os.makedirs(empty := os.path.join(trial.current().request.scratch, "empty"), exist_ok=True)
         session.java().read().schema(frame.schema()).format(_FILES[format]).load(empty)
 

@@ -68,7 +68,8 @@ def install() -> None:
     def context(self: Any, master: Any, name: Any, home: Any, py_files: Any, *others: Any) -> None:
         start_context(self, None, name, None, None, *others)
         self._temp_dir = trial.current().request.scratch  # where made-up rows may be written
-        for key, value in others[3].getAll() if others[3] else ():
+        _environment, _batch_size, _serializer, conf, *_ = others
+        for key, value in conf.getAll() if conf else ():
             configure(key, value)
         configure("spark.submit.pyFiles", ",".join(py_files or ()))
         self.environment["PYTHONPATH"] = os.pathsep.join(sys.path)
@@ -86,13 +87,19 @@ def install() -> None:
         return settings[key] if key in settings else get(conf, key, *default, **named)
 
     replacements: list[tuple[Any, dict[str, Any]]] = [
-        (SparkContext, {"_do_init": context, "_initialize_context": _shared_context, "stop": _nothing}),
+        (
+            SparkContext,
+            {"_do_init": context, "_initialize_context": _shared_context, "stop": gate.do_nothing},
+        ),
         (SparkContext, {"addFile": lambda _, path, recursive=False: _send(path)}),
         (SparkContext, {"addPyFile": lambda _, path: _send(path, is_code=True)}),
         (SparkFiles, {"getRootDirectory": _sent}),
-        (SparkContext, dict.fromkeys(("setCheckpointDir", "setLogLevel", "addArchive"), _nothing)),
-        (SparkSession, {"__init__": session, "stop": _nothing, "newSession": lambda self: self}),
-        (SparkSession, dict.fromkeys(("addArtifact", "addArtifacts"), _nothing)),
+        (
+            SparkContext,
+            dict.fromkeys(("setCheckpointDir", "setLogLevel", "addArchive"), gate.do_nothing),
+        ),
+        (SparkSession, {"__init__": session, "stop": gate.do_nothing, "newSession": lambda self: self}),
+        (SparkSession, dict.fromkeys(("addArtifact", "addArtifacts"), gate.do_nothing)),
         (SparkSession.Builder, {"getOrCreate": built, "create": built}),
         (RuntimeConfig, {"set": lambda _, key, value: configure(key, value), "get": setting}),
     ]
@@ -110,10 +117,6 @@ def on_connect(module: Any) -> None:
 
 def _shared_context(context: Any, conf: Any) -> Any:
     return context._jvm.JavaSparkContext(java().sparkContext())
-
-
-def _nothing(*arguments: Any, **named: Any) -> None:
-    pass
 
 
 @stand_in("setDefaultSession", "setSystemProperty", "setProperty", "refreshByPath", "recoverPartitions")

@@ -52,7 +52,7 @@ def serve(connection: Connection, scratch: str, is_verbose: bool) -> None:
         _initialize(gateway, *_GRAMMAR)
     free = _freeing(gateway, context)
     connection.send(Gateway(gateway.gateway_parameters.port, gateway.gateway_parameters.auth_token))
-    with suppress(EOFError):
+    with suppress(EOFError, ConnectionError):
         while connection.recv():
             connection.send(free())
     gateway.proc.kill()

@@ -19,6 +19,7 @@ from spark_lineage.plan.sql_statements import Head
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
 
 _BEFORE_A_TABLE = {"from", "join", "table", "using", ",", "(", "describe", "desc", "extended", "in"}
+_SETTING = re.compile(r"\$\{(?:\w+:)?([^\s:{}]+)\}")
 _TRAVEL = re.compile(r"(?i)\s+(FOR\s+)?(SYSTEM_)?(VERSION|TIME(STAMP)?)\s+AS\s+OF\s+('[^']*'|\w+)")
 _ONLY_HERE = re.compile(  # These change nothing but the session.
     r"declare |set var|show (?!partitions|create)|desc(ribe)? (?!history|detail)"
@@ -46,9 +47,6 @@ def analyzing(sql: Callable[..., Any]) -> Callable[..., Any]:
         return sql(spark, "SELECT 1 LIMIT 0").drop("1")
 
     return wrapper
-
-
-_SETTING = re.compile(r"\$\{(?:\w+:)?([^\s:{}]+)\}")
 
 
 def _is_harmless(text: str) -> bool:
@@ -178,11 +176,11 @@ def _definition(statement: SqlCall, part: Definition) -> None:
     rest = head.rest.name()[1]
     partitions = rest.partition("partitioned")[1][1:]
     listed = partitions.group()[0] if partitions else partitions
+    keys = [one.name()[0][0] for one in listed.split() if len(one) == 1]
     if part.query:
         df = statement.dataframe(part.query)
         frame = (df.toDF(*part.columns) if part.columns and part.domain is Domain.VIEW else df)._jdf
         format = rest.partition("using")[1].word(0) or "parquet"
-        keys = [one.name()[0][0] for one in listed.split() if len(one) == 1]
         rules.check_storable(frame, format * (part.domain is Domain.TABLE), keys)
         columns = rules.columns_of(frame)
     elif part.clone_of or rest.word(0) == "like":
@@ -190,7 +188,6 @@ def _definition(statement: SqlCall, part: Definition) -> None:
     elif rest.word(0) == "(":
         typed = [one for one in listed.split() if len(one) > 1 and one.word(1) != "("]
         columns = _declared([*syntax.column_list(rest.group()[0]), *typed])
-        keys = [one.name()[0][0] for one in listed.split() if len(one) == 1]
     else:  # It names files that are there.
         location = rest.partition("location")[1][:1] or rest.partition("options")[1]
         path = location.value() if len(location) == 1 else location.options().get("path", "")
@@ -203,12 +200,10 @@ def _definition(statement: SqlCall, part: Definition) -> None:
 
 def _declared(items: list[Tokens]) -> tuple[Column, ...]:
     """Without their constraints, defaults and comments."""
-    ends = "not", "default", "generated", "comment", "constraint", "primary", "first", "after"
-    kept = (
-        item[: 1 + (item[1:].find(*ends) or len(item))]
-        for item in items
-        if item.word(0) not in ends[4:6]
-    )
+    constraints = "constraint", "primary"
+    ends = *constraints, "not", "default", "generated", "comment", "first", "after"
+    columns = (item for item in items if item.word(0) not in constraints)
+    kept = (item[: 1 + (item[1:].find(*ends) or len(item))] for item in columns)
     return parsed(", ".join(map(str, kept)))
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from spark_lineage import connectors, naming
@@ -17,7 +17,7 @@ from spark_lineage.plan.tree import Node
 
 _OURS = "stand_ins"  # the schema of those that have no name in the job's SQL
 
-Found = list[Dataset] | connectors.Query
+Source = list[Dataset] | connectors.Query
 
 
 class Written(NamedTuple):
@@ -28,7 +28,7 @@ class Written(NamedTuple):
 
 
 written: dict[str, Written] = {}
-_stands_for: list[Found] = []  # by the number that each one's folder is named after
+_stands_for: list[Source] = []  # by the number that each one's folder is named after
 _made: dict[tuple[str, str], object] = {}
 _schemas = {"default"}
 
@@ -47,8 +47,12 @@ class Catalog(JvmLookup):
 
     def is_catalog(self, name: str) -> bool:
         is_set_up = f"spark.sql.catalog.{name}" in session.settings
-        known = (naming.DEFAULT_CATALOG, self.current, *trial.current().ask("catalogs"))
+        known = (naming.DEFAULT_CATALOG, self.current, *self._recorded_catalogs)
         return is_set_up or name.lower() in known
+
+    @cached_property
+    def _recorded_catalogs(self) -> set[str]:
+        return set(trial.current().ask("catalogs"))
 
     def settings(self, keys: Sequence[str]) -> Sequence[str | None]:
         given = zip(keys, super().settings(keys), strict=True)
@@ -126,7 +130,7 @@ def type_of(column: Column) -> str:
     return f"{around}struct<{ddl(column.fields)}>{'>' * around.count('<')}"
 
 
-def stand_in(found: Found, columns: Sequence[Column], name: tuple[str, str] | None = None) -> str:
+def stand_in(found: Source, columns: Sequence[Column], name: tuple[str, str] | None = None) -> str:
     """The name of an empty table with these columns. To read it is to read what is `found`."""
     name = name or (_OURS, f"t{len(_stands_for)}")
     full = naming.join(name)
@@ -140,7 +144,8 @@ def stand_in(found: Found, columns: Sequence[Column], name: tuple[str, str] | No
     try:
         _create(f"CREATE TABLE {full} ({ddl(columns)}) USING parquet LOCATION {_string(folder)}")
     except Exception as error:
-        failures.raise_if_ambiguous(error)
+        if re.search("COLUMN_ALREADY_EXISTS|duplicate column", str(error)):
+            raise  # So would the real read.
         what = found[0].name if isinstance(found, list) and found else "a dataset"
         trial.current().stop(f"the store does not have a schema for {what} that Spark accepts")
     _made[name] = found, columns

@@ -20,7 +20,7 @@ from spark_lineage.store.base import LineageStore
 
 
 @dataclass
-class Trial(LineageStore):
+class State(LineageStore):
     """It is also the store of the job's events."""
 
     request: Request
@@ -31,8 +31,13 @@ class Trial(LineageStore):
     unknown: str = ""  # the last dataset that the job asked for and the store does not have
     words: set[str] = field(default_factory=set)  # the names of the columns and datasets that it met
     _lock: threading.RLock = field(default_factory=threading.RLock)
+    _days: set[str] = field(default_factory=set)
+    _times_asked: Counter[object] = field(default_factory=Counter)
 
     __hash__ = object.__hash__
+
+    def __post_init__(self) -> None:
+        self._recorded = cache(lambda function: iter(self.request.habits.found.get(function, ())))
 
     def ask(self, method: str, *arguments: object) -> Any:
         """Calls a method of the command's `Side`."""
@@ -41,7 +46,7 @@ class Trial(LineageStore):
             return self.connection.recv()
 
     def note_paths(self, paths: Iterable[str]) -> None:
-        """A name has no partition in it. A time of day would differ between any two tries."""
+        """Keeps those with a day in them. One with a time of day would differ between any two tries."""
         named = (naming.path_name(path, globs=False, partitions=False) for path in paths)
         self._days.update(
             name for name in named if 0 < max(map(len, dates.split(name)[1]), default=0) <= 10
@@ -62,11 +67,11 @@ class Trial(LineageStore):
         return []
 
     def note_question(self) -> Found:
-        """For one about data whose answer is not recorded."""
+        """The answer to a question about data, of a kind whose answers the store does not record."""
         return self._answer(lambda: Found.SOMETHING)
 
     def answer(self) -> Found:
-        """Lines move, so the real run's answers are matched by function."""
+        """As `note_question`, for the recorded kinds. Lines move, so they are matched by function."""
         return self._answer(
             lambda: next(self._recorded(sites.here()[0].place.function), Found.SOMETHING)
         )
@@ -80,11 +85,6 @@ class Trial(LineageStore):
         self._times_asked[place] += 1  # A loop such as `while df.count()` must come to an end.
         return self.questions[place] if self._times_asked[place] < 100 else Found.NOTHING
 
-    def __post_init__(self) -> None:
-        self._recorded = cache(lambda function: iter(self.request.habits.found.get(function, ())))
-        self._days: set[str] = set()
-        self._times_asked: Counter[object] = Counter()
-
     def here(self) -> Line | None:
         main = sys._current_frames().get(threading.main_thread().ident or 0)
         return next((line for f in (sys._getframe(), main) for line in self.coverage.lines_of(f)), None)
@@ -92,25 +92,29 @@ class Trial(LineageStore):
     def stop(self, reason: str) -> NoReturn:
         """Not by an exception, which the job could catch."""
         traceback.print_stack()  # for --verbose
-        self.end(Problem(reason, self.here(), is_final=not any(self.request.answers)))
+        self.end(Problem(reason, self.here(), is_final=not self.request.answers.make_up_rows))
 
     def end(self, problem: Problem | None) -> NoReturn:
-        seen = self.coverage
         report = Report(
-            problem, len(seen.ran) + self.calls, len(self.questions), seen.skipped(), seen.files()
+            problem,
+            progress=len(self.coverage.ran) + self.calls,
+            questions=len(self.questions),
+            skipped=self.coverage.skipped(),
+            files=self.coverage.files(),
+            days=frozenset(self._days),
         )
         with self._lock:
-            self.connection.send(report._replace(days=frozenset(self._days)))
+            self.connection.send(report)
             print(end="", flush=True)
             os._exit(0)
 
 
-_current: list[Trial] = []
+_current: list[State] = []
 
 
-def begin(trial: Trial) -> None:
-    _current[:] = [trial]
+def begin(state: State) -> None:
+    _current[:] = [state]
 
 
-def current() -> Trial:
+def current() -> State:
     return _current[0]

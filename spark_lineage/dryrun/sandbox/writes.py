@@ -11,7 +11,7 @@ from spark_lineage.capture import jvm, worker
 from spark_lineage.dryrun.sandbox import rules, session, tables, trial
 from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.gate import stand_in
-from spark_lineage.dryrun.sandbox.reads import Told
+from spark_lineage.dryrun.sandbox.reads import FORMAT_METHODS, Told
 from spark_lineage.model import Column
 
 _NO_EFFECT = {"trigger", "tableProperty"}
@@ -28,7 +28,7 @@ class Writer(Told):
         self.for_each_batch: Callable[[Any, int], None] | None = None
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in ("csv", "json", "parquet", "orc", "text", "xml"):
+        if name in FORMAT_METHODS:
             return self.format(name).save
         return (lambda *_: self) if name in _NO_EFFECT else super().__getattr__(name)
 
@@ -63,7 +63,7 @@ class Writer(Told):
         return self.clusterBy(*names)
 
     def partitionedBy(self, first: Any, others: Any) -> "Writer":
-        """`days(ts)` is no function that a query could use."""
+        """Only the column of `days(ts)` is checked, as Spark has that function for partitions alone."""
         texts = first.toString(), *jvm.texts(jvm.borrowed(others))
         self._keys += [
             text.rstrip(")").replace(", ", "(").rpartition("(")[2].strip("`") for text in texts
