@@ -14,7 +14,8 @@ from spark_lineage import naming, urls
 from spark_lineage.capture import lakehouse, sources
 from spark_lineage.capture.lakehouse import Commit, DeltaLog
 from spark_lineage.capture.lookup import Lookup
-from spark_lineage.capture.schemas import fields_of
+from spark_lineage.capture.schemas import printed_column
+from spark_lineage.masking.policy import Literal
 from spark_lineage.model import Column, Dataset, Domain
 
 default_file_systems: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
@@ -143,9 +144,9 @@ class RemoteLookup(Lookup):
         with suppress(Exception):  # The table may be empty, or the server may have no procedures.
             if not branch:
                 catalog, *_ = name = self.full_name(parts)
-                quoted = naming.join(name).replace("\\", "\\\\").replace("'", "\\'")
+                quoted = Literal(naming.join(name)).sql(shown=True)
                 listed = rows(
-                    self._spark, f"CALL {naming.join([catalog])}.system.ancestors_of('{quoted}')"
+                    self._spark, f"CALL {naming.join([catalog])}.system.ancestors_of({quoted})"
                 )
                 return [Commit(str(id), millis / 1000) for id, millis in listed[:2]]
         return []
@@ -170,9 +171,7 @@ class RemoteLookup(Lookup):
         if (key := tuple(parts)) not in self._descriptions:
             answer = rows(self._spark, f"DESCRIBE TABLE EXTENDED {naming.join(parts)}")
             listed = list(takewhile(lambda row: row[0] and not row[0].startswith("# "), answer))
-            columns = tuple(
-                Column(name, type_text, fields_of(type_text)) for name, type_text, _ in listed
-            )
+            columns = tuple(printed_column(name, type_text) for name, type_text, _ in listed)
             self._descriptions[key] = _Description(columns, {n: v for n, v, _ in answer[len(listed) :]})
         return self._descriptions[key]
 

@@ -10,6 +10,7 @@ from spark_lineage.sql_text import TYPE_NAMES
 METADATA = "\0metadata"
 """The tag of a column that Spark adds to a relation, such as `_metadata`."""
 
+_COLLATION = re.compile(r" collate [\w.]+(?=[,>]|$)")
 _TYPE = re.compile(r"([^:<>,]+):|(struct<)|(\w+<)|(>)|(,)|[\w ]+(?:\([\d,]+\))?")
 
 
@@ -40,6 +41,12 @@ def tags(metadata: dict[str, Any]) -> Iterator[str]:
         yield "pii"
     if metadata.get("__metadata_col"):
         yield METADATA
+
+
+def printed_column(name: str, type_text: str) -> Column:
+    """As `parse_type` gives it, to which a collation is no part of a type."""
+    plain = _COLLATION.sub("", type_text)
+    return Column(name, plain, fields_of(plain) if "<" in plain else ())
 
 
 def fields_of(type_text: str) -> tuple[Column, ...]:

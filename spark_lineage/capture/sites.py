@@ -4,7 +4,7 @@ import ast
 import itertools
 import os
 import sys
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 from types import CodeType, FrameType
 
@@ -44,6 +44,12 @@ def here() -> "tuple[UserSite, str | None]":
             site.callers.append(UserSite(outer))
         outer = outer.f_back
     return site, between
+
+
+@lru_cache(maxsize=64)  # A loop makes many calls from one statement.
+def _names_in(statement: ast.AST | None) -> set[object]:
+    nodes = ast.walk(statement) if statement else ()
+    return {getattr(node, field, None) for node in nodes for field in ("id", "attr", "value")} - {""}
 
 
 class UserSite:
@@ -97,12 +103,7 @@ class UserSite:
 
     def refers_to(self, typed: Typed) -> bool:
         """Whether its statement has the name that a constant was given."""
-        return typed.name.rpartition(".")[2] in self._names
-
-    @cached_property
-    def _names(self) -> set[object]:
-        nodes = ast.walk(self.node) if self.node else ()
-        return {getattr(node, field, None) for node in nodes for field in ("id", "attr", "value")} - {""}
+        return typed.name.rpartition(".")[2] in _names_in(self.node)
 
     @cached_property
     def call(self) -> ast.Call | None:

@@ -21,9 +21,11 @@ _KEYWORDS = re.compile(
     r"AND|OR|NOT|IN|IS|AS|CASE|WHEN|THEN|ELSE|END|NULL|true|false|div|R?I?LIKE|ESCAPE|BETWEEN|DISTINCT"
     r"|OVER|PARTITION|ORDER|BY|ASC|DESC|NULLS|FIRST|LAST|ROWS|RANGE|UNBOUNDED|PRECEDING|FOLLOWING|CURRENT"
     r"|ROW|FILTER|WHERE|FROM|TO|BOTH|LEADING|TRAILING|INTERVAL|YEAR|MONTH|DAY|HOUR|MINUTE|SECOND|X"
-    r"|(TINY|SMALL|BIG)?INT|FLOAT|DOUBLE|STRING|BINARY|BOOLEAN|DATE|TIMESTAMP(_NTZ)?|ARRAY|MAP|STRUCT"
-    r"|DECIMAL|CAST|TRY_CAST|lambdafunction|namedlambdavariable|scalarsubquery|listquery|variablereference"
+    r"|(TINY|SMALL|BIG)?INT|FLOAT|DOUBLE|STRING|BINARY|BOOLEAN|DATE|TIME(STAMP(_[NL]TZ)?)?"
+    r"|ARRAY|MAP|STRUCT|DECIMAL|CAST|TRY_CAST"
+    r"|lambdafunction|namedlambdavariable|scalarsubquery|listquery|variablereference"
 )
+_MOMENT = re.compile(r"\b(DATE|TIME\w*) '([^']*)'")
 _AROUND_MASK = re.compile(r"(?<![^\s(),\['])[^\s(),\[\]']*?\*\*\*[^\s(),\[\]']*")
 _MASKS = re.compile(r"\*\*\*(?:[\s,']*\*\*\*)+")
 
@@ -50,6 +52,8 @@ def rebuilt(name: str, known: Container[str], hidden: Container[str], functions:
 
     >>> rebuilt("concat(email, pepper-7)", {"email"}, {"pepper", "7"}, {"concat"})
     'concat(email, ***)'
+    >>> rebuilt("(born < TIMESTAMP_LTZ '1959-12-31 16:00:00')", {"born"}, (), ())
+    "(born < TIMESTAMP_LTZ '***')"
     """
 
     def vetted(found: re.Match[str]) -> str:
@@ -59,6 +63,11 @@ def rebuilt(name: str, known: Container[str], hidden: Container[str], functions:
         is_syntax = (is_number or is_function) and word.lower() not in hidden
         return word if is_syntax or word.lower() in known or _KEYWORDS.fullmatch(word) else MASK
 
+    def moment(found: re.Match[str]) -> str:
+        """Its digits are no plain numbers, and need not be those of the literal in the formula."""
+        return found[0] if all(word in known for word in words(found[2])) else f"{found[1]} '{MASK}'"
+
+    name = _MOMENT.sub(moment, name)
     return _MASKS.sub(MASK, _AROUND_MASK.sub(MASK, _WORD.sub(vetted, name)))
 
 
@@ -81,7 +90,7 @@ def as_written(read: Sequence[str], written: Sequence[str]) -> dict[str, str]:
     """For each of the names that were read, the one that its writer recorded, if there is any."""
     spelled = {name.lower() for name in written}
     found = {name: name for name in read if name.lower() in spelled}
-    # The most telling first: a name that is nothing but a literal fits any other.
+    # A name that starts with a mask fits almost any other, so it chooses last.
     for masked in sorted((name for name in written if MASK in name), key=lambda name: name[0] == "*"):
         if raw := next((name for name in read if name not in found and fits(name, masked)), None):
             found[raw] = masked

@@ -59,7 +59,7 @@ class Literal(NamedTuple):
 
     @property
     def value(self) -> str | float:
-        """What it is compared by with the job's code and data. A number's sign may be an operator."""
+        """For comparing it with the job's code and data. Without a sign, which code has apart."""
         number = self.type in ("number", "interval") and NUMBER.search(self.text)
         return float(number[0]) if number else self.text
 
@@ -126,11 +126,8 @@ _STRUCTURE = {
     (name, position): re.compile(pattern)
     for pattern, position, names in (
         (_FORMAT, 1, "date_format to_date try_to_date to_time from_unixtime unix_timestamp"),
-        (
-            _FORMAT,
-            1,
-            "to_timestamp try_to_timestamp to_timestamp_ltz to_timestamp_ntz to_unix_timestamp",
-        ),
+        (_FORMAT, 1, "to_timestamp try_to_timestamp to_timestamp_ltz to_timestamp_ntz"),
+        (_FORMAT, 1, "to_unix_timestamp"),
         (f"{_NUMBER_FORMAT}|{_FORMAT}", 1, "to_number try_to_number to_char to_varchar format_number"),
         (_ZONE, 0, "convert_timezone"),
         (_ZONE, 1, "convert_timezone from_utc_timestamp to_utc_timestamp"),

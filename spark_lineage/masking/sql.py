@@ -14,7 +14,8 @@ _NUMBER = re.compile(rf"({NUMBER.pattern})(?i:BD|[LSYDF])?(?![\w.])|0[xX]\w+")
 _DURATION = re.compile(
     r"(?i)(?:[\d\s:.+-]|(?:year|month|week|day|hour|minute|(?:milli|micro)?second)s?)+"
 )
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "%": "\\%", "_": "\\_"}
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00[01][0-9a-fA-F]{5})|([01][0-7]{2})|(.))", re.DOTALL)
+_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": "\\%", "_": "\\_"}
 
 
 def literals(text: str) -> Iterator[Literal]:
@@ -70,7 +71,7 @@ def tokens(text: str) -> Iterator[tuple[sql_text.Token, Literal | None]]:
             continue
         is_interval, previous = previous == "interval", token.text.lower()
         if token.kind == "string":
-            value = _unquoted(token.text)
+            value = value_of(token.text)
             yield (
                 token,
                 Literal(value, "interval" if is_interval and _DURATION.fullmatch(value) else "string"),
@@ -87,7 +88,19 @@ def tokens(text: str) -> Iterator[tuple[sql_text.Token, Literal | None]]:
             yield token, None
 
 
-def _unquoted(typed: str) -> str:
+def value_of(typed: str) -> str:
+    r"""The string that a literal in SQL stands for.
+
+    >>> value_of(r"'a\tb\.\u00e4'"), value_of(r"r'\d'")
+    ('a\tb.ä', '\\d')
+    """
     if typed[0] in "rR$":
         return typed[2:].removesuffix("$$" if typed[0] == "$" else typed[1])
-    return re.sub(r"\\(.)", lambda escaped: _ESCAPES.get(escaped[1], escaped[1]), typed[1:-1])
+    return _ESCAPE.sub(_unescaped, typed[1:-1])
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if found[4]:
+        return _ESCAPED.get(found[4], found[4])
+    code = int(found[3], 8) if found[3] else int(found[1] or found[2], 16)
+    return "\ufffd" if 0xD800 <= code < 0xE000 or code > 0x10FFFF else chr(code)

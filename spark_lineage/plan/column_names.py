@@ -13,6 +13,7 @@ from spark_lineage.masking import names, policy
 from spark_lineage.masking.policy import Keep, Literal, Provenance
 from spark_lineage.model import MASK, Column, Dataset
 from spark_lineage.plan.values import Formula, Name, UserCall
+from spark_lineage.walk import bottom_up
 
 _NAMES_FROM_DATA = re.compile("pivot|crosstab|transpose")
 _PART = re.compile(r"[^\W_]+")
@@ -212,7 +213,9 @@ def _parts(text: str) -> set[str]:
 def _is_given(name: str, call: UserCall) -> bool:
     """Whether the user gave a column this name, as in `lit("web").alias("web")`."""
     if call.operation in ("sql", "selectExpr"):
-        texts = (sql_text.bare(text) for text in call.args if isinstance(text, str))
+        # Spark reads the query of a temporary view as a part of the statement that uses it.
+        views = (one.sql for one in bottom_up([call], lambda one: one.parents))
+        texts = (sql_text.bare(text) for text in (*call.args, *views) if isinstance(text, str))
         return any(re.search(rf"(?i)\bAS\s+`?{re.escape(name)}(?!\w)", text) for text in texts)
     given = (item for value in call.args for item in (value if isinstance(value, list) else [value]))
     return (call.operation.startswith("withColumn") and name in given) or bool(

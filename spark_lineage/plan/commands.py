@@ -45,9 +45,13 @@ def write(
     return Change(effect.action, target, effect.kind, relation, columns)
 
 
+def as_read(type_text: str) -> str:
+    """Spark reads a CHAR or VARCHAR column as a string."""
+    return re.sub(r"\b(var)?char\(\d+\)", "string", type_text)
+
+
 def _is_cast(old: Column, new: Column) -> bool:
-    old_type, new_type = (re.sub(r"(var)?char\(\d+\)", "string", c.type.lower()) for c in (old, new))
-    return bool(old_type and new_type) and old_type != new_type
+    return bool(old.type and new.type) and as_read(old.type.lower()) != as_read(new.type.lower())
 
 
 def retargeted(event: Event, table: Dataset) -> Event:

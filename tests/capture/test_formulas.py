@@ -45,6 +45,11 @@ AS_WRITTEN = [
 MASKED = {
     "status = 'paid' OR status NOT LIKE 'a%'": "status = '***' OR status NOT LIKE '***'",
     "status IN ('a', 'b')": "status IN ('***', '***')",
+    "if(status = '1' OR status = '-2.5', 1, -2.5)": "if(status = '***' OR status = '***', 1, -2.5)",
+    "nvl(nullif(status, 'true'), 'null') IS NULL OR true": (
+        "nvl(nullif(status, '***'), '***') IS NULL OR true"
+    ),
+    "qty = '3' OR qty > 3": "qty = '***' OR qty > 3",
     "id = 4111111111111111": "id = ***",
     "aes_encrypt(status, '0123456789abcdef')": "aes_encrypt(status, '***')",
     "concat_ws('pepper', status, status)": "concat_ws('***', status, status)",
@@ -97,6 +102,29 @@ def test_a_name_that_spark_makes_of_a_string_alone_is_masked(shop, store):
     parsed = """from_csv('1, 3.14', 'a INT, f FLOAT'), from_json('{"a": 7}', 'a INT')"""
     df = shop.sql(f"SELECT date('2014-04-04'), {parsed}")
     assert list(spl.lineage(df)) == ["***", "from_csv(***)", "from_json(***)"]
+
+
+def test_a_name_that_spark_makes_of_adjacent_strings_is_masked(shop, store):
+    df = shop.sql("""SELECT 'top' " " /* and */ 'secret', 'it''s secret', concat('a, ''secret', 'b')""")
+    assert list(spl.lineage(df)) == ["***", "*** #2", "concat(***)"]
+
+
+def test_a_view_may_name_a_string_after_itself(shop, store):
+    shop.sql("CREATE TEMP VIEW channels AS SELECT 'web' AS web, 'shop' FROM o")
+    assert list(spl.lineage(shop.sql("SELECT * FROM channels"))) == ["web", "***"]
+
+
+def test_a_string_is_told_from_the_number_that_it_spells(shop, store):
+    df = shop.table("o").select(F.when(F.col("status") == "7", 7).alias("x"))
+    assert formulas(df, "x") == ["CASE WHEN status = '***' THEN 7 END"]
+
+
+def test_a_column_that_is_named_after_a_string_is_renamed_and_dropped(shop, store):
+    named = [F.concat_ws(",", "status", "id"), F.lit("(x)"), F.lit("1")]
+    df = shop.table("o").select(*named, (F.col("qty") + 1).alias("n"))
+    df = df.withColumnRenamed("concat_ws(,, status, id)", "x").drop("(x)").drop(F.col("1"))
+    (event,) = spl.tracking.describe(df)
+    assert edges(event) == wanted({"x": "o.status:T o.id:T", "n": "o.qty:T"})
 
 
 def test_grouping_names_its_key(shop, store):

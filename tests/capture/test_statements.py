@@ -42,6 +42,20 @@ def test_if_not_exists_counts_only_when_it_creates(shop, store):
     assert summary(store) == ["create CTAS t", "create CREATE_VIEW v"]
 
 
+@pytest.mark.skipif(VERSION < (4, 0), reason="Collations came with Spark 4")
+def test_a_string_is_copied_whatever_its_collation_and_length(shop, store):
+    run(
+        shop,
+        """CREATE TABLE s (a STRING COLLATE UTF8_BINARY, b STRING COLLATE UTF8_LCASE) USING parquet;
+        CREATE TABLE t (a CHAR(7), b STRING COLLATE UTF8_LCASE, c STRING COLLATE UTF8_BINARY)
+            USING parquet;
+        INSERT INTO t SELECT a, b, status FROM s, o""",
+    )
+    (event,) = writes(store)
+    assert edges(event) == wanted({"a": "s.a", "b": "s.b", "c": "o.status"})
+    assert [column.type for column in event.target.columns[1:]] == ["string", "string"]
+
+
 def test_inserts(shop, store):
     run(
         shop,

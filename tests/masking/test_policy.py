@@ -7,6 +7,13 @@ STRING, FORMAT, KEY = Literal("paid"), Literal("yyyy", use=Use.STRUCTURE), Liter
 SHORT, LONG = Literal("1.19", "number"), Literal("4111111111111111", "number")
 
 
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMP_LTZ"])
+def test_a_date_in_a_generated_name_is_no_plain_number(kind):
+    name = f"(born < {kind} '1959-12-31')"
+    assert names.rebuilt(name, {"born"}, (), ()) == f"(born < {kind} '***')"
+    assert names.rebuilt(name, {"born", "1959", "12", "31"}, (), ()) == name
+
+
 @pytest.mark.parametrize(
     ("keep", "provenance", "shown"),
     [

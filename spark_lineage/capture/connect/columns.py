@@ -30,6 +30,7 @@ class Columns:
     is_cut: bool = False
     # Not those of an operator's input alone: a cut list hides some, and a subquery may use its user's.
     _seen: dict[int, Attribute] = field(default_factory=dict)
+    _ids: dict[str, int] = field(default_factory=dict)  # by the text of a column that was passed on
     _inputs: list[list[Attribute]] = field(default_factory=list)  # of each operator that has formulas
 
     def add(self, output: list[Attribute]) -> None:
@@ -41,13 +42,14 @@ class Columns:
 
     def passed_on(self, items: Iterable[str]) -> list[Attribute]:
         """The columns that a projection's list starts with: the quick way through a wide plan."""
-        found, seen = [], self._seen
+        found, seen, ids = [], self._seen, self._ids
         for item in items:
-            name, _, id = item.rpartition("#")
-            column = seen.get(int(id.removesuffix("L"))) if id.removesuffix("L").isdecimal() else None
-            if not column or column.name != name:
-                break
-            found.append(column)
+            if item not in ids:
+                name, _, id = item.removesuffix("L").rpartition("#")
+                if not (column := id.isdecimal() and seen.get(int(id))) or column.name != name:
+                    break
+                ids[item] = column.id
+            found.append(seen[ids[item]])
         return found
 
     def with_slots(self, line: Line, text: str, formulas: Formulas) -> str:

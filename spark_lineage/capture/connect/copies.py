@@ -142,7 +142,7 @@ class Copy:
             if place.HasField(eager.UDTF):
                 return TableFunction(self.spark, _copied(place), self._shown(place), cause)
             return stand_ins.computed(self.spark, _copied(place), self._shown(place), cause, self._part)
-        if self._tops(place):
+        if self._is_first_shown(place):
             return stand_ins.shown(
                 self.spark, _copied(place), self._shown(place), self._part(place, None)
             )
@@ -159,8 +159,8 @@ class Copy:
         inner = (eager.in_sql(self.spark, text.expression, with_files=True) for text in texts)
         return eager.cause(self.spark, relation) or next(filter(None, inner), None)
 
-    def _tops(self, relation: Any) -> bool:
-        """Whether the job has the schema of this relation, but of none down to an eager one."""
+    def _is_first_shown(self, relation: Any) -> bool:
+        """Whether it is the first relation above an eager one whose schema the job has got."""
         below = relation
         while below is not self.message and (self._shown(below) is not None) == (below is relation):
             if below is not relation and eager.cause(self.spark, below):

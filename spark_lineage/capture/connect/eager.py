@@ -12,8 +12,9 @@ from typing import Any
 from spark_lineage import naming, sql_text
 from spark_lineage.capture import sql_tables
 from spark_lineage.capture.connect import sessions
-from spark_lineage.capture.connect.strings import value_of
+from spark_lineage.capture.connect.strings import words
 from spark_lineage.capture.remote_lookup import rows
+from spark_lineage.masking.sql import value_of
 from spark_lineage.plan.sql_statements import is_query
 
 SAFE = {
@@ -90,7 +91,7 @@ def in_sql(
         if is_call and not (name in session.plain_functions or _is_plain(spark, name, tokens[end:])):
             return "a table function's analyze()"
     # Spark keeps a SQL view as text, and analyzes that wherever it is used.
-    used = (session.definitions.keys() - seen) & set(re.findall(r"\w+", text.lower()))
+    used = (session.definitions.keys() - seen) & set(words(text))
     causes = (in_sql(spark, session.definitions.get(name, ""), True, seen | used) for name in used)
     return next(filter(None, causes), None)
 

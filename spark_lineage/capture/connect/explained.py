@@ -6,18 +6,24 @@ from typing import Any
 from pyspark.errors import PySparkException
 
 from spark_lineage.capture import frames, sources
-from spark_lineage.capture.connect import leaves, server, sessions, temp_views, twins
-from spark_lineage.capture.connect.catalog import datasets_of
+from spark_lineage.capture.connect import (
+    leaves,
+    narrowing,
+    second_sessions,
+    server,
+    sessions,
+    temp_views,
+)
 from spark_lineage.capture.connect.columns import mentioned_above
 from spark_lineage.capture.connect.copies import Copy
 from spark_lineage.capture.connect.plans import TextReader
+from spark_lineage.capture.connect.reads import datasets_of
 from spark_lineage.capture.connect.requests import Request, Unreadable, is_local_data
 from spark_lineage.capture.connect.sql_functions import SqlFunctions
 from spark_lineage.capture.connect.stand_ins import StandIn
 from spark_lineage.capture.connect.strings import restored
 from spark_lineage.capture.connect.text import Line, header, lines, upwards
 from spark_lineage.capture.frames import Frame
-from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan import named
 from spark_lineage.plan.tree import Attribute, Node
@@ -33,7 +39,11 @@ class Explained:
         self.request = self._request()
         known = sessions.of(spark.client).schemas
         self.schemas: dict[int | None, tuple[Column, ...]] = {
-            marker: server.columns(known.get(source.common.plan_id) or server.struct(spark, source))
+            marker: (
+                server.columns(struct)
+                if (struct := known.get(source.common.plan_id))
+                else server.schema(spark, source)
+            )
             for marker, source in enumerate(self.request.marked)
             if source.HasField("read") or is_local_data(source)
         }
@@ -54,31 +64,35 @@ class Explained:
 
     def _text(self) -> str:
         try:
-            return twins.whole_text(self.spark, self.request, self.copy.names_tables)
+            return second_sessions.whole_text(self.spark, self.request, self.copy.names_tables)
         except PySparkException:  # Spark may have had to parse one of the strings that we changed.
             if not self.request.has_changed_strings:
                 raise
         names, self.request = self.request.names, self._request(changes_strings=False)
         self.request.names, self.reader.request = names, self.request
-        return twins.whole_text(self.spark, self.request, self.copy.names_tables)
+        return second_sessions.whole_text(self.spark, self.request, self.copy.names_tables)
 
     def _request(self, changes_strings: bool = True) -> Request:
         special = {id for id, one in self.tracked.items() if one.link or one.relation or one.call.label}
         tracked, special = {*self.tracked, *self.stand_ins}, {*special, *self.stand_ins}
-        return Request.of(self.copy.message, tracked, special, changes_strings)
+        request = Request.of(self.copy.message, tracked, special, changes_strings)
+        self.narrowing = narrowing.narrow(request, special)
+        return request
 
     def tree(self) -> Node:
         text = self.request.made_harmless(self._text())
         try:
             node = self.reader.read(root := lines(text))
+            shown = header(text, [column.name for column in node.output])
+            if self.narrowing:
+                node, shown = self._widened(root, self.narrowing, shown)
         except (LookupError, ValueError, StopIteration):
             # It is no stable format, and names are raw in it.
             raise Unreadable("the text of Spark's plan does not have the form that we know") from None
         self.frame.call.strings = {*self.frame.call.strings, *map(restored, self.functions.strings)}
         # Asking for the schema has the server analyze the plan once more. Only that shows metadata.
-        shown = header(text, [column.name for column in node.output])
         if shown and not self.request.tags and "columns" not in vars(self.frame):
-            self.frame.columns = tuple(Column(name, kind, fields_of(kind)) for name, kind in shown)
+            self.frame.columns = shown
         if len(self.frame.output) != len(node.output) or any(
             read.name and read.name.lower() != own.name.lower()
             for read, own in zip(node.output, self.frame.output, strict=True)
@@ -86,6 +100,20 @@ class Explained:
             raise Unreadable("the text of Spark's plan does not give the frame's own columns")
         self._credit(root)
         return Node("Renumber", [node], output=self.frame.output, call=self.frame.call)
+
+    def _widened(
+        self, root: Line, narrowed: narrowing.Narrowing, shown: tuple[Column, ...]
+    ) -> tuple[Node, tuple[Column, ...]]:
+        """The plan, and its columns if their types are known, with those that the request left out."""
+        source = root
+        while (source.kind, source.marker) != ("Marker", narrowed.marker):
+            source = source.children[0]
+        output, types = narrowed.widened(source.node.output, root.node.output), self.reader.columns.types
+        columns = {a.id: Column(a.name, types[a.id], a.fields) for a in output if a.id in types}
+        columns |= {a.id: column for a, column in zip(root.node.output, shown, strict=False)}
+        is_whole = shown and all(a.id in columns for a in output)
+        node = Node("Subquery", [root.node], output=output)
+        return node, tuple(columns[a.id] for a in output) if is_whole else ()
 
     def _credit(self, root: Line) -> None:
         """Give each operator its call: that of the marker above it or, in a run, of its column."""

@@ -13,6 +13,7 @@ from spark_lineage.capture.connect.strings import restored
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column
 from spark_lineage.plan import formulas
+from spark_lineage.plan.commands import as_read
 from spark_lineage.plan.tree import Expression, constant
 from spark_lineage.walk import bottom_up
 
@@ -145,7 +146,8 @@ class Formulas:
         elif name == "" and len(operands) == 1:
             items.append(operands[0])
         elif name in ("", "[") and not any(map(_has_columns, operands)):
-            items.append(constant("", "other"))  # an array, a struct or an option
+            listed = ", ".join(map(_spelled, operands))  # an array, a struct or an option
+            items.append(constant(f"[{listed}]" if name else f"({listed})", "other"))
         else:
             items.append(self.called(name, operands))
 
@@ -167,7 +169,7 @@ class Formulas:
         is_typed = any(word in self.words for word in (base, *_TYPE_SPELLINGS.get(base, "").split()))
         is_number = operand.literal and operand.literal.type in ("number", "null")
         function = name if name == "try_cast" else "cast" * (is_typed and not is_number)
-        if _as_read(self.type_of(operand)) == _as_read(type_text):
+        if as_read(self.type_of(operand)) == as_read(type_text):
             return Expression("NoOpCast", [operand], type_text, function=function, fields=operand.fields)
         fields = fields_of(type_text)
         if fields and not operand.fields and _has_columns(operand):
@@ -176,10 +178,6 @@ class Formulas:
 
 
 _CASTS = ("cast(", "try_cast(", "ansi_cast(")
-
-
-def _as_read(type_text: str) -> str:
-    return re.sub(r"\b(var)?char\(\d+\)", "string", type_text)
 
 
 def _is_operand(items: list[Item]) -> bool:
@@ -235,20 +233,19 @@ def _operand(items: list[Item]) -> Expression:
     parts = [item for item in items if isinstance(item, Expression)]
     words = "".join(item for item in items if isinstance(item, str)).strip()
     if not parts:
-        return constant(
-            restored(words),
-            next(
-                (t for t, form in _TYPES.items() if re.fullmatch(form, words)),
-                "other" if words else "string",
-            ),
-        )
+        types = (name for name, form in _TYPES.items() if re.fullmatch(form, words))
+        return constant(restored(words), next(types, "other" if words else "string"))
     if len(parts) == 1 and words in ("", "-", "~"):
         sign = {"-": "UnaryMinus", "~": "BitwiseNot"}.get(words)
         return Expression(sign, parts) if sign else parts[0]
-    is_constant = not any(map(_has_columns, parts))
-    return (
-        constant(words, "other") if is_constant else Expression("Function", parts, function="expression")
-    )
+    if any(map(_has_columns, parts)):
+        return Expression("Function", parts, function="expression")
+    return constant("".join(map(_spelled, items)).strip(), "other")
+
+
+def _spelled(item: Item) -> str:
+    """A piece of a constant. Masking must know all its words, as a column may be named after them."""
+    return item if isinstance(item, str) else item.literal.text if item.literal else ""
 
 
 _BRACKETED_OVER_NOT = (" AND ", " OR ", " = ", " <=> ", " < ", " <= ", " > ", " >= ")

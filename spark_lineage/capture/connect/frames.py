@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from pyspark.errors import PySparkValueError
-
 from spark_lineage.capture import frames, unnamed, worker
 from spark_lineage.capture.connect import eager, reads, server, sessions, stand_ins
 from spark_lineage.capture.connect.copies import Copy
@@ -39,8 +37,8 @@ class RemoteFrame(Frame):
     spark: Any = None
     shown: Any = None  # its schema, if the job has got that
     has_run: bool = False
-    tree: Node | None = None  # these two as in `temp_views.Query`
-    uses: list[Use] = field(default_factory=list)
+    tree: Node | None = None  # of a statement's query, kept in case it becomes a temporary view
+    uses: list[Use] = field(default_factory=list)  # where `tree` reads temporary views
 
     def __post_init__(self) -> None:
         self.follow(self.parents)
@@ -48,11 +46,12 @@ class RemoteFrame(Frame):
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        copy = self.copy()
-        if not copy.is_guessed():
-            with suppress(PySparkValueError):  # It has a type that the client does not know.
+        copy = None
+        with suppress(Unreadable):  # Reading the plan then gives its columns, or a placeholder.
+            copy = self.copy()
+            if not copy.is_guessed():
                 return server.columns(copy.struct())
-        self._read(lambda: copy)
+        self._read(lambda: copy or self.copy())
         return self.columns
 
     def message(self) -> Any:
@@ -89,8 +88,10 @@ class RemoteFrame(Frame):
 
     def before_question(self) -> None:
         """The user asks about columns. What the job has not run yet is asked as `df.schema` would."""
-        tracked = self.tracked()
-        for id, one in () if self.shown or self.relation else self.copy().open().items():
+        tracked, opened = self.tracked(), {}
+        with suppress(Unreadable):  # The answer will show that as a gap.
+            opened = {} if self.shown or self.relation else self.copy().open()
+        for id, one in opened.items():
             if not tracked.get(id, self).has_run and eager.only_reads(one.relation):
                 with suppress(Exception):  # A table function may need the columns beside it.
                     sessions.of(self.spark.client).remember(id, server.struct(self.spark, one.relation))
@@ -191,12 +192,16 @@ class _Seen(Frame):
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         assert self.copy
-        return server.columns(self.copy.struct())
+        if self.copy.is_guessed():
+            return server.columns(self.copy.struct())
+        return server.schema(self.copy.spark, self.copy.message)
 
     def gap(self, error: Exception, whole: RemoteFrame) -> Relation:
         cause = str(error) if isinstance(error, Unreadable) else error
         if self.copy and not self.copy.is_guessed():
-            return self.unknown(cause)  # If this fails too, so does the user's own call.
+            with suppress(server.UnknownType):
+                return self.unknown(cause)  # If this fails otherwise, so does the user's own call.
+            self.copy = None
         self.columns, self.output = (Column(unnamed.PLACEHOLDER),), [Attribute(0, unnamed.PLACEHOLDER)]
         stood_in = self.copy.stand_ins.values() if self.copy else ()
         inputs = [*(one.any_node() for one in stood_in if not one.is_in_place), *whole.tables()]

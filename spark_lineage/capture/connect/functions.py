@@ -27,16 +27,8 @@ _KINDS = {
     **{
         kind.lower(): kind
         for kind in (
-            *(
-                "NullIf",
-                "NTile",
-                "IsNull",
-                "IsNotNull",
-                "ShiftRight",
-                "PosExplode",
-                "PivotFirst",
-                "ILike",
-            ),
+            *("NullIf", "NTile", "IsNull", "IsNotNull", "ShiftRight", "PosExplode"),
+            *("PivotFirst", "ILike"),
             *("WithField", "DropField", "RLike", "AssertNotNull", "KnownNotNull", "KnownNullable"),
             *("LikeAny", "LikeAll", "NotLikeAny", "NotLikeAll", "TimestampAdd", "TimestampDiff"),
             *("SpecifiedWindowFrame", "ExtractANSIIntervalDays", "PreciseTimestampConversion"),
@@ -61,7 +53,7 @@ _MOST_ARGUMENTS = {
     **dict.fromkeys(("size", "cardinality", "collect_list", "array_agg", "collect_set", "mode"), 1),
     **dict.fromkeys(("approx_count_distinct", "parse_json", "try_parse_json"), 1),
     **dict.fromkeys(("element_at", "try_element_at", "variant_get", "try_variant_get", "pivotfirst"), 2),
-    **dict.fromkeys(("percentile",), 3),
+    "percentile": 3,
 }
 _ENDS_IN_FLAG = re.compile(
     r"(try_)?(to_(date|timestamp\w*|unix_timestamp)|unix_timestamp|make_\w+|next_day|parse_url|reflect|conv)"

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from spark_lineage import connectors, naming, sql_text
 from spark_lineage.capture import catalogs
 from spark_lineage.capture.connect import server
-from spark_lineage.capture.connect.catalog import datasets_of
 from spark_lineage.capture.connect.eager import root_of
+from spark_lineage.capture.connect.reads import datasets_of
 from spark_lineage.capture.connect.text import Line
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.plan import versions

@@ -1,4 +1,4 @@
-"""The schema of a data source, where we can have it without the server working it out once more.
+"""The datasets of a data source, and its schema where the server need not work that out once more.
 
 From Spark 4.1 on a server keeps the sources that it has resolved. If we ask first, it lists the files
 and infers the schema for us, and the job then finds that done.
@@ -9,17 +9,38 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from spark_lineage import connectors
+from spark_lineage.capture import sources
 from spark_lineage.capture.connect import eager, server, sessions
 from spark_lineage.capture.connect.requests import relation_of, without_rows
+from spark_lineage.capture.remote_lookup import RemoteLookup
+from spark_lineage.model import Dataset
+from spark_lineage.plan import versions
 
 MAX_KEPT = 16
 """A server keeps 32 plans, in two halves that each drop their oldest."""
 
 
-def prefetch(spark: Any, sources: Iterable[Any]) -> None:
+def datasets_of(spark: Any, source: Any) -> list[Dataset] | connectors.Query:
+    options = {key.lower(): value for key, value in source.options.items()}
+    options["format"] = source.format
+    paths = source.paths or [options.get("path", "")]
+    paths = [options["basepath"]] if "basepath" in options else paths
+    if source.format.lower() in ("delta", "iceberg"):
+        # Iceberg's `#snapshots` and its like are not the table's rows.
+        paths = [re.sub(r"#\w+$", "/metadata", versions.without_version(path)) for path in paths]
+    if not connectors.is_files(source.format, paths[0]):
+        return connectors.datasets(options | {"path": paths[0]}, "read")
+    options |= {} if source.schema else {sources.INFERRED: ""}
+    return sources.matched(
+        map(RemoteLookup(spark).qualified, paths), sources.format_of(source.format, options)
+    )
+
+
+def prefetch(spark: Any, relations: Iterable[Any]) -> None:
     """On the job's thread, before its request: if the two asked at once, both would infer the schema."""
     session = sessions.of(spark.client)
-    found = {one.common.plan_id: one for one in sources}
+    found = {one.common.plan_id: one for one in relations}
     new = {id: one for id, one in found.items() if id not in session.schemas}
     with suppress(Exception):  # The job's own call reports a source that is missing.
         for id, one in new.items():
@@ -36,7 +57,10 @@ def schema(spark: Any, relation: Any, among: int) -> Any:
         is_kept = id >> 32 == 0 and among <= MAX_KEPT  # A larger id is ours, for files named in SQL.
         if not eager.has_own_schema(relation.read.data_source) and not (is_kept and _are_kept(spark)):
             return None
-        session.remember(id, server.struct(spark, relation))
+        try:
+            session.remember(id, server.struct(spark, relation))
+        except server.UnknownType:
+            session.remember(id, None)
     return session.schemas.get(id)
 
 

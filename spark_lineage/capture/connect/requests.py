@@ -6,7 +6,7 @@ string is made harmless to a parser, and a marker stands above each relation tha
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,12 +15,19 @@ from spark_lineage import sql_text
 from spark_lineage.capture import schemas, sql_tables
 from spark_lineage.capture.connect import strings
 from spark_lineage.capture.connect.runs import Runs
+from spark_lineage.masking.names import may_be_generated
+from spark_lineage.masking.policy import NUMBER
+from spark_lineage.masking.sql import value_of
 from spark_lineage.plan.sql_statements import is_query
 from spark_lineage.plan.sql_tokens import Tokens
 
 MARKER = 2_000_000_000
 """`coalesce(MARKER + n)` changes no column, no qualifier and no row, and shows in the text."""
 MAX_MARKERS = 200  # Each one nests the request deeper, and servers limit that.
+
+_NOT_BEFORE_STRINGS = ("escape", "x", "interval")  # What is quoted after these is not shown as a string.
+_VALUE_WORDS = ("true", "false", "null")
+_VALUE_KINDS = ("null", "boolean", "byte", "short", "integer", "long", "float", "double")
 
 
 class Unreadable(Exception):
@@ -36,6 +43,8 @@ class Request:
     words: set[str] = field(default_factory=set)  # of its SQL and its casts, in lower case
     tags: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)  # by plan id and alias
     runs: Runs = field(default_factory=Runs)
+    spellings: Mapping[str, str] = field(default_factory=dict)  # where `harmless` is not enough
+    values: set[str] = field(default_factory=set)  # its numbers, booleans and nulls, as printed
     changes_strings: bool = True
     has_changed_strings: bool = False
     unchanged: set[str] = field(default_factory=set)  # strings that the text will show as they are
@@ -51,17 +60,36 @@ class Request:
     ) -> "Request":
         """The `special` ones among the `tracked` plan ids get a marker of their own in any case."""
         request = cls(without_rows(relation), changes_strings=changes_strings)
+        request._rewrite(tracked, special)
+        if changes_strings and (spellings := request._needed_spellings()):
+            request = cls(without_rows(relation), spellings=spellings)
+            request._rewrite(tracked, special)
+        return request
+
+    def _needed_spellings(self) -> dict[str, str]:
+        """The string '1' must not look like the number 1 beside it.
+
+        And a string stays as it is if a column may be named after it: `drop` and `withColumnRenamed`
+        would miss that column, and say nothing.
+        """
+        given = {strings.restored(one): one for one in self.literals}
+        found = {one: strings.disguised(one) for one in given if one.removeprefix("-") in self.values}
+        named = "\0".join(filter(may_be_generated, self.names))
+        changed = (one for one, sent in given.items() if one != sent or one in found)
+        return found | {one: one for one in changed if one in self.names or one in named}
+
+    def _rewrite(self, tracked: Container[int], special: Container[int]) -> None:
         relations = [
-            (relation, parent, request.runs.joins(relation, tracked, special))
-            for relation, parent in request._visit(request.plan.root.limit.input)
+            (relation, parent, self.runs.joins(relation, tracked, special))
+            for relation, parent in self._visit(self.plan.root.limit.input)
         ]
         if sum(not in_run for *_, in_run in relations) > MAX_MARKERS:
-            tracked, request.runs.makers, request.is_crowded = special, {}, True
+            tracked, self.runs.makers, self.is_crowded = special, {}, True
         for relation, parent, in_run in reversed(relations):
             kind, id = relation.WhichOneof("rel_type"), relation.common.plan_id
-            request.runs.merge(relation)
+            self.runs.merge(relation)
             if kind == "range":
-                request._project(relation)
+                self._project(relation)
             # Spark resolves `filter(sum(x) > 1)` only right above its aggregate.
             is_having = kind == "aggregate" and parent in ("filter", "sort")
             is_fixed = kind in ("sql", "subquery_alias") and parent == "with_relations"
@@ -71,8 +99,7 @@ class Request:
             is_source |= is_local_data(relation) and parent != "to_df"
             is_ours = not relation.HasField("common")  # Only what we have put in has no plan id.
             if (is_source or id in tracked) and not (in_run or is_having or is_fixed or is_ours):
-                request._mark(relation, keeps_id=parent == "with_relations")
-        return request
+                self._mark(relation, keeps_id=parent == "with_relations")
 
     def made_harmless(self, text: str) -> str:
         """The server's answer, with the names and strings dealt with that we could not change."""
@@ -114,6 +141,13 @@ class Request:
                 self.tags[parent.common.plan_id, message.name[0]] = tuple(tags)
             elif kind == "Literal" and message.HasField("string"):
                 message.string = self._literal(message.string, as_is)
+            elif kind == "Literal" and (form := message.WhichOneof("literal_type")) in _VALUE_KINDS:
+                value = form if form == "null" else getattr(message, form)
+                self.values.add(str(value).lower().removeprefix("-"))
+            elif kind == "WithColumnsRenamed":
+                self.names.update(message.rename_columns_map)  # Spark 3's
+            elif kind == "UnresolvedAttribute" and parent.HasField("drop"):
+                self.names.add(message.unparsed_identifier.strip("`"))
             elif kind == "ExpressionString":
                 message.expression = self._sql(message.expression)
             elif kind == "SQL":
@@ -123,9 +157,7 @@ class Request:
             elif kind == "UnresolvedFunction":
                 as_is = bool(strings.PARSED.fullmatch(message.function_name))
             elif kind == "Cast":
-                self.words.update(
-                    re.findall(r"\w+", (message.type_str or message.type.WhichOneof("kind")).lower())
-                )
+                self.words.update(strings.words(message.type_str or message.type.WhichOneof("kind")))
             elif kind == "Pivot":  # Its values become column names.
                 as_is = True
             texts = [kind]
@@ -139,30 +171,42 @@ class Request:
                 elif descriptor.type == descriptor.TYPE_STRING and kind != "Literal":
                     self.names.update(values if "name" in descriptor.name else ())
                     texts += values
-            if parent.HasField("with_columns"):
+            if parent.WhichOneof("rel_type") in ("with_columns", "filter"):
                 self.runs.notice(parent.common.plan_id, texts)
 
     def _literal(self, text: str, as_is: bool = False) -> str:
-        self.literals.add(safe := strings.harmless(text))
-        if as_is or not self.changes_strings:
+        if as_is or not self.changes_strings or self.spellings.get(text) == text:
             self.unchanged.add(text)
-            self.literals.add(text)
+            self.literals |= {text, strings.harmless(text)}
             return text
+        self.literals.add(safe := self.spellings.get(text) or strings.harmless(text))
         self.has_changed_strings |= safe != text
         return safe
 
     def _sql(self, text: str) -> str:
         pieces, at, functions, previous = [], 0, [""], ""
+        adjacent: list[str] = []
         for kind, typed, start in sql_text.tokens(text := _with_ranges_projected(text)):
-            if kind == "string" and typed[0] != "$" and previous.lower() not in ("escape", "x"):
+            if kind == "comment":
+                continue
+            if kind != "string":
+                adjacent = []
+            if kind == "string" and typed[0] != "$" and previous.lower() not in _NOT_BEFORE_STRINGS:
                 as_is = any(map(strings.PARSED.fullmatch, functions[-1:])) or "pivot" in functions
-                if (safe := self._literal(value := strings.value_of(typed), as_is)) != value:
+                if (safe := self._literal(value := value_of(typed), as_is)) != value:
                     pieces += [text[at:start], strings.quoted(safe, typed[-1])]
                     at = start + len(typed)
+                adjacent.append(safe)
+                if len(adjacent) > 1:  # Spark joins 'a' 'b'. Newer versions keep a quote of 'it''s'.
+                    for joined in ("".join(adjacent), typed[-1].join(adjacent)):
+                        self._literal(joined, as_is=True)
             elif kind == "name":
                 self.names.add(typed[1:-1].replace("``", "`"))
             elif typed.isalpha():
                 self.words.add(typed.lower())
+                self.values.update({typed.lower()}.intersection(_VALUE_WORDS))
+            elif typed[0].isdigit() and (number := NUMBER.match(text, start)):
+                self.values.add(number[0])
             elif typed == "(":
                 functions.append(previous.lower())
             elif typed == ")":
@@ -195,7 +239,7 @@ def relation_of(**fields: Any) -> Any:
 
 
 def without_rows(relation: Any) -> Any:
-    """There is little to optimize in it, and the server does not cache it, which would bind it early."""
+    """Under LIMIT 0 there is little to optimize, and the server does not cache the job's own plan."""
     from pyspark.sql.connect import proto
 
     plan = proto.Plan()

@@ -10,19 +10,22 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from spark_lineage.capture.connect.strings import words
+
 # These see every column, or need an operator to themselves.
 _STANDS_ALONE = re.compile(
     r"(?i)[(,.]\s*\*|explode|inline|stack|json_tuple|\b(over|select)\b"
     r"|^(Window|UnresolvedStar|UnresolvedRegex|SubqueryExpression)$"
 )
+_SEES_ALL = re.compile(r"(?i)([(,.]|\bdistinct)\s*\*|/\*|--|\$\{|\bidentifier\b|^Unresolved(Star|Regex)")
 
 
 @dataclass
 class Runs:
     makers: dict[int, dict[str, int]] = field(default_factory=dict)  # by the last plan id, by column
     _open: dict[str, int] = field(default_factory=dict)
-    _words: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _alone: set[int] = field(default_factory=set)
+    _texts: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))  # by plan id
+    _referred_to: set[int] = field(default_factory=set)
 
     def joins(self, relation: Any, tracked: Container[int], special: Container[int]) -> bool:
         """Whether a relation shares the marker of the one before it. Give them all, parents first."""
@@ -36,26 +39,27 @@ class Runs:
 
     def notice(self, id: int, texts: Iterable[str]) -> None:
         """The names, SQL and kinds of expression in a relation."""
-        for text in texts:
-            self._words[id].update(_words(text))
-            if _STANDS_ALONE.search(text):
-                self._alone.add(id)
+        self._texts[id].update(texts)
+
+    def all_words(self) -> set[str] | None:
+        """The words of every column name that was noticed. None if that need not be all that is used."""
+        texts = set[str]().union(*self._texts.values())
+        return None if any(map(_SEES_ALL.search, texts)) else set(words(" ".join(texts)))
 
     def keep(self, id: int) -> None:
         """`df["a"]` refers to its frame by plan id."""
-        self._alone.add(id)
+        self._referred_to.add(id)
 
     def merge(self, relation: Any) -> None:
         """Make one call of a relation and its input, if that changes no column. Children come first."""
         step, id = relation.with_columns, relation.common.plan_id
         below = step.input.with_columns
-        if not below.aliases or not self._alone.isdisjoint([id, step.input.common.plan_id]):
+        if not below.aliases or self._stands_alone(id) or self._stands_alone(step.input.common.plan_id):
             return
-        made = (_words(alias.name[0]) for alias in below.aliases)
-        if not any(map(self._words[id].issuperset, made)):
+        used = set(words(" ".join(self._texts[id])))
+        if not any(used.issuperset(words(alias.name[0])) for alias in below.aliases):
             merged = type(step)(input=below.input, aliases=[*below.aliases, *step.aliases])
             step.CopyFrom(merged)
 
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    def _stands_alone(self, id: int) -> bool:
+        return id in self._referred_to or any(map(_STANDS_ALONE.search, self._texts[id]))

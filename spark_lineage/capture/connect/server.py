@@ -5,8 +5,11 @@ import sys
 from contextvars import ContextVar
 from typing import Any
 
+from pyspark.errors import PySparkValueError
+
 from spark_lineage.capture import schemas, worker
-from spark_lineage.capture.connect.requests import without_rows
+from spark_lineage.capture.connect.requests import Unreadable, without_rows
+from spark_lineage.capture.connect.text import header
 from spark_lineage.model import Column
 
 _asking: ContextVar[bool] = ContextVar("spark_lineage.asking", default=False)
@@ -17,8 +20,17 @@ for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
     _logger.addFilter(lambda record: record.threadName != worker.NAME and not _asking.get())
 
 
+class UnknownType(Unreadable):
+    """The server may be newer than the client, or have a type that Python lacks, such as nanoseconds."""
+
+
 def schema(spark: Any, relation: Any) -> tuple[Column, ...]:
-    return columns(struct(spark, relation))
+    try:
+        return columns(struct(spark, relation))
+    except UnknownType:
+        if shown := header(explain(spark.client, without_rows(relation))):
+            return shown
+        raise
 
 
 def struct(spark: Any, relation: Any) -> Any:
@@ -26,6 +38,8 @@ def struct(spark: Any, relation: Any) -> Any:
     token = _asking.set(True)
     try:
         return spark.client.schema(without_rows(relation))
+    except PySparkValueError:
+        raise UnknownType("it has a type that PySpark's client does not know") from None
     finally:
         _asking.reset(token)
 

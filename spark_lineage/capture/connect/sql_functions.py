@@ -12,7 +12,7 @@ from typing import Any
 from pyspark.errors import PySparkException
 
 from spark_lineage import naming
-from spark_lineage.capture.connect import eager, functions, sessions, twins
+from spark_lineage.capture.connect import eager, functions, second_sessions, sessions
 from spark_lineage.capture.connect.columns import Columns
 from spark_lineage.capture.connect.plans import TextReader
 from spark_lineage.capture.connect.requests import Request, Unreadable, relation_of
@@ -101,7 +101,7 @@ class SqlFunctions:
         self.strings |= request.literals
         explained = sessions.of(self.spark.client).function_plans
         if query not in explained:
-            explained[query] = twins.whole_text(self.spark, request, names_tables=True)
+            explained[query] = second_sessions.whole_text(self.spark, request, names_tables=True)
         top = lines(request.made_harmless(explained[query])).children[0].children[0]
         own, shown[: len(top.subqueries)] = shown[: len(top.subqueries)], []
         if _tables(own) != _tables(top.subqueries):

@@ -15,7 +15,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from spark_lineage import naming
 from spark_lineage.capture import sources, unnamed
 from spark_lineage.capture.connect import eager, server
-from spark_lineage.capture.connect.catalog import datasets_of
+from spark_lineage.capture.connect.reads import datasets_of
 from spark_lineage.capture.connect.requests import Unreadable, relation_of
 from spark_lineage.capture.unnamed import PLACEHOLDER, Rest
 from spark_lineage.model import Column
@@ -42,7 +42,7 @@ PartOf = Callable[[Any, UserCall | None], Part]
 
 @dataclass(eq=False)
 class StandIn:
-    """This class stands for a data source."""
+    """For a data source. Its subclasses stand for other relations."""
 
     spark: Any
     relation: Any

@@ -16,8 +16,6 @@ _RESTORE = {_SHIFT + code: code for code in range(128)}
 _ENDS_OPERAND = (
     r"(?=[,)\]\n]| [^\w ]| (?:as|else|THEN|WHEN|ELSE|END|AND|OR|IN|LIKE|ESCAPE|ASC|DESC|AS)\b|$)"
 )
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00[01][0-9a-fA-F]{5})|([01][0-7]{2})|(.))", re.DOTALL)
-_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": "\\%", "_": "\\_"}
 
 
 def harmless(text: str) -> str:
@@ -25,8 +23,17 @@ def harmless(text: str) -> str:
     return _HOSTILE.sub(lambda found: chr(_SHIFT + ord(found[0])), text)
 
 
+def disguised(text: str) -> str:
+    """For a string such as '1' or 'null', which the text would show like a value of another type."""
+    return chr(_SHIFT + ord(text[0])) + text[1:] if text[0].isascii() else text
+
+
 def restored(text: str) -> str:
     return text.translate(_RESTORE)
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
 
 
 def as_operands(literals: Iterable[str]) -> re.Pattern[str] | None:
@@ -46,24 +53,8 @@ def with_harmless_literals(text: str, literals: Iterable[str]) -> str:
     return re.sub(rf"(?<=[ \[(,])(?:{odd}){_ENDS_OPERAND}", _made_harmless, text) if odd else text
 
 
-def value_of(typed: str) -> str:
-    r"""The string that a literal in SQL stands for.
-
-    >>> value_of(r"'a\tb\.\u00e4'"), value_of(r"r'\d'")
-    ('a\tb.ä', '\\d')
-    """
-    return typed[2:-1] if typed[0] in "rR" else _ESCAPE.sub(_unescaped, typed[1:-1])
-
-
 def quoted(value: str, quote: str) -> str:
     return quote + value.replace("\\", "\\\\").replace(quote, f"\\{quote}") + quote
-
-
-def _unescaped(found: re.Match[str]) -> str:
-    if found[4]:
-        return _ESCAPED.get(found[4], found[4])
-    code = int(found[3], 8) if found[3] else int(found[1] or found[2], 16)
-    return "\ufffd" if 0xD800 <= code < 0xE000 or code > 0x10FFFF else chr(code)
 
 
 def _any_of(texts: Iterable[str]) -> str:

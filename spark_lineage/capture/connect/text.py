@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from spark_lineage.capture.connect.requests import MARKER, Unreadable
 from spark_lineage.capture.connect.strings import restored
+from spark_lineage.capture.schemas import printed_column
+from spark_lineage.model import Column
 from spark_lineage.plan.tree import Node
 
 CUT = re.compile(r"\.\.\. (\d+) more fields?")
@@ -52,11 +54,19 @@ def lines(explained: str) -> Line:
     return top
 
 
-def header(explained: str, names: list[str]) -> list[tuple[str, str]]:
-    """The names and types above the analyzed plan, if those are exactly `names` and are unambiguous."""
-    line = explained.partition(_ANALYZED)[2].partition("\n")[0]
-    columns = [part.rpartition(": ")[::2] for part in restored(line).split(", ")]
-    return [(name, kind) for name, kind in columns] if [name for name, _ in columns] == names else []
+def header(explained: str, names: list[str] | None = None) -> tuple[Column, ...]:
+    """The columns above the analyzed plan. Empty unless they are unambiguous, and have these `names`."""
+    line = restored(explained.partition(_ANALYZED)[2].partition("\n")[0])
+    if names is None:
+        names = [part.rpartition(": ")[0] for part in line.split(", ")]
+    columns, at, line = [], 0, f"{line}, "
+    for name in names:
+        if not name or not line.startswith(f"{name}: ", at):
+            return ()
+        end = line.find(", ", start := at + len(name) + 2)
+        columns.append(printed_column(name, line[start:end]))
+        at = end + 2
+    return tuple(columns) if at == len(line) and not CUT.search(line) else ()
 
 
 def upwards(line: Line | None) -> Iterator[Line]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spark_lineage import sql_text
 from spark_lineage.capture import calls, remote_lookup, unwritten, worker
-from spark_lineage.capture.connect import sessions, twins
+from spark_lineage.capture.connect import second_sessions, sessions
 from spark_lineage.capture.connect.requests import Unreadable
 from spark_lineage.capture.patching import patch
 from spark_lineage.plan.sql_statements import is_query
@@ -24,7 +24,7 @@ _REGISTERS = ("register_udf", "register_java", "register_udtf", "register_data_s
 
 
 def patch_client(module: ModuleType) -> None:
-    twins.release_all()  # While we were uninstalled, their sessions may have changed.
+    second_sessions.release_all()  # While we were uninstalled, their sessions may have changed.
     client = module.SparkConnectClient
     patch(client, "config", functools.partial(_watched, note=_note_setting))
     noting = functools.partial(_watched, note=_note_command)
@@ -210,7 +210,7 @@ def _holding_frame(subquery: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _releasing(close: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(close)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        twins.release(self)
+        second_sessions.release(self)
         return close(self, *args, **kwargs)
 
     return wrapper

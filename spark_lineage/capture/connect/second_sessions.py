@@ -1,4 +1,4 @@
-"""A second session on the server, like the job's own but for one setting: it prints long lists whole.
+"""A second session on the server, like the job's own except that it prints long lists whole.
 
 Spark cuts each list in a plan's text after 25 items. Raising that limit in the job's session would show
 to the job, and could undo its own `set`.
@@ -7,7 +7,6 @@ to the job, and could undo its own `set`.
 import atexit
 import copy
 import os
-import re
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from spark_lineage import naming
 from spark_lineage.capture import worker
 from spark_lineage.capture.connect import server, sessions
 from spark_lineage.capture.connect.requests import Request
+from spark_lineage.capture.connect.strings import words
 from spark_lineage.capture.connect.text import CUT
 from spark_lineage.capture.remote_lookup import rows
 
@@ -25,12 +25,12 @@ SHOWN_FIELDS = 25
 MAX_FIELDS = "spark.sql.debug.maxToStringFields"
 _SETTINGS = {MAX_FIELDS: str(2**31 - 1), "spark.sql.defaultCatalog": naming.DEFAULT_CATALOG}
 
-_twins: "WeakKeyDictionary[Any, Twin]" = WeakKeyDictionary()  # by the job's client
+_open: "WeakKeyDictionary[Any, SecondSession]" = WeakKeyDictionary()  # by the job's client
 _refusing: "WeakSet[Any]" = WeakSet()
 
 
 @dataclass
-class Twin:
+class SecondSession:
     client: Any
     changes: int  # the counts of the job's session when this one was made
     table_writes: int
@@ -52,35 +52,35 @@ def explain(spark: Any, plan: Any, names_tables: bool) -> str | None:
     """The plan's whole text, or None if no second session can give it."""
     if spark.client in _refusing:
         return None
-    old = _twins.get(spark.client)
+    old = _open.get(spark.client)
     try:
-        twin = _fresh(spark, names_tables)
+        second = _fresh(spark, names_tables)
     except Exception:  # Shared servers allow few settings.
         _refusing.add(spark.client)
         release(spark.client)
         return None
     try:
         if names_tables:
-            _follow(spark, twin)
-        is_lacking = twin.lacks and twin.lacks.intersection(_words(str(plan)))
-        return None if is_lacking else server.explain(twin.client, plan)
+            _follow(spark, second)
+        is_lacking = second.lacks and second.lacks.intersection(words(str(plan)))
+        return None if is_lacking else server.explain(second.client, plan)
     except Exception:
-        if twin is not old:  # It has no SQL variables, nor the tables of a catalog in memory.
+        if second is not old:  # It has no SQL variables, nor the tables of a catalog in memory.
             return None
         release(spark.client)  # The server may have closed it for being idle.
         return explain(spark, plan, names_tables)
 
 
 def release(client: Any) -> None:
-    if twin := _twins.pop(client, None):
-        _close(twin)
+    if second := _open.pop(client, None):
+        _close(second)
 
 
-def _fresh(spark: Any, names_tables: bool) -> Twin:
+def _fresh(spark: Any, names_tables: bool) -> SecondSession:
     from pyspark.sql.connect import proto
 
     client, session = spark.client, sessions.of(spark.client)
-    old = _twins.get(client)
+    old = _open.get(client)
     is_current = old and old.changes == session.changes
     if old and is_current and (old.table_writes == session.table_writes or not names_tables):
         return old
@@ -90,31 +90,27 @@ def _fresh(spark: Any, names_tables: bool) -> Twin:
         raise NotImplementedError("Spark 3 would keep each session for an hour")
     own = copy.copy(client)  # It shares the job's connection.
     own._session_id, own._server_session_id = str(uuid.uuid4()), None
-    twin = _twins[client] = Twin(own, session.changes, session.table_writes)
+    second = _open[client] = SecondSession(own, session.changes, session.table_writes)
     settings = {}
     try:
         _clone(client, own._session_id)
-        twin.is_clone = True
+        second.is_clone = True
     except Exception:  # before Spark 4.1
         settings = spark.conf.getAll
         views, functions = (
             rows(spark, f"SHOW {what} IN {naming.DEFAULT_CATALOG}.default")
             for what in ("VIEWS", "USER FUNCTIONS")
         )
-        twin.lacks = {word for _, name, is_temporary in views if is_temporary for word in _words(name)}
-        twin.lacks |= {name.lower() for (name,) in functions}
+        second.lacks = {word for _, name, is_temporary in views if is_temporary for word in words(name)}
+        second.lacks |= {name.lower() for (name,) in functions}
     for given, silent in ((settings, True), (_SETTINGS, False)):  # Static ones are the same already.
         if pairs := [proto.KeyValue(key=key, value=value) for key, value in given.items()]:
             own.config(
                 proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs, silent=silent))
             )
-    if old and is_current and twin.is_clone and (old.namespace or [""])[0] == naming.DEFAULT_CATALOG:
-        twin.namespace = old.namespace
-    return twin
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    if old and is_current and second.is_clone and (old.namespace or [""])[0] == naming.DEFAULT_CATALOG:
+        second.namespace = old.namespace
+    return second
 
 
 def _clone(client: Any, new_id: str) -> None:
@@ -126,29 +122,29 @@ def _clone(client: Any, new_id: str) -> None:
     client._stub.CloneSession(request, metadata=client._builder.metadata())
 
 
-def _follow(spark: Any, twin: Twin) -> None:
+def _follow(spark: Any, second: SecondSession) -> None:
     """A clone has the current schema of Spark's own catalog, but not the current catalog."""
     from pyspark.sql.connect.plan import SQL
 
-    if twin.namespace is None:
+    if second.namespace is None:
         ((catalog, schema),) = rows(spark, "SHOW CURRENT NAMESPACE")
         namespace = [catalog, *(naming.split(schema) if schema else ())]
-        if catalog != naming.DEFAULT_CATALOG or not twin.is_clone:
-            twin.client.execute_command(SQL(f"USE {naming.join(namespace)}").command(twin.client))
-        twin.namespace = namespace
+        if catalog != naming.DEFAULT_CATALOG or not second.is_clone:
+            second.client.execute_command(SQL(f"USE {naming.join(namespace)}").command(second.client))
+        second.namespace = namespace
 
 
-def _close(twin: Twin) -> None:
+def _close(second: SecondSession) -> None:
     with suppress(Exception):  # The server closes an idle session by itself.
-        twin.client.set_retry_policies([])
-        twin.client.release_session()
+        second.client.set_retry_policies([])
+        second.client.release_session()
 
 
 def release_all() -> None:
-    if _twins:
-        worker.finish(worker.submit(lambda: list(map(release, list(_twins)))))
+    if _open:
+        worker.finish(worker.submit(lambda: list(map(release, list(_open)))))
 
 
 atexit.register(release_all)
 if hasattr(os, "register_at_fork"):  # They are the parent's to release.
-    os.register_at_fork(after_in_child=_twins.clear)
+    os.register_at_fork(after_in_child=_open.clear)
