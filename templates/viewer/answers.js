@@ -2,7 +2,7 @@
 import { partOf } from "./branches.js";
 import { contentOf } from "./contents.js";
 import { columnNamed, datasetOf, datasets, fieldAt, NONE, report } from "./data.js";
-import { remembered, unique } from "./dom.js";
+import { grouped, remembered, unique } from "./dom.js";
 import { pathToday, reach, statusOf } from "./reach.js";
 import {
   callsFrom,
@@ -96,23 +96,34 @@ const placeFields = (write, call, site) => ({
 });
 
 function impactRow(stop) {
-  const { way, content, path, source, subject, write } = stop;
-  const read = way.link.column ? [way.link.column, ...way.link.path] : NONE;
-  const { call, site } = useOf(stop);
-  const column = read.length > 0 && columnNamed(source.dataset, read[0]);
+  const { way, content, path, subject, write } = stop;
   return {
     distance: way.distance,
     dataset: content?.name ?? write.dataset.name,
     column: content && subject.column ? subject.column.name : path[0],
-    path: path.slice(1),
+    path: path.length > 1 ? path.slice(1) : NONE,
     why: way.link.why,
-    via: fullName(source.name, read),
     status: statusOf(stop),
-    ...placeFields(write, call, site),
+    job: write.job,
     subject,
-    from: column ? fieldAt(column, way.link.path) : source.dataset,
-    masking: way.link.masking,
+    stop,
   };
+}
+
+/** The dataset or field that the write of an Impact row reads. */
+export function subjectRead({ source, way: { link } }) {
+  const column = link.column && columnNamed(source.dataset, link.column);
+  return column ? fieldAt(column, link.path) : source.dataset;
+}
+
+/** An Impact row with what it reads, and where. That takes long to find, so it waits until the row is shown. */
+export function completed(row) {
+  const { stop } = row;
+  if (!stop) return row;
+  const { link } = stop.way;
+  const { call, site } = useOf(stop);
+  const via = fullName(stop.source.name, link.column ? [link.column, ...link.path] : NONE);
+  return { ...row, via, ...placeFields(stop.write, call, site) };
 }
 
 /** A write whose sources are unknown may have read anything. */
@@ -137,32 +148,61 @@ const distinct = (rows, keyOf) => {
   return [...found.values()];
 };
 
-/** Mirrors `impact_of`. */
+/** Which stops of a walk say no more than another one does: that a reader's rows depend on the subject. */
+function repeatsAmong(stops) {
+  const usesOf = grouped(stops, (stop) => stop.series.pattern);
+  return ({ series, way: { link, distance } }) => {
+    if (link.use !== "ROWS" || !(link.column || distance === 1)) return false;
+    const tells = ({ use, column }) =>
+      link.column ? use === "NAMED" && column === link.column : use !== "ROWS";
+    return usesOf
+      .get(series.pattern)
+      .some((other) => other.series.name === series.name && tells(other.way.link));
+  };
+}
+
+const rankOf = (row) => BEST_FIRST.indexOf(row.status);
+
+/** Of the rows about one subject, those that differ. An earlier run of an edge may have stood on another line. */
+function distinctUses(rows) {
+  const edge = ({ dataset, column, path, why, job, stop: { source, way } }) =>
+    JSON.stringify([
+      dataset,
+      column,
+      path,
+      why,
+      job,
+      source.name,
+      way.link.column,
+      way.link.column && way.link.path,
+    ]);
+  const isCurrent = (row) => ["ACTIVE", "EARLIER_OBJECT"].includes(row.status);
+  const place = ({ file, line, function: name, callers }) => [file, line, name, callers];
+  return [...grouped(rows, edge).values()].flatMap((same) => {
+    const best = (same.some(isCurrent) ? same.filter(isCurrent) : same).sort(
+      (a, b) => rankOf(a) - rankOf(b) || a.distance - b.distance,
+    );
+    return best.length > 1 ? distinct(best, (row) => place(completed(row))) : best;
+  });
+}
+
+/** Mirrors `impact_of`, once each row is `completed`. */
 export function impactRows(subject) {
   const [content, path, { stops }] = [contentOf(datasetOf(subject)), pathToday(subject), reach(subject)];
-  const readerOf = ({ series }) => `${series.pattern} ${series.name}`;
-  const told = new Set(stops.filter(({ way }) => way.link.use !== "ROWS").map(readerOf));
-  const columnOf = (stop) => `${readerOf(stop)} ${stop.way.link.column}`;
-  const named = new Set(stops.filter(({ way }) => way.link.use === "NAMED").map(columnOf));
-  const isTold = (stop) =>
-    stop.way.link.use === "ROWS" &&
-    (stop.way.link.column
-      ? named.has(columnOf(stop))
-      : stop.way.distance === 1 && told.has(readerOf(stop)));
+  const isRepeat = repeatsAmong(stops);
   const isNews = (stop) =>
-    !(stop.content === content && (!path.length || content.samePath(stop.path, path))) && !isTold(stop);
-  const rank = (row) => BEST_FIRST.indexOf(row.status);
-  const edge = (row) => JSON.stringify([row.dataset, row.column, row.path, row.why, row.via, row.job]);
-  const isCurrent = (row) => ["ACTIVE", "EARLIER_OBJECT"].includes(row.status);
-  const all = stops.filter(isNews).map(impactRow);
-  // An earlier run of the same edge may have stood on another line.
-  const current = new Set(all.filter(isCurrent).map(edge));
-  const rows = all
-    .filter((row) => isCurrent(row) || !current.has(edge(row)))
-    .sort((a, b) => rank(a) - rank(b) || a.distance - b.distance);
-  const same = (row) => [edge(row), row.file, row.line, row.function, row.callers];
+    !(stop.content === content && (!path.length || content.samePath(stop.path, path))) &&
+    !isRepeat(stop);
+  const rows = [];
+  for (const own of grouped(stops.filter(isNews).map(impactRow), (row) => row.subject).values()) {
+    const readsDiffer = own.length < 3 && own[0].stop.way.link.column !== own[1]?.stop.way.link.column;
+    rows.push(...(readsDiffer ? own : distinctUses(own)));
+  }
   const gaps = report.gaps.filter((gap) => gap.name !== content?.name).map(gapRow);
-  return [...distinct(rows, same), ...gaps].sort((a, b) => a.distance - b.distance);
+  return rows
+    .sort((a, b) => rankOf(a) - rankOf(b))
+    .concat(gaps)
+    .sort((a, b) => a.distance - b.distance);
 }
 
 /** A link names a column as the job read it, which may not be what it is called today. */

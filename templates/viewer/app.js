@@ -90,6 +90,7 @@ function drawTabs() {
   fill(byId("tabs"), tabs);
   byId("graph").hidden = !graphIsShown();
   byId("page").hidden = pageName() === "graph";
+  byId("mask-note").classList.toggle("floating", graphIsShown());
 }
 
 function drawPage(key) {

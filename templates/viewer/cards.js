@@ -133,14 +133,13 @@ export class Card {
 
   /** The element that a subject's wires end at: its row, its column's, the row that counts the hidden ones, or the head. */
   portOf(subject) {
-    const at = [subject, subject.column]
-      .map((field) => this.fields.indexOf(field))
-      .find((found) => found >= 0);
-    if (at === undefined && !(subject.column && this.foot)) return [this.head, this.headHeight / 2];
-    return [
-      this.rows[at] ?? this.foot,
-      this.headHeight + SIZE.pad + SIZE.row * ((at ?? this.rows.length) + 0.5),
-    ];
+    const at = this.fields.indexOf(this.fields.includes(subject) ? subject : subject.column);
+    if (at < 0 && !(subject.column && this.foot)) return { port: this.head, y: this.headHeight / 2 };
+    const rowsAbove = at < 0 ? this.rows.length : at;
+    return {
+      port: this.rows[at] ?? this.foot,
+      y: this.headHeight + SIZE.pad + SIZE.row * (rowsAbove + 0.5),
+    };
   }
 }
 
@@ -192,6 +191,6 @@ export class Fold {
   }
 
   portOf() {
-    return [this.element, 16];
+    return { port: this.element, y: 16 };
   }
 }

@@ -38,9 +38,11 @@ import { branchLines, sqlSection, storyList, storyOf } from "./story.js";
 import { cellsOf, currentCells, fieldRead, lastSteps } from "./trace.js";
 
 function dependentsSection(field) {
-  const stops = reach(field).stops.filter((stop) => stop.subject !== field);
-  const found = [...grouped(stops, (stop) => stop.subject)].sort(([a], [b]) => !a.column - !b.column);
-  const draw = ([subject, own]) => {
+  const { stops } = reach(field);
+  const subjects = unique(stops.map((stop) => stop.subject)).filter((subject) => subject !== field);
+  const found = [...subjects.filter((each) => each.column), ...subjects.filter((each) => !each.column)];
+  const draw = (subject) => {
+    const own = stops.filter((stop) => stop.subject === subject);
     const statuses = own.map(statusOf);
     const kinds = unique(own.map(({ way }) => way.link.why)).map(subtypeBadge);
     const hops = h("span.hops", count(Math.min(...own.map(({ way }) => way.distance)), "hop"));

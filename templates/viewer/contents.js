@@ -1,6 +1,7 @@
 // What `output/series.py` tells of the store's history: the data behind each dataset, and who read it when.
 // Times are places in the order of all times.
 import { datasets, NONE, report, writes } from "./data.js";
+import { grouped } from "./dom.js";
 
 const never = (time) => time || Infinity;
 
@@ -8,6 +9,8 @@ const never = (time) => time || Infinity;
 class Content {
   /** Those that read it or a part of it, and those that will when they run again. */
   series = [];
+  /** Each way in which a walk has found values to stay here. */
+  helds = [];
 
   constructor([name, dataset, whole, exists, dropped, leftOut, isFolded, newest, ...lists], number) {
     const [starts = NONE, changes = NONE, twins = NONE, unmasked] = lists;
@@ -69,11 +72,11 @@ class Content {
 
   /** The lower-case names under which a column has been read. */
   formerNames(column) {
-    const keys = new Set([this.key(column)]);
+    const keys = [this.key(column)];
     for (const [, path, name] of this.changes.toReversed())
-      if (name && path.length === 1 && keys.has(this.key(name))) keys.add(this.key(path[0]));
-    const names = new Set([...keys].map((key) => key.toLowerCase()));
-    for (const [read, written] of this.unmasked) if (names.has(written)) names.add(read);
+      if (name && path.length === 1 && keys.includes(this.key(name))) keys.push(this.key(path[0]));
+    const names = keys.map((key) => key.toLowerCase());
+    for (const [read, written] of this.unmasked) if (names.includes(written)) names.push(read);
     return names;
   }
 }
@@ -82,12 +85,24 @@ const contents = [undefined, ...report.contents.map((row, at) => new Content(row
 
 export const contentOf = (dataset) => contents[report.contentOf[dataset.order]];
 
-for (const [times, target, source, read, successor, ...rest] of report.series) {
-  const [
+for (const [
+  times,
+  target,
+  source,
+  read,
+  successor,
+  name,
+  pattern,
+  route,
+  write,
+  ...rest
+] of report.series) {
+  const [links, firstLinks, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
+  const series = {
+    times,
     name,
     pattern,
     route,
-    write,
     links,
     firstLinks,
     isView,
@@ -95,21 +110,6 @@ for (const [times, target, source, read, successor, ...rest] of report.series) {
     isPinned,
     isInDoubt,
     runsAgain,
-  ] = rest;
-  const series = {
-    ...{
-      times,
-      name,
-      pattern,
-      route,
-      links,
-      firstLinks,
-      isView,
-      isDropped,
-      isPinned,
-      isInDoubt,
-      runsAgain,
-    },
     write: writes[write],
     target: contents[target],
     source: contents[source],
@@ -129,7 +129,7 @@ export function* runsOf({ times }) {
 
 /** That a write reads a source's rows, whatever their columns. */
 export const OF_ROWS = {
-  id: "",
+  id: -1,
   output: "",
   column: "",
   path: NONE,
@@ -139,19 +139,24 @@ export const OF_ROWS = {
 };
 
 /** With no `column`, anything in the source may have been used. */
-function decodeLink(output, column, how) {
+function decodeLink(outputWord, columnWord, how) {
   const [use, why, subtype, masking, path, into, shape] = report.uses[how];
-  const names = { output: report.words[output], column: report.words[column] };
-  return { id: `${output} ${column} ${how}`, use, why, subtype, masking, path, into, shape, ...names };
+  const id = (outputWord * report.words.length + columnWord) * report.uses.length + how;
+  const output = report.words[outputWord];
+  return { id, output, column: report.words[columnWord], use, why, subtype, masking, path, into, shape };
 }
 
-const lowerWords = report.words.map((word) => word.toLowerCase());
+const spellings = grouped(report.words.keys(), (at) => report.words[at].toLowerCase());
 
-/** The links of a numbered list, or those that read one of some lower-case names. */
-export function linksReading(list, names) {
-  const [numbers, found] = [report.links[list], []];
+/** The numbers of the words that spell a lower-case name. */
+export const wordsFor = (name) => spellings.get(name) ?? NONE;
+
+/** The links of a numbered list, or those that read one of some numbered words. */
+export function linksReading(list, words) {
+  const numbers = report.links[list];
+  const found = [];
   for (let at = 0; at < numbers.length; at += 3)
-    if (!names || names.includes(lowerWords[numbers[at + 1]]))
+    if (!words || words.includes(numbers[at + 1]))
       found.push(decodeLink(numbers[at], numbers[at + 1], numbers[at + 2]));
   return found;
 }

@@ -18,6 +18,8 @@ export const ANY_COLUMN = "*";
 
 export const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
 
+export const sameItems = (a, b) => a.length === b.length && a.every((item, at) => item === b[at]);
+
 const statements = report.statements.map(([file, line, text]) => ({ file, line, text }));
 
 /** A field is a column, or a struct field at some `path` below its `column`. */
@@ -40,18 +42,15 @@ export function fieldAt(field, path) {
 
 export const fieldsIn = (field) => field.inner.map(([name]) => fieldAt(field, [name]));
 
-export function columnNamed(dataset, name) {
-  dataset.named ??= new Map([
-    ...dataset.columns.map((column) => [column.name.toLowerCase(), column]).reverse(),
-    ...dataset.columns.map((column) => [column.name, column]),
-  ]);
-  return dataset.named.get(name) ?? dataset.named.get(name.toLowerCase());
-}
+export const columnNamed = ({ columns }, name) =>
+  columns.find((column) => column.name === name) ??
+  columns.find((column) => sameName(column.name, name));
 
-/** Most of these lists stay empty, and a large report has hundreds of thousands of them. */
-function append(owner, list, item) {
-  if (owner[list] === NONE) owner[list] = [item];
-  else owner[list].push(item);
+/** The list with one more item. A report has hundreds of thousands of lists, most of them empty or of one item. */
+export function appended(list, item) {
+  if (list === NONE) return [item];
+  list.push(item);
+  return list;
 }
 
 export const datasets = report.datasets.map(({ columns = NONE, gone = NONE, ...facts }, order) => {
@@ -79,7 +78,7 @@ function decodeInput(owner, row) {
     unmasking: Boolean(flags & 2),
     possible: Boolean(flags & 4),
   };
-  append(column, "uses", input);
+  column.uses = appended(column.uses, input);
   return input;
 }
 
@@ -89,7 +88,7 @@ function decodeDerivation(write, [at, inputs = NONE, steps = NONE, origin = 0, n
   const owner = { write, column, steps, origin: report.origins[origin], note };
   owner.name = name ?? column?.name ?? ""; // as the job wrote it
   owner.inputs = inputs.map((row) => decodeInput(owner, row));
-  if (column && !write.isAside) append(column, "cells", owner);
+  if (column && !write.isAside) column.cells = appended(column.cells, owner);
   return owner;
 }
 
@@ -187,7 +186,7 @@ for (const write of writes.toSorted((a, b) => a.time - b.time))
 /** What the store knows of fields beyond lineage: masks, tags, and that nothing uses them. */
 export const marks = report.marks.map(({ dataset, column, path, ...rest }) => {
   const mark = { ...rest, field: fieldAt(datasets[dataset].columns[column], path) };
-  append(mark.field.column, "marks", mark);
+  mark.field.column.marks = appended(mark.field.column.marks, mark);
   return mark;
 });
 
@@ -202,7 +201,8 @@ for (const finding of comparison ? [...comparison.changes, ...comparison.leaks] 
   }
   const { subject } = finding.place;
   const kind = finding.kind === "tag" ? "leak" : "change";
-  if (subject?.column) append(subject.column, "marks", { ...finding, kind, field: subject });
+  if (subject?.column)
+    subject.column.marks = appended(subject.column.marks, { ...finding, kind, field: subject });
 }
 
 const isSource = (dataset) => dataset.reads.some((read) => !read.producers.size);

@@ -116,6 +116,15 @@ export function remembered(map, key, make) {
   return map.get(key);
 }
 
+/** A function that keeps up to `size` of its answers. */
+export function memoized(size, make) {
+  const kept = new Map();
+  return (key) => {
+    if (kept.size >= size && !kept.has(key)) kept.delete(kept.keys().next().value);
+    return remembered(kept, key, () => make(key));
+  };
+}
+
 export function announce(text) {
   const toast = h("div.toast", text);
   toast.addEventListener("animationend", () => toast.remove());

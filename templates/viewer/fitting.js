@@ -75,16 +75,15 @@ function cardsOf(nodes, scene, height) {
 
 /** What continues the path of a drawn card comes first, then what gets values, then what has most links. */
 function byInterest(nodes, drawn) {
-  const isJoined = ({ before, after }) => [...before, ...after].some((other) => drawn.has(other));
-  const interest = (node) => [
-    ["start", "marked"].includes(node.side),
-    isJoined(node),
-    node.fields.size > 0,
-    Math.min(node.after.size, 50) + node.dataset.down.size / 1000,
-  ];
-  const ranked = nodes.map((node) => [interest(node), node]);
-  const compare = ([a], [b]) => a.reduce((found, value, at) => found || b[at] - value, 0);
-  return ranked.sort(compare).map(([, node]) => node);
+  const joined = new Set([...drawn].flatMap(({ before, after }) => [...before, ...after]));
+  const interest = (node) =>
+    4000 * ["start", "marked"].includes(node.side) +
+    2000 * joined.has(node) +
+    1000 * (node.fields.size > 0) +
+    Math.min(node.after.size, 50) +
+    node.dataset.down.size / 1000;
+  const ranked = nodes.map((node) => ({ node, interest: interest(node) }));
+  return ranked.sort((a, b) => b.interest - a.interest).map(({ node }) => node);
 }
 
 /** How many of some nodes get a card. The selection's own neighbours may run off the screen, and others not. */

@@ -2,7 +2,7 @@
 import { centreOn, room, setExtent, showOverflow, startCamera } from "./camera.js";
 import { Card, Fold, subjects } from "./cards.js";
 import { planVerdict } from "./changes.js";
-import { charted, datasetOf, titleOf } from "./data.js";
+import { charted, datasetOf } from "./data.js";
 import { button, byId, choice, count, fill, h, icon, number, toggle } from "./dom.js";
 import { stacksOf } from "./fitting.js";
 import { arrange } from "./layout.js";
@@ -10,11 +10,11 @@ import { restoreWork } from "./memory.js";
 import { overview, reportTally } from "./overview.js";
 import {
   currentScene,
-  distinctLinks,
   GROUPINGS,
   grouping,
   isOverview,
   linksOfField,
+  pictureKey,
   traced,
 } from "./scene.js";
 import { selected, selectedNames, selecting, state, update, watch, wideScreen } from "./state.js";
@@ -39,22 +39,28 @@ function tally({ nodes, isPath, isSelection }) {
   if (!isSelection) return grouping() === "changes" ? planVerdict() : reportTally();
   const all = [...nodes.values()];
   const on = (side) => all.filter((node) => node.side === side);
-  const fields = (side) =>
-    all.flatMap((node) => [...node.fields.values()]).filter((each) => each === side).length;
   const spread = (side) => {
-    const holders = all.filter((node) => [...node.fields.values()].includes(side));
-    return `${count(fields(side), "column")} in ${count(holders.length, "dataset")}`;
+    let [fields, holders] = [0, 0];
+    for (const node of all) {
+      const before = fields;
+      for (const each of node.fields.values()) fields += each === side;
+      holders += fields > before;
+    }
+    return fields > 0 && `${count(fields, "column")} in ${count(holders, "dataset")}`;
   };
-  const key = (classes, amount, text) => amount > 0 && h(`span.key.${classes}`, text);
-  const decided = all.filter((node) => node.uses.size).length;
+  const key = (classes, words, amount) => amount && h(`span.key.${classes}`, words(amount));
   const keys = isPath
     ? [
-        key("up", fields("up"), `from ${spread("up")}`),
-        key("down", fields("down"), `feeds ${spread("down")}`),
-        key("down.dashed", decided, `used for the rows of ${number(decided)}`),
+        key("up", (some) => `from ${some}`, spread("up")),
+        key("down", (some) => `feeds ${some}`, spread("down")),
+        key(
+          "down.dashed",
+          (some) => `used for the rows of ${number(some)}`,
+          all.filter((node) => node.uses.size).length,
+        ),
       ]
     : ["up", "down"].map((side) =>
-        key(side, on(side).length, `${number(on(side).length)} ${side}stream`),
+        key(side, (some) => `${number(some)} ${side}stream`, on(side).length),
       );
   return keys.some(Boolean) ? keys : "No recorded write leads to it or from it";
 }
@@ -115,7 +121,7 @@ function drawScene(scene) {
 
 /** Wires for more links, on the cards that are drawn. They take the lanes of their datasets' wires. */
 function overlay(links) {
-  return wiresOf(distinctLinks(links), picture.boxes, true).map((wire) => {
+  return wiresOf(links, picture.boxes, true).map((wire) => {
     const { passes } = picture.wires.find(({ from, to }) => from === wire.from && to === wire.to) ?? {};
     return { ...wire, passes };
   });
@@ -139,7 +145,7 @@ function preview(row) {
 }
 
 const selectedElement = () =>
-  selected() && picture.boxes.get(datasetOf(selected()))?.portOf(selected())[0];
+  selected() && picture.boxes.get(datasetOf(selected()))?.portOf(selected()).port;
 
 export const centreSelection = () => centreOn(selectedElement());
 
@@ -154,7 +160,7 @@ function drawGraph() {
   const hadFocus = byId("graph").contains(document.activeElement);
   const scene = isOverview() ? {} : currentScene();
   byId("overview").hidden = !isOverview();
-  byId("canvas").hidden = isOverview();
+  for (const id of ["canvas", "zoom"]) byId(id).hidden = isOverview();
   drawToolbar(scene); // first, since the picture is fitted into the room that it leaves
   if (isOverview()) {
     picture = { boxes: new Map(), scene };
@@ -164,8 +170,7 @@ function drawGraph() {
   } else {
     drawScene(scene);
     markChosenWire();
-    if (!restoreWork(byId("viewport"), JSON.stringify([traced().map(titleOf), grouping()])))
-      centreSelection();
+    if (!restoreWork(byId("viewport"), pictureKey())) centreSelection();
     showOverflow();
   }
   if (hadFocus && !document.activeElement.checkVisibility()) byId("main").focus();
@@ -226,9 +231,6 @@ export function startGraph() {
     update({});
   }).observe(document.body);
   const framing = () => [state.rows, state.zoom, state.shown, state.tall, size];
-  watch(
-    () => [graphIsShown(), selectedNames(), traced().map(titleOf), grouping(), framing()],
-    drawGraph,
-  );
+  watch(() => [graphIsShown(), selectedNames(), pictureKey(), framing()], drawGraph);
   watch(() => [state.from, state.to], markChosenWire);
 }

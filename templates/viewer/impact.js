@@ -1,5 +1,5 @@
 // The rows of `spl.impact` or of `spl.why`, as a table.
-import { impactRows, whyRows, writeRows } from "./answers.js";
+import { completed, impactRows, subjectRead, whyRows, writeRows } from "./answers.js";
 import { datasetOf, report, titleOf } from "./data.js";
 import { button, choice, count, h, icon, paged } from "./dom.js";
 import { copyButton, csvButton, pythonCall } from "./export.js";
@@ -26,8 +26,8 @@ import { selected, selectedEdge, state, update } from "./state.js";
 
 const PLACE = ["job", "file", "line", "function", "callers", "tool"];
 
-const isMasked = ({ masking, subject }) =>
-  masking || (subject?.column && warningsOn(subject).has("masked"));
+const isMasked = ({ stop, subject }) =>
+  stop?.way.link.masking || (subject?.column && warningsOn(subject).has("masked"));
 
 const nameOf = (row) => (row.subject ? titleOf(row.subject) : row.dataset);
 
@@ -35,7 +35,10 @@ const nameOf = (row) => (row.subject ? titleOf(row.subject) : row.dataset);
 const HOPS = ["Hops", (row) => row.distance, (row) => `${row.distance}`];
 const WHERE = [
   "Job and line",
-  (row) => `${row.job}\0${row.file}\0${`${row.line}`.padStart(9)}`,
+  (row) => {
+    const { job, file, line } = completed(row);
+    return `${job}\0${file}\0${`${line}`.padStart(9)}`;
+  },
   (row) => meta(jobBadge(row.job), toolBadge(row.tool), siteLink(row.site)),
 ];
 
@@ -58,8 +61,8 @@ const DOWN = {
     use: ["Use", (row) => row.why, (row) => subtypeBadge(row.why)],
     via: [
       "Reads",
-      (row) => (row.from ? titleOf(row.from) : ""),
-      (row) => (row.from ? link(row.from) : h("span.muted", "sources that are unknown")),
+      (row) => (row.stop ? titleOf(subjectRead(row.stop)) : ""),
+      (row) => (row.stop ? link(subjectRead(row.stop)) : h("span.muted", "sources that are unknown")),
     ],
     where: WHERE,
   },
@@ -124,16 +127,17 @@ export const doubtsAbout = (subject) =>
 function resultTable(rows, columns) {
   const by = Object.hasOwn(columns, state.sort.replace("-", "")) ? state.sort.replace("-", "") : "hops";
   const order = state.sort === `-${by}` ? -1 : 1;
-  const values = new Map(rows.map((row) => [row, columns[by][1](row)]));
-  const collator = new Intl.Collator("en", { numeric: true });
-  const compare = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
-  rows.sort((a, b) => order * compare(values.get(a), values.get(b)));
+  const compare = by === "hops" ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
+  const sorted = rows
+    .map((row) => ({ row, value: columns[by][1](row) }))
+    .sort((a, b) => order * compare(a.value, b.value));
+  for (const [at, { row }] of sorted.entries()) rows[at] = row;
   const heads = Object.entries(columns).map(([name, [label]]) => {
     const onclick = () => update({ sort: name === by && order > 0 ? `-${name}` : name }, "replaceState");
-    const sorted = name === by ? (order > 0 ? "ascending" : "descending") : null;
+    const direction = name === by ? (order > 0 ? "ascending" : "descending") : null;
     return h(
       `th.by-${name}`,
-      { "aria-sort": sorted, scope: "col" },
+      { "aria-sort": direction, scope: "col" },
       button("", { onclick }, label, icon("chevron")),
     );
   });
@@ -142,7 +146,7 @@ function resultTable(rows, columns) {
       "tr",
       Object.values(columns).map(([, , show]) => h("td", show(row))),
     );
-  const [body, more] = paged(h("tbody"), rows, line, 30, 100);
+  const [body, more] = paged(h("tbody"), rows, (row) => line(completed(row)), 30, 100);
   return [h("table", h("thead", h("tr", heads)), body), more];
 }
 
@@ -163,7 +167,7 @@ export function impactPage() {
       update({ way }),
     ),
     (subject.column || !isUp) && copyButton("Python call", () => pythonCall(subject, question)),
-    csvButton("CSV", `${question}.csv`, fields, () => rows),
+    csvButton("CSV", `${question}.csv`, fields, () => rows.map(completed)),
   );
   const among = count(new Set(rows.map((row) => row.dataset)).size, "dataset");
   const tally =

@@ -1,7 +1,7 @@
 // What the graph is about. The selection decides it: a column's path, a dataset's, or else the whole report.
 // A link runs `from` a field or dataset `to` another. One that ends at a dataset concerns its rows.
 import { charted, comparison, datasetOf, isLarge, keyOf, writes } from "./data.js";
-import { grouped, remembered, unique } from "./dom.js";
+import { memoized, unique } from "./dom.js";
 import { reach, reachOfRows } from "./reach.js";
 import { pickedColumns, selected, state } from "./state.js";
 import { currentWrites, fieldRead, upstream, writesBefore } from "./trace.js";
@@ -34,9 +34,6 @@ const conditionLinks = (some, side) =>
     ),
   );
 
-const hopLinks = (hops) =>
-  hops.map(({ from, to, stop }) => ({ from, to, side: "down", why: stop.way.link.why }));
-
 export function linksOfField(field) {
   const visits = upstream(field);
   const behind = visits.flatMap(({ field: to, inputs }) =>
@@ -45,7 +42,7 @@ export function linksOfField(field) {
   const conditions = state.rows
     ? conditionLinks(unique(visits.map(({ cell }) => cell.write)), "up")
     : [];
-  return [...behind, ...conditions, ...hopLinks(reach(field).hops)];
+  return behind.concat(conditions, reach(field).hops);
 }
 
 const readLinks = (some, side) =>
@@ -53,7 +50,7 @@ const readLinks = (some, side) =>
 
 const linksOfDataset = (dataset) => [
   ...readLinks([...writesBefore(currentWrites(dataset)).keys()], "up"),
-  ...hopLinks(reachOfRows(dataset).hops),
+  ...reachOfRows(dataset).hops,
 ];
 
 /** The datasets that a job of a plan writes. */
@@ -79,8 +76,8 @@ function changeScene() {
   const spreading = changes
     .filter(({ change }) => change !== "added")
     .flatMap(({ place }) => place.subject ?? []);
-  const links = unique(spreading).flatMap((subject) =>
-    hopLinks((subject.column ? reach(subject) : reachOfRows(subject)).hops),
+  const links = unique(spreading).flatMap(
+    (subject) => (subject.column ? reach(subject) : reachOfRows(subject)).hops,
   );
   const starts = unique([...changed, ...others]);
   const concerned = new Set([...starts, ...links.map(({ to }) => to)].map(datasetOf));
@@ -99,7 +96,7 @@ function chosenScene() {
       starts,
       isPath,
       isSelection: true,
-      links: starts.flatMap(isPath ? linksOfField : linksOfDataset),
+      links: [].concat(...starts.map(isPath ? linksOfField : linksOfDataset)),
     };
   }
   if (grouping() === "changes") return changeScene();
@@ -109,14 +106,6 @@ function chosenScene() {
     links: readLinks(all, "plain"),
     layer: state.rows ? conditionLinks(all, "plain") : [],
   };
-}
-
-/** One link for each pair of ends, with all its kinds of use. */
-export function distinctLinks(links) {
-  return [...grouped(links, (link) => link.from).values()]
-    .flatMap((some) => [...grouped(some, (link) => link.to).values()])
-    .filter(([{ from, to }]) => from !== to)
-    .map((same) => ({ ...same[0], whys: unique(same.flatMap((link) => link.why ?? [])) }));
 }
 
 /** Gives each node the number of its column of cards, so that links run to the right where they can. */
@@ -131,46 +120,60 @@ function rank(nodes) {
       else if (!seen.has(next) && seen.add(next)) path.push([next, next.after.values()]);
     }
   }
-  const position = new Map(order.map((node, at) => [node, at]));
-  const later = (node) => [...node.after].filter((next) => position.get(next) < position.get(node));
+  for (const [at, node] of order.entries()) node.finished = at;
+  // A link to a node that was finished later closes a cycle.
+  const later = new Map(
+    order.map((node) => [node, [...node.after].filter((next) => next.finished < node.finished)]),
+  );
   for (const node of order.toReversed())
-    for (const next of later(node)) next.rank = Math.max(next.rank, node.rank + 1);
+    for (const next of later.get(node)) next.rank = Math.max(next.rank, node.rank + 1);
   // A source stands just before its first reader.
-  for (const node of order.filter((each) => each.side !== "down" && later(each).length))
-    node.rank = later(node).reduce((least, next) => Math.min(least, next.rank - 1), Infinity);
+  for (const [node, readers] of later)
+    if (node.side !== "down" && readers.length)
+      node.rank = readers.reduce((least, next) => Math.min(least, next.rank - 1), Infinity);
 }
 
 /** A node is a dataset with its `fields` on the path, each with its side, and the `uses` that reach only its rows. */
-export function currentScene() {
-  const scene = chosenScene();
+function withNodes(scene) {
   const nodes = new Map();
   const visit = (subject, side) => {
     const dataset = datasetOf(subject);
-    const node = remembered(nodes, dataset, () => {
-      return {
+    let node = nodes.get(dataset);
+    if (!node) {
+      node = {
         dataset,
         side,
         rank: 0,
+        finished: 0,
         fields: new Map(),
         uses: new Set(),
         before: new Set(),
         after: new Set(),
       };
-    });
-    if (subject.column) remembered(node.fields, subject, () => side);
+      nodes.set(dataset, node);
+    }
+    if (subject.column && !node.fields.has(subject)) node.fields.set(subject, side);
     return node;
   };
   for (const start of scene.starts)
     visit(start, scene.isSelection ? "start" : scene.isPath ? "marked" : "plain");
-  const links = distinctLinks(scene.links);
-  for (const { from, to, side, whys } of links) {
-    const [a, b] = [visit(from, side), visit(to, side)];
-    if (!to.column && scene.isPath && side === "down") for (const why of whys) b.uses.add(why);
-    if (a !== b) {
+  for (const { from, to, side, why } of scene.links) {
+    if (from === to) continue;
+    const a = visit(from, side);
+    const b = visit(to, side);
+    if (!to.column && scene.isPath && side === "down") b.uses.add(why);
+    if (a !== b && !a.after.has(b)) {
       a.after.add(b);
       b.before.add(a);
     }
   }
   rank([...nodes.values()]);
-  return { ...scene, nodes, links };
+  return { ...scene, nodes };
 }
+
+/** Equal for two states that have the same picture, however it is folded and zoomed. */
+export const pictureKey = () => JSON.stringify([traced().map(keyOf), grouping()]);
+
+const sceneFor = memoized(1, () => withNodes(chosenScene()));
+
+export const currentScene = () => sceneFor(pictureKey() + state.rows);

@@ -1,6 +1,19 @@
 // The left pane: sources with their columns, and the targets that they feed.
 import { datasetOf, keyOf, sources, targets } from "./data.js";
-import { button, byId, chipList, count, fill, grouped, h, icon, number, paged, unique } from "./dom.js";
+import {
+  button,
+  byId,
+  chipList,
+  count,
+  fill,
+  grouped,
+  h,
+  icon,
+  number,
+  paged,
+  remembered,
+  unique,
+} from "./dom.js";
 import { restoreWork } from "./memory.js";
 import { datasetIcon, empty, glyphs, showLine, title } from "./parts.js";
 import { reach, reachOfRows } from "./reach.js";
@@ -133,21 +146,18 @@ function influence() {
   const datasetsIn = (stops) => new Set(stops.map((stop) => datasetOf(stop.subject)));
   const reaches = pickedSources().map((source) => datasetsIn(reachOfRows(source).stops));
   const picked = filtering();
-  const stops = picked.flatMap((field) => reach(field).stops);
-  const columns = grouped(
-    unique(stops.flatMap((stop) => stop.subject.column ?? [])),
-    (column) => column.dataset,
-  );
-  const touched = datasetsIn(stops);
+  const columns = new Map(); // of each dataset that is reached; none, if only its rows are
+  for (const field of picked) {
+    for (const { subject } of reach(field).stops) {
+      const own = remembered(columns, datasetOf(subject), () => new Set());
+      if (subject.column) own.add(subject.column);
+    }
+  }
   const tier = (dataset) => {
     if (!reaches.every((reached) => reached.has(dataset))) return "dim";
     if (!picked.length) return reaches.length ? "match" : "";
-    if (columns.has(dataset)) return "match";
-    return touched.has(dataset)
-      ? "rows-only"
-      : picked.some((field) => field.dataset === dataset)
-        ? ""
-        : "dim";
+    if (columns.has(dataset)) return columns.get(dataset).size ? "match" : "rows-only";
+    return picked.some((field) => field.dataset === dataset) ? "" : "dim";
   };
   return { tier, columns };
 }
@@ -165,7 +175,7 @@ function targetEntry(dataset, { tier, columns }) {
   const ordered =
     roots.length > CHIPS_ON_A_TARGET ? roots.toSorted((a, b) => isPicked(b) - isPicked(a)) : roots;
 
-  const reached = columns.get(dataset)?.length;
+  const reached = columns.get(dataset)?.size;
   const tally = reached
     ? h("span.badge.hit", count(reached, "column"))
     : tier(dataset) === "rows-only"

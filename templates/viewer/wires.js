@@ -13,15 +13,15 @@ let drawn = [];
 export function wiresOf(links, boxes, isPath) {
   const [wires, known] = [[], new Map()];
   for (const link of links) {
-    const [from, to] = [link.from, link.to].map((subject) => boxes.get(datasetOf(subject)));
+    const from = boxes.get(datasetOf(link.from));
+    const to = boxes.get(datasetOf(link.to));
     if (!from || !to || wires.length >= MOST_WIRES) continue;
-    const [[first, start], [last, end]] = [from.portOf(link.from), to.portOf(link.to)];
-    if (first === last) continue;
-    remembered(
-      remembered(known, first, () => new Map()),
-      last,
-      () => wires.push({ link, from, to, start, end, first, last, isDashed: isPath && !link.to.column }),
-    );
+    const { port: first, y: start } = from.portOf(link.from);
+    const { port: last, y: end } = to.portOf(link.to);
+    const ends = remembered(known, first, () => new Set());
+    if (first === last || ends.has(last)) continue;
+    ends.add(last);
+    wires.push({ link, from, to, start, end, first, last, isDashed: isPath && !link.to.column });
   }
   return wires;
 }

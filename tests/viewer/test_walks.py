@@ -21,7 +21,7 @@ from tests.query.test_daily_histories import summarized
 MODULES = page_module._bundle("answers.js", "blame.js", "mapping.js")
 ANSWERS = """
 const name = (subject) => fullName(datasetOf(subject).name, pathOf(subject));
-const plain = ({ subject, sources, from, write, site, formula, masking, ...fields }) => fields;
+const plain = ({ subject, sources, stop, write, site, formula, ...fields }) => fields;
 const columns = datasets.flatMap((dataset) => dataset.columns);
 const fields = [...columns, ...columns.flatMap(fieldsIn)];
 const each = (subjects, answer) => Object.fromEntries(subjects.map((one) => [name(one), answer(one)]));
@@ -38,7 +38,7 @@ return JSON.stringify({
       roots: rootsOf(write).map((dataset) => dataset.name),
     };
   })),
-  impact: each([...datasets, ...fields], (subject) => impactRows(subject).map(plain)),
+  impact: each([...datasets, ...fields], (subject) => impactRows(subject).map(completed).map(plain)),
   paths: each(fields, (field) => reach(field).hops.map(({ from, to }) => [name(from), name(to)])),
   mapping: each(datasets, mappingRows),
   why: each(fields, (field) => whyRows(field).map(plain)),
