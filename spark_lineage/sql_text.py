@@ -11,6 +11,7 @@ TYPE_NAMES = {"integer": "int", "long": "bigint", "short": "smallint", "byte": "
 
 QUOTED_NAME = r"`(?:[^`]|``)*`"
 
+_COLLATION = re.compile(r" collate [\w.]+(?=[,>]|$)")
 _TOKEN = re.compile(
     rf"(?P<name>{QUOTED_NAME})|(?P<string>{STRING}|\$\$.*?(?:\$\$|\Z))"
     r"|(?P<comment>--(?:\\\n|[^\n])*|/\*)|(?P<other>\w+|\S)",
@@ -56,3 +57,17 @@ def _comment_end(text: str, at: int) -> int:
         if not depth:
             return edge.end()
     return len(text)
+
+
+def without_collation(type_text: str) -> str:
+    return _COLLATION.sub("", type_text)
+
+
+def as_read(type_text: str) -> str:
+    """A type without what changes no value. Spark reads a CHAR or VARCHAR column as a string."""
+    return re.sub(r"\b(var)?char\(\d+\)", "string", without_collation(type_text))
+
+
+def calls_function(formula: str, name: str) -> bool:
+    """A name such as `<lambda>` stands in backticks."""
+    return f"{name}(" in formula or f"`{name}`(" in formula

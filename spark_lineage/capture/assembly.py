@@ -17,7 +17,7 @@ from spark_lineage.model import Constant, Dataset, Event
 from spark_lineage.plan import events
 from spark_lineage.plan.column_names import ColumnNames
 from spark_lineage.plan.masked import Job
-from spark_lineage.plan.values import UserCall
+from spark_lineage.plan.values import Read, UserCall
 from spark_lineage.run import Run
 from spark_lineage.store.base import LineageStore
 
@@ -92,7 +92,7 @@ def with_target(before: Event, after: Event, run: Run) -> Event:
         return after
     job, written = _job(run), tuple(all_names(before.target.columns))
     names = ColumnNames(job.keep, job.provenance, job.functions, {}, set(), job.has_word)
-    names.learn(after.target, [after.target], lambda _: [written], {})
+    names.learn(after.target, [Read(after.target, UserCall("write"))], lambda _: [written])
     after = after._replace(target=after.target._replace(columns=names.columns(after.target.columns)))
     _own.add(*_own.missing(after))
     return after

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage.model import Column
-from spark_lineage.sql_text import TYPE_NAMES
+from spark_lineage.sql_text import TYPE_NAMES, without_collation
 
 METADATA = "\0metadata"
 """The tag of a column that Spark adds to a relation, such as `_metadata`."""
 
-_COLLATION = re.compile(r" collate [\w.]+(?=[,>]|$)")
 _TYPE = re.compile(r"([^:<>,]+):|(struct<)|(\w+<)|(>)|(,)|[\w ]+(?:\([\d,]+\))?")
 
 
 def parse_type(spec: Any) -> tuple[str, tuple[Column, ...]]:
     if isinstance(spec, str):
-        return TYPE_NAMES.get(spec, spec), ()
+        return TYPE_NAMES.get(spec) or without_collation(spec), ()
     if spec["type"] == "struct":
         fields = tuple(
             Column(field["name"], *parse_type(field["type"]), tuple(tags(field.get("metadata", {}))))
@@ -45,7 +44,7 @@ def tags(metadata: dict[str, Any]) -> Iterator[str]:
 
 def printed_column(name: str, type_text: str) -> Column:
     """As `parse_type` gives it, to which a collation is no part of a type."""
-    plain = _COLLATION.sub("", type_text)
+    plain = without_collation(type_text)
     return Column(name, plain, fields_of(plain) if "<" in plain else ())
 
 

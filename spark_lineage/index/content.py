@@ -1,7 +1,7 @@
 """The rows and columns of one dataset through time, whatever names it goes by."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, nextafter
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spark_lineage import dates
 from spark_lineage.index.layouts import Layout, layout_of
 from spark_lineage.index.records import REPORTED, Entry, fields
-from spark_lineage.masking.names import fits
+from spark_lineage.masking.names import fits, unnumbered
 from spark_lineage.model import ANY_COLUMN, MASK, Action, Column, Domain, Kind, Path
 
 by_time = attrgetter("time")
@@ -335,7 +335,7 @@ class Content:
         self.columns, self._schema = {self.key(column.name): column for column in columns}, ()
 
 
-def unmasked_names(written: Iterable[Column], read: Iterable[Column]) -> Iterator[tuple[str, str]]:
+def unmasked_names(written: Collection[Column], read: Collection[Column]) -> Iterator[tuple[str, str]]:
     """Pairs each name as it was read with the same column's name as its writer masked it.
 
     Spark names an unnamed column after its formula, and a writer masks the literals in that name.
@@ -351,6 +351,10 @@ def unmasked_names(written: Iterable[Column], read: Iterable[Column]) -> Iterato
         names = before.name, after.name
         if MASK in "".join(names) and moved.isdisjoint(names) and (fits(*names) or fits(*names[::-1])):
             yield after.name, before.name
+    own = {column.name for column in written if MASK in column.name}
+    for name in (column.name for column in read if own and column.name not in own):
+        if unnumbered(name) in own:  # On Connect, one written column may stand for all of a pivot's.
+            yield name, unnumbered(name)
 
 
 def _altered(

@@ -97,8 +97,12 @@ def as_written(read: Sequence[str], written: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def unnumbered(masked: str) -> str:
+    return re.sub(r" #\d+$", "", masked)
+
+
 def fits(name: str, masked: str) -> bool:
-    pattern = "*".join(map(escape, re.sub(r" #\d+$", "", masked).lower().split(MASK)))
+    pattern = "*".join(map(escape, unnumbered(masked).lower().split(MASK)))
     return fnmatchcase(name.lower(), pattern)
 
 

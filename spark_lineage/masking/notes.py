@@ -5,6 +5,7 @@ So it asks the store for these notes, and records each name as its writer did.
 """
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from spark_lineage import dates
@@ -35,6 +36,10 @@ class Notes(dict[str, set[tuple[str, ...]]]):
         elif event.action in WRITES and (names.needs_note(target.columns) or self.of(target)):
             found = {tuple(names.all_names(target.columns))}
         return [Note(p, c) for c in found for p in _places(target) if c not in self.get(p, ())]
+
+    def take(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.add(*self.missing(event))
 
     def add(self, *notes: Note) -> None:
         for place, columns in notes:

@@ -83,12 +83,16 @@ def is_shown(literal: Literal, keep: Keep, provenance: Callable[[], Provenance])
     """`provenance` may have to read the job's code, so it is asked only where it decides."""
     if keep is Keep.ALL or literal.type == "null":
         return True
-    may_be_salt = literal.use is Use.KEY and len(literal.text.strip("-0")) > 3 and literal.text.isdigit()
-    if literal.type in PLAIN_TYPES and not has_long_number(literal.text) and not may_be_salt:
+    is_salt = literal.use is Use.KEY and may_be_salt(literal)
+    if literal.type in PLAIN_TYPES and not has_long_number(literal.text) and not is_salt:
         return provenance() in (Provenance.TYPED, Provenance.CONFIGURED, Provenance.PARAMETER)
     is_plain = literal.use is not Use.KEY and not _TOKEN.search(literal.text)
     is_wanted = literal.use is Use.STRUCTURE or (keep is Keep.CODE and is_plain)
     return is_wanted and provenance() is Provenance.TYPED
+
+
+def may_be_salt(number: Literal) -> bool:
+    return number.text.isdigit() and len(number.text.strip("0")) > 3
 
 
 def is_date(literal: Literal) -> bool:

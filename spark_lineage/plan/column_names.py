@@ -9,14 +9,16 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from functools import cached_property
 
 from spark_lineage import sql_text
-from spark_lineage.masking import names, policy
+from spark_lineage.masking import names, policy, sql
 from spark_lineage.masking.policy import Keep, Literal, Provenance
-from spark_lineage.model import MASK, Column, Dataset
-from spark_lineage.plan.values import Formula, Name, UserCall
+from spark_lineage.model import MASK, Column, Dataset, Domain
+from spark_lineage.plan.values import Formula, Name, Read, UserCall
 from spark_lineage.walk import bottom_up
 
 _NAMES_FROM_DATA = re.compile("pivot|crosstab|transpose")
+_NAMES_BY_LITERALS = re.compile("(?i)pivot|named_struct")
 _PART = re.compile(r"[^\W_]+")
+_BY_POSITION = re.compile(r"_c\d+")  # Spark's names for the columns of a CSV file
 _LABEL = re.compile(r"[\w -]{1,40}")
 
 
@@ -38,6 +40,7 @@ class ColumnNames(dict[str, str]):
         self._data_words: set[str] = set()  # of the names that are values of the data
         self._unread = {formula: formula.call for formula in hidden if "?" in formula.text}
         self._changed: dict[str, str] = {}
+        self._in_sql: dict[UserCall, list[Literal]] = {}
         self._known = {word for text in shown for word in names.words(text)}  # to be safe in a name
         # Names and syntax whose words belong there too, once any are needed.
         self._unsplit = list(
@@ -47,21 +50,23 @@ class ColumnNames(dict[str, str]):
     def learn(
         self,
         target: Dataset,
-        read: list[Dataset],
+        reads: list[Read],
         written: Callable[[Dataset], Iterable[Sequence[str]]],
-        on_driver: Mapping[str, UserCall],
     ) -> None:
-        """`on_driver` has the call that made each dataset there. pandas may have pivoted it."""
-        for dataset in sorted(read, key=lambda dataset: dataset.name in on_driver):
-            listed = list(names.all_names(dataset.columns))
-            call = on_driver.get(dataset.name) if self._keep is not Keep.ALL else None
-            for name in (name for name in listed if name not in self):
-                if call and (masked := self._without_data(name, call, [])) != name:
-                    self._set(name, masked, is_new=True)
-            self._learn_source(listed, written(dataset))
+        for read in sorted(reads, key=lambda read: read.dataset.domain is Domain.MEMORY):
+            listed = list(names.all_names(read.dataset.columns))
+            if read.dataset.domain is Domain.MEMORY and self._keep is not Keep.ALL:
+                for name in (name for name in listed if name not in self):  # pandas may have pivoted.
+                    if (masked := self._without_data(name, read.call, [])) != name:
+                        self._set(name, masked, is_new=True)
+            self._learn_source(listed, written(read.dataset), read.call)
         for formula, hidden in self._hidden.items():
             if formula.column and formula.column not in self:
                 self._set(formula.column, self._made(formula, hidden), is_new=True)
+            if "struct(" in formula.text and self._keep is not Keep.ALL:
+                for field in (one for one in formula.text if type(one) is Name and one not in self):
+                    if (masked := self._without_data(field, formula.call, [])) != field:
+                        self._set(field, masked, is_new=True)
         self.columns(target.columns)
 
     def __missing__(self, name: str) -> str:
@@ -111,23 +116,31 @@ class ColumnNames(dict[str, str]):
         self._unsplit.append(recorded)
         return recorded
 
-    def _learn_source(self, read: list[str], written: Iterable[Sequence[str]]) -> None:
+    def _learn_source(self, read: list[str], written: Iterable[Sequence[str]], call: UserCall) -> None:
         """A name stays as its writer recorded it, so that the trace goes on through it."""
         choices = [names.as_written(read, columns) for columns in written]
         best = max(
             choices, key=lambda found: (len(found), sum(a == b for a, b in found.items())), default={}
         )
+        # The writer may have had one column to stand for all of a pivot's.
+        from_data = sorted((one for one in best.values() if one.startswith(MASK)), key=len, reverse=True)
         siblings = None
         for name in read:
             if name in best:
                 self._set(name, best[name], is_new=False)
             elif name in self:
                 continue
+            elif like := self._first_fitting(name, from_data, call):
+                self._set(name, names.unnumbered(like), is_new=True)
             elif self._keep is Keep.ALL or not names.is_generated(name, self._functions):
                 self._set(name, name, is_new=False)
             else:
                 siblings = siblings or {other.lower() for other in read}
                 self._set(name, names.without_formula(name, siblings, self._functions), is_new=True)
+
+    def _first_fitting(self, name: str, masked: list[str], call: UserCall) -> str:
+        is_given = not masked or _BY_POSITION.fullmatch(name) or self._is_typed(name, call)
+        return "" if is_given else next((one for one in masked if names.fits(name, one)), "")
 
     def _made(self, formula: Formula, hidden: list[Literal]) -> str:
         name, call = formula.column, formula.call
@@ -153,10 +166,15 @@ class ColumnNames(dict[str, str]):
         """For a name that is built from a value: `f"is_{value.lower()}"`, a pivot's cleaned name."""
         words = _parts(name)
         values = [one for one in hidden if not words.isdisjoint(_parts(one.text))]
+        # A formula does not show the literals that name the columns of a PIVOT, or a struct's fields.
+        values += (one for one in self._taken_into_sql(call) if one.text in name)
         is_from_pandas = call.operation == "createDataFrame"
         if not (values or is_from_pandas or words & self._data_words) or self._is_typed(name, call):
             return name
-        taken = (one for one in values if self._provenance(one, call) is Provenance.DATA)
+        in_sql = self._taken_into_sql(call)
+        taken = (
+            one for one in values if one in in_sql or self._provenance(one, call) is Provenance.DATA
+        )
         secret = self._data_words.union(*(_parts(one.text) for one in taken))
         if is_from_pandas:
             known = {part for other in self if self[other] == other for part in _parts(other)}
@@ -165,6 +183,14 @@ class ColumnNames(dict[str, str]):
             secret |= {word for word in words - known if is_data}
         masked = _PART.sub(lambda part: MASK if part[0].lower() in secret else part[0], name)
         return re.sub(r"\*\*\*([\W_]+\*\*\*)+", MASK, masked)
+
+    def _taken_into_sql(self, call: UserCall) -> list[Literal]:
+        """The literals of its SQL that may name a column or field, and that come from the job's data."""
+        if call not in self._in_sql:
+            texts = (text for text in _sql_behind(call) if _NAMES_BY_LITERALS.search(text))
+            literals = dict.fromkeys(one for text in texts for one in sql.literals(text))
+            self._in_sql[call] = [one for one in literals if self._provenance(one, call).is_from_data]
+        return self._in_sql[call]
 
     def _is_formula(self, name: str) -> bool:
         return names.is_generated(name, self._functions) and self._rebuilt(name) == name
@@ -210,12 +236,17 @@ def _parts(text: str) -> set[str]:
     return set(_PART.findall(text.lower()))
 
 
+def _sql_behind(call: UserCall) -> list[str]:
+    """Spark reads the query of a temporary view as a part of the statement that uses it."""
+    if call.operation != "sql":
+        return [text for text in call.args if isinstance(text, str) and call.operation == "selectExpr"]
+    return [one.sql for one in bottom_up([call], lambda one: one.parents) if one.sql]
+
+
 def _is_given(name: str, call: UserCall) -> bool:
     """Whether the user gave a column this name, as in `lit("web").alias("web")`."""
-    if call.operation in ("sql", "selectExpr"):
-        # Spark reads the query of a temporary view as a part of the statement that uses it.
-        views = (one.sql for one in bottom_up([call], lambda one: one.parents))
-        texts = (sql_text.bare(text) for text in (*call.args, *views) if isinstance(text, str))
+    if statements := _sql_behind(call):
+        texts = map(sql_text.bare, statements)
         return any(re.search(rf"(?i)\bAS\s+`?{re.escape(name)}(?!\w)", text) for text in texts)
     given = (item for value in call.args for item in (value if isinstance(value, list) else [value]))
     return (call.operation.startswith("withColumn") and name in given) or bool(

@@ -1,6 +1,5 @@
 """What a write, MERGE or ALTER does to the columns of its target. `effects` decides on its rows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.tree import Attribute, Expression, Node
 from spark_lineage.plan.values import Relation, Value, combine, merge, unknown, with_tags
+from spark_lineage.sql_text import as_read
 from spark_lineage.walk import bottom_up
 
 
@@ -33,21 +33,18 @@ def write(
     output: Sequence[Attribute],
     given: Sequence[Column],
     into: Sequence[Column],
+    fields_by_name: bool = False,
 ) -> Change:
     """The columns of `output`, whose types are `given`, go to those of `into` by position."""
     columns = []
     for made, old, new in zip(output, given, into, strict=False):
-        value = relation[made.id].realigned(old.fields, new.fields)
+        value = relation[made.id]
+        value = value if fields_by_name else value.realigned(old.fields, new.fields)
         value = value.used(Subtype.TRANSFORMATION, Shape.KEPT) if _is_cast(old, new) else value
         columns.append((new.name, value))
     position = {column.name.lower(): at for at, column in enumerate(target.columns)}
     columns.sort(key=lambda column: position.get(column[0].lower(), len(position)))
     return Change(effect.action, target, effect.kind, relation, columns)
-
-
-def as_read(type_text: str) -> str:
-    """Spark reads a CHAR or VARCHAR column as a string."""
-    return re.sub(r"\b(var)?char\(\d+\)", "string", type_text)
 
 
 def _is_cast(old: Column, new: Column) -> bool:

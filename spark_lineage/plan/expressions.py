@@ -31,7 +31,7 @@ _KEEPS_FIELDS = {
     **dict.fromkeys(("Lag", "Lead", "ArrayInsert"), slice(0, 3, 2)),
     **dict.fromkeys(("CreateMap", "MapFromArrays"), slice(1, None, 2)),
 }
-_ONLY_SHELL = {"Size", "ArraySize", "IsNull", "IsNotNull"}
+_ONLY_SHELL = {"Size", "ArraySize", "MapKeys", "IsNull", "IsNotNull"}
 
 
 def evaluate(
@@ -70,7 +70,8 @@ def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) ->
         scope.values |= {column.id: inner[column.id] for column in plan.output}
     columns = merge(inner[column.id] for column in plan.output)
     # The subquery is printed inside the formula that uses it, so `max(a) = max(a)` is no step.
-    steps = (step for f in columns.formulas for step in (f.parents if "(" in f.column else [f]))
+    is_printed = not plan.relation
+    steps = (s for f in columns.formulas for s in (f.parents if is_printed and "(" in f.column else [f]))
     return replace(
         columns.used(Subtype.TRANSFORMATION, Shape.KEPT), formulas=tuple(dict.fromkeys(steps))
     )

@@ -10,9 +10,9 @@ from spark_lineage import naming, urls
 from spark_lineage.masking import policy, sql
 from spark_lineage.masking.names import fits
 from spark_lineage.masking.policy import Keep, Literal, Provenance, Use
-from spark_lineage.model import MASK, Constant, Dataset, Domain, Source
+from spark_lineage.model import MASK, Constant, Dataset, Source
 from spark_lineage.plan.column_names import ColumnNames
-from spark_lineage.plan.values import Formula, Name, TypeName, UserCall
+from spark_lineage.plan.values import Formula, Name, Read, TypeName, UserCall
 from spark_lineage.walk import bottom_up
 
 MAX_FORMULA = 50_000
@@ -69,26 +69,30 @@ class Masked:
     ) -> None:
         self._job, self._formulas, self._calls = job, formulas, calls
         self._provenance = cache(job.provenance)
-        self._keys = _keys(formulas, job) if job.keep is Keep.CODE else set()
         literals = {f: [piece for piece in f.text if type(piece) is Literal] for f in formulas}
         self._hidden = {
             f: [one for one in literals[f] if not self._is_shown(one, f.call)] for f in formulas
         }
         self._shown = {one.text for f in formulas for one in literals[f] if one not in self._hidden[f]}
-        self._salts = {one.text for each in self._hidden.values() for one in each if one.use is Use.KEY}
+        self._salts = {one.text for each in self._hidden.values() for one in each if self._is_key(one)}
         self.names = ColumnNames(
             job.keep, self._provenance, job.functions, self._hidden, self._shown, job.has_word
         )
-        read = [source.dataset for source in sources]
-        on_driver = {
-            one.dataset.name: calls[one.call] for one in sources if one.dataset.domain is Domain.MEMORY
-        }
-        self.names.learn(target, read, job.written, on_driver)
-        self._datasets = [target, *read]
+        self.names.learn(target, [Read(one.dataset, calls[one.call]) for one in sources], job.written)
+        self._datasets = [target, *(source.dataset for source in sources)]
         self.formula, self.statement = cache(self._formula), cache(self._statement)
 
+    @cached_property
+    def _keys(self) -> set[str]:
+        return _keys(self._formulas, self._job)
+
+    def _is_key(self, literal: Literal) -> bool:
+        """Finding the keys takes time, so it is done only if that could change what is shown."""
+        matters = self._job.keep is Keep.CODE or policy.may_be_salt(literal)
+        return literal.use is Use.KEY or (matters and literal.text in self._keys)
+
     def _is_shown(self, literal: Literal, call: UserCall) -> bool:
-        if literal.text in self._keys:
+        if self._is_key(literal):
             literal = literal._replace(use=Use.KEY)
         return policy.is_shown(literal, self._job.keep, partial(self._provenance, literal, call))
 

@@ -241,9 +241,10 @@ def _expand(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relat
 def _generate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
     generator, *outputs = node.expressions
-    text = evaluation.text(generator, scope)
+    is_outer = node.name == "OUTER" or generator.kind == "GeneratorOuter"
     while generator.kind == "GeneratorOuter":
         generator = generator.children[0]
+    text = evaluation.text(Expression("GeneratorOuter", [generator]) if is_outer else generator, scope)
     operands = [evaluation.value(child, scope) for child in generator.children]
     whole = merge(operands).used(Subtype.TRANSFORMATION)
     shell = merge(operands).used(Subtype.TRANSFORMATION, Shape.SHELL)

@@ -33,6 +33,8 @@ def _select(node: Node, output: list[Attribute], plans: Plans) -> list[Item]:
         columns = each(shown, _scope(node, plans)) or columns
         clauses[:0] = [" GROUP BY ", *each(node.keys, _scope(node, plans))] if node.keys else []
         node = node.children[0]
+    elif node.relation and output:  # a DataFrame, whose calls have their own steps
+        columns = each(map(reference, output), node.relation)
     if node.kind == "Filter":
         clauses[:0] = [" WHERE ", *each(node.keys, _scope(node, plans))]
         node = node.children[0]

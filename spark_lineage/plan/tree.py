@@ -43,7 +43,7 @@ class Node:
     call: UserCall | None = None  # the call that added it, where one tree spans several
     note: str = ""  # why it is opaque or unknown
     returned: tuple[Column, ...] = ()  # by the query of a database that it stands for
-    name: str = ""  # a subquery's alias, a join's type as Catalyst prints it, or ALL for a set operation
+    name: str = ""  # a subquery's alias, a join's type as Catalyst prints it, or the word ALL or OUTER
 
     def inputs(self) -> list["Node"]:
         """Its children, then the plans of its subqueries."""

@@ -7,7 +7,6 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from spark_lineage import codec
-from spark_lineage.masking import names
 from spark_lineage.masking.notes import Notes
 from spark_lineage.model import Dataset, Event
 
@@ -29,6 +28,7 @@ class LineageStore(ABC):
     """If true, `append` is also given each job's start and end, which `run_marks` gives back."""
 
     _indexed: "tuple[Tables, set[str]] | None" = None
+    _noted: tuple[Notes, set[object]] | None = None
 
     @abstractmethod
     def append(self, event: Event) -> None:
@@ -52,12 +52,13 @@ class LineageStore(ABC):
     def notes(self, read: list[Dataset]) -> Notes:
         """How the writers of these datasets recorded generated column names. A job asks at each write.
 
-        Going through every event is slow, so it is done only if a name looks generated.
+        Going through every event is slow, so it is done only when a new source or schema is read.
         """
-        notes = Notes()
-        if any(names.needs_note(dataset.columns) for dataset in read):
-            for event in sorted(self.events(), key=lambda event: event.time):
-                notes.add(*notes.missing(event))
+        notes, schemas = self._noted or (Notes(), set())
+        if new := {(dataset.name, dataset.columns) for dataset in read} - schemas:
+            notes = Notes()
+            notes.take(sorted(self.events(), key=lambda event: event.time))
+            self._noted = notes, schemas | new
         return notes
 
     def index(self, as_of: float | None = None) -> "Index":

@@ -215,3 +215,10 @@ def test_values_are_constants_beside_a_view(shop, store):
     column = spl.lineage(shop.sql("SELECT (SELECT max(n) FROM VALUES (1), (2) v(n)) x FROM recent"))["x"]
     shop.catalog.dropTempView("recent")
     assert (column.origin, column.sources) == ("constant", [])
+
+
+@pytest.mark.skipif(VERSION < (4, 0), reason="DataFrame subqueries came with Spark 4")
+def test_a_dataframe_as_a_subquery_keeps_its_formula(shop, store):
+    most = shop.table("r").select(F.max("amt")).scalar()
+    (event,) = spl.tracking.describe(shop.table("o").select(most.alias("most")))
+    assert event.steps[-1].expression == "(SELECT max(amt) FROM r)"

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 import spark_lineage as spl
 from spark_lineage.capture import assembly
+from spark_lineage.masking.names import all_names
 from spark_lineage.masking.notes import Notes
 from tests.sparks import delivered, sends_python
 
@@ -177,6 +178,57 @@ def test_names_that_come_from_data_are_masked(shop, store):
         ["***"],
         ["is_***"],
     ]
+
+
+def test_a_collected_value_that_names_something_in_sql_is_masked(shop, store):
+    shop.sql("CREATE TEMP VIEW people AS SELECT 1 id, concat('Ca', 'nary@', 'x.org') AS email, 2 n")
+    email = shop.table("people").first().email
+    queries = (
+        f"SELECT * FROM people PIVOT (sum(n) FOR email IN ('{email}', 'nobody'))",
+        f"SELECT * FROM people PIVOT (sum(n) AS total, max(n) AS most FOR email IN ('{email}'))",
+        f"SELECT id, named_struct('{email}', n) AS s FROM people",
+    )
+    events = [spl.tracking.describe(shop.sql(query))[0] for query in queries]
+    assert "nary" not in repr(events)
+    assert [list(all_names(event.target.columns))[1:] for event in events] == [
+        ["***", "nobody"],
+        ["***_total", "***_most"],
+        ["s", "***"],
+    ]
+
+
+class OwnStore(spl.LineageStore):
+    def __init__(self, _):
+        self.kept = []
+
+    def append(self, event):
+        self.kept.append(event)
+
+    def events(self):
+        return self.kept
+
+
+@pytest.mark.parametrize("make_store", [spl.FileStore, OwnStore], ids=["file", "own"])
+def test_a_reader_masks_all_of_a_pivots_columns(shop, tmp_path, make_store, monkeypatch):
+    store = make_store(tmp_path / "store")
+    people = shop.table("o").selectExpr("id", "explode(array(upper(status), reverse(status))) AS email")
+    with spl.session(store=store):
+        people.groupBy("id").pivot("email").count().write.parquet(str(tmp_path / "out"))
+    monkeypatch.setattr(assembly, "_own", Notes())  # as in another process
+    with spl.session(store=store):
+        shop.read.parquet(str(tmp_path / "out")).toDF("id", "a", "b").write.saveAsTable("copy")
+    assert not re.search("PAID|di" + "ap", repr(list(store.events())))
+    for column in ("copy.a", "copy.b"):
+        sources = {row.column for row in spl.why(column, store=store) if row.origin == "source"}
+        assert "status" in sources and sources <= {"id", "status"}
+
+
+def test_a_number_that_a_later_formula_hashes_is_a_salt(shop, store):
+    df = shop.table("o").withColumn("n", F.lit(48213)).withColumn("year", F.lit(2027))
+    df = df.withColumn("h", F.xxhash64("n", "status"))
+    (event,) = spl.tracking.describe(df.select("year", "h"))
+    assert [step.expression for step in event.steps] == ["2027", "***", "xxhash64(n, status)"]
+    assert "48213" not in repr(event)
 
 
 PAID = "paid"

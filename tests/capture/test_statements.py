@@ -34,6 +34,21 @@ def test_create_table_as(shop, store):
     assert edges(event) == wanted({"v": "o.amt:T o.qty:T", "s": "o.status"}, "o.id:FILTER")
 
 
+def test_an_inserted_struct_is_a_copy(shop, store):
+    columns = "s STRUCT<n: STRUCT<x: INT>, y: INT>, a ARRAY<STRUCT<x: INT>>, m MAP<INT, STRUCT<x: INT>>"
+    for table in "tu":
+        shop.sql(f"CREATE TABLE {table} ({columns}) USING parquet")
+    shop.sql("INSERT INTO u SELECT * FROM t")
+    (event,) = writes(store)
+    assert (edges(event), event.steps) == (wanted({"s": "t.s", "a": "t.a", "m": "t.m"}), ())
+
+
+def test_a_struct_that_loses_a_field_is_no_copy(shop, store):
+    shop.sql("CREATE TABLE t (s STRUCT<x: INT, y: INT>) USING parquet")
+    shop.sql("CREATE TABLE u USING parquet AS SELECT if(s IS NULL, NULL, struct(s.x)) s FROM t")
+    assert edges(writes(store)[0]) == wanted({"s": "t.s.x:T t.s:C"})
+
+
 def test_if_not_exists_counts_only_when_it_creates(shop, store):
     for source in "or":
         shop.sql(f"/* again */ create table if not exists `t` USING parquet AS SELECT amt FROM {source}")
@@ -283,6 +298,22 @@ if VERSION >= (3, 5):
         shop.sql("CREATE TABLE t USING parquet AS SELECT amt v FROM o")
         rows = spl.edges_df(shop).select("source", "source_column", "target", "target_column").collect()
         assert rows == [("spark_catalog.shop.o", "amt", "spark_catalog.shop.t", "v")]
+
+    @pytest.mark.parametrize("how", ["", "BY NAME", "(s, a, m)"])
+    def test_struct_fields_go_where_spark_puts_them(shop, store, how):
+        pair, made = "STRUCT<y: INT, x: INT>", "struct(qty AS x, int(id) AS y)"
+        run(
+            shop,
+            f"""CREATE TABLE t (s {pair}, a ARRAY<{pair}>, m MAP<INT, {pair}>) USING parquet;
+            INSERT INTO t {how} SELECT {made} s, array({made}) a, map(0, {made}) m FROM o""",
+        )
+        row = shop.table("t").first()
+        for column, struct in {"s": row.s, "a": row.a[0], "m": row.m[0]}.items():
+            is_unsure = "connect" in type(shop).__module__ and "(" in how and column != "s"
+            right = {"?", "qty", "id"} if is_unsure else {"qty" if struct.x == 3 else "id"}
+            rows = spl.why(f"t.{column}.x")
+            found = {row.column for row in rows if row.origin == "source"}
+            assert found | {"?" for row in rows if row.origin == "unknown"} == right
 
     def test_insert_by_name_and_identifier(shop, store):
         shop.sql("INSERT INTO IDENTIFIER(:t) BY NAME SELECT amt, qty id FROM o", args={"t": "r"})

@@ -11,7 +11,7 @@ from pyspark.sql.types import StructType
 from spark_lineage import naming
 from spark_lineage.capture import unnamed
 from spark_lineage.capture.connect import delta_relations, eager, reads, server, sessions, stand_ins
-from spark_lineage.capture.connect.requests import Unreadable, relation_of
+from spark_lineage.capture.connect.requests import Unreadable, aliased, put_with_views, relation_of
 from spark_lineage.capture.connect.stand_ins import PartOf, StandIn, TableFunction
 from spark_lineage.capture.connect.time_travel import MAY_ASK, TimeTravel
 from spark_lineage.plan.tree import Node
@@ -201,7 +201,7 @@ def _with_own_views(relation: Any) -> list[Any]:
         raise Unreadable(stand_ins.note("the schema inference of files that are named in SQL"))
     sql, views = (
         relation_of(sql=root.sql),
-        [relation_of(subquery_alias=r.subquery_alias) for r in given],
+        [aliased(r.subquery_alias.input, r.subquery_alias.alias) for r in given],
     )
     for number, (kind, path, start, end) in enumerate(reversed(files)):
         text = f"{text[:start]}{OWN_VIEW}{number}_{id}{text[end:]}"
@@ -210,10 +210,10 @@ def _with_own_views(relation: Any) -> list[Any]:
             "common": {"plan_id": own_id},
             "read": {"data_source": {"format": kind, "paths": [path]}},
         }
-        views.append(relation_of(subquery_alias={"alias": f"{OWN_VIEW}{number}_{id}", "input": read}))
+        views.append(aliased(relation_of(**read), f"{OWN_VIEW}{number}_{id}"))
     own = f"{OWN_VIEW}lineage_"
     sql.sql.query = text.replace(OWN_VIEW, own)
     for view in views:
         view.subquery_alias.alias = view.subquery_alias.alias.replace(OWN_VIEW, own)
-    relation.with_relations.CopyFrom(proto.WithRelations(root=sql, references=views))
+    put_with_views(relation, sql, views)
     return [view.subquery_alias.input for view in relation.with_relations.references]

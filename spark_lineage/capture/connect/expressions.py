@@ -13,8 +13,8 @@ from spark_lineage.capture.connect.strings import restored
 from spark_lineage.capture.schemas import fields_of
 from spark_lineage.model import Column
 from spark_lineage.plan import formulas
-from spark_lineage.plan.commands import as_read
 from spark_lineage.plan.tree import Expression, constant
+from spark_lineage.sql_text import as_read
 from spark_lineage.walk import bottom_up
 
 SLOT = re.compile("\ue020(\\d+)\ue021")

@@ -12,7 +12,7 @@ from spark_lineage.capture import calls, sql_tables
 from spark_lineage.capture.connect import eager, syntax
 from spark_lineage.capture.connect.copies import OWN_VIEW
 from spark_lineage.capture.connect.frames import Part, RemoteFrame, frame_of_plan
-from spark_lineage.capture.connect.requests import relation_of
+from spark_lineage.capture.connect.requests import aliased, put_with_views, relation_of
 from spark_lineage.capture.frames import Frame
 from spark_lineage.plan.sql_statements import Head
 from spark_lineage.plan.sql_tokens import Tokens, Unrecognized
@@ -175,11 +175,10 @@ def _put_in(relation: Any, views: dict[str, Any]) -> None:
     """In SQL they become CTEs, as a view of the job's name would hide any table of that name."""
     if relation.HasField("read"):
         ((name, view),) = views.items()
-        relation.subquery_alias.CopyFrom(proto.SubqueryAlias(input=view, alias=name))
+        relation.subquery_alias.CopyFrom(aliased(view, name).subquery_alias)
         return
     own = {name: f"{OWN_VIEW}{relation.common.plan_id}_{at}" for at, name in enumerate(views)}
     ctes = ", ".join(f"{name} AS (TABLE {alias})" for name, alias in own.items())
     root = relation_of(sql=relation.sql)
     root.sql.query = f"WITH {ctes} ({_as_batch(str(Tokens.of(root.sql.query)))})"
-    references = [relation_of(subquery_alias={"alias": own[n], "input": v}) for n, v in views.items()]
-    relation.with_relations.CopyFrom(proto.WithRelations(root=root, references=references))
+    put_with_views(relation, root, [aliased(view, own[name]) for name, view in views.items()])

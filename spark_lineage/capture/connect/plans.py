@@ -222,6 +222,7 @@ def _generate(reader: TextReader, line: Line, node: Node) -> Clauses:
         raise Unreadable(generator.name)
     node.expressions = [generator, *(Expression("Output", name=c.name, id=c.id) for c in outputs)]
     node.output = node.output + outputs
+    node.name = "OUTER" * text.startswith("true", next(outside_brackets(text, 0, ", ")).end())
     return clauses
 
 

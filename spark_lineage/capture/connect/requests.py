@@ -232,10 +232,23 @@ def _with_ranges_projected(text: str) -> str:
 
 
 def relation_of(**fields: Any) -> Any:
-    """A relation. Its fields may be given as dicts."""
+    """Its fields may be given as dicts. None may hold a job's plan: only CopyFrom takes a deep one."""
     from pyspark.sql.connect import proto
 
     return proto.Relation(**fields)
+
+
+def aliased(relation: Any, alias: str) -> Any:
+    named = relation_of(subquery_alias={"alias": alias})
+    named.subquery_alias.input.CopyFrom(relation)
+    return named
+
+
+def put_with_views(place: Any, sql: Any, views: list[Any]) -> None:
+    place.ClearField("with_relations")
+    place.with_relations.root.CopyFrom(sql)
+    for view in views:
+        place.with_relations.references.add().CopyFrom(view)
 
 
 def without_rows(relation: Any) -> Any:

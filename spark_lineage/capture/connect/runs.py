@@ -12,11 +12,10 @@ from typing import Any
 
 from spark_lineage.capture.connect.strings import words
 
-# These see every column, or need an operator to themselves.
-_STANDS_ALONE = re.compile(
-    r"(?i)[(,.]\s*\*|explode|inline|stack|json_tuple|\b(over|select)\b"
-    r"|^(Window|UnresolvedStar|UnresolvedRegex|SubqueryExpression)$"
+_NEEDS_OPERATOR = re.compile(
+    r"(?i)explode|inline|stack|json_tuple|\b(over|select)\b|^(Window|SubqueryExpression)$"
 )
+# These may use columns that they do not spell out.
 _SEES_ALL = re.compile(r"(?i)([(,.]|\bdistinct)\s*\*|/\*|--|\$\{|\bidentifier\b|^Unresolved(Star|Regex)")
 
 
@@ -58,8 +57,11 @@ class Runs:
             return
         used = set(words(" ".join(self._texts[id])))
         if not any(used.issuperset(words(alias.name[0])) for alias in below.aliases):
-            merged = type(step)(input=below.input, aliases=[*below.aliases, *step.aliases])
+            # Protobuf's constructors refuse a message of more than 100 levels.
+            (merged := type(step)()).CopyFrom(below)
+            merged.aliases.extend(step.aliases)
             step.CopyFrom(merged)
 
     def _stands_alone(self, id: int) -> bool:
-        return id in self._referred_to or any(map(_STANDS_ALONE.search, self._texts[id]))
+        is_odd = any(_NEEDS_OPERATOR.search(text) or _SEES_ALL.search(text) for text in self._texts[id])
+        return is_odd or id in self._referred_to

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 
 from spark_lineage import naming
 from spark_lineage.capture import calls, catalogs, views, worker
@@ -15,14 +16,14 @@ from spark_lineage.capture.connect import merges, syntax, temp_views
 from spark_lineage.capture.connect.syntax import Alteration, Definition, Insertion, Modification
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.sql_call import SqlCall
-from spark_lineage.model import Action, Column, Dataset, Domain
+from spark_lineage.model import Action, Column, Dataset, Domain, Origin, Subtype
 from spark_lineage.plan import commands, effects, versions
 from spark_lineage.plan.effects import Effect, Mode, Storage, WriteFacts
 from spark_lineage.plan.evaluation import typed_after
 from spark_lineage.plan.events import Change
 from spark_lineage.plan.operators import Evaluation
 from spark_lineage.plan.sql_tokens import Unrecognized
-from spark_lineage.plan.values import UserCall
+from spark_lineage.plan.values import UserCall, Value
 
 _Later = Callable[[], Iterator[Change]]
 """Gives the changes of one part of a command, once it has run."""
@@ -114,7 +115,10 @@ class RemoteCommand:
         elif len(query.columns) > len(set(_into(part, target, query)).intersection(target.columns)):
             # The statement has added columns.
             target = catalogs.of(self._spark).table(part.table)._replace(version=target.version)
-        change = _written(effect, target, query, _into(part, target, query))
+        change = _written(effect, target, query, into := _into(part, target, query), part.is_by_name)
+        for old, new in zip(query.columns, into, strict=False) if part.columns else ():
+            if _has_reordered_elements(old, new):
+                change.columns = [(n, _blurred(v) if n == new.name else v) for n, v in change.columns]
         if fixed := {name.lower() for name in part.fixed}:
             given = typed_after("partition", self.call, change.relation)
             change.columns = [(n, given if n.lower() in fixed else value) for n, value in change.columns]
@@ -193,6 +197,22 @@ def _into(part: Insertion, target: Dataset, query: Frame) -> list[Column]:
     return [by_name.get(name.lower(), Column(name)) for name in names]
 
 
-def _written(effect: Effect, target: Dataset, query: Frame, into: Sequence[Column]) -> Change:
-    change = commands.write(effect, target, query.resolve(), query.output, query.columns, into)
+def _has_reordered_elements(old: Column, new: Column, is_element: bool = False) -> bool:
+    """With a list of columns, only some Sparks match the fields in an array or map by name."""
+    is_element |= not old.type.startswith("struct")
+    before, after = ([field.name.lower() for field in one.fields] for one in (old, new))
+    if is_element and before != after and sorted(before) == sorted(after):
+        return True
+    return any(map(_has_reordered_elements, old.fields, new.fields, repeat(is_element)))
+
+
+def _blurred(value: Value) -> Value:
+    note = "the server may match the fields of its elements by name or by position"
+    return value.used(Subtype.TRANSFORMATION).marked(Origin.UNKNOWN, note)
+
+
+def _written(
+    effect: Effect, target: Dataset, query: Frame, into: Sequence[Column], by_name: bool = False
+) -> Change:
+    change = commands.write(effect, target, query.resolve(), query.output, query.columns, into, by_name)
     return commands.with_constants(change)

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from spark_lineage.capture import jvm, schemas
+from spark_lineage.capture.jvm import rebuilding
 from spark_lineage.capture.jvm.walker import Depth, Field, Layout, Read, Walker
 from spark_lineage.masking.policy import Literal
 from spark_lineage.plan.expressions import SUBQUERIES
 from spark_lineage.plan.tree import Expression, Node, constant
+from spark_lineage.sql_text import as_read
 from spark_lineage.walk import bottom_up
 
 PACKAGE = "org.apache.spark.sql.catalyst.expressions."
@@ -165,8 +167,9 @@ def _cast(
     handle: Any,
 ) -> Expression:
     function = "try_cast" if function == "try_cast" else "cast" * is_typed
-    cast = Expression("NoOpCast" if new == old else "Cast", children, new, function=function)
-    if new != old and "struct<" in new:
+    is_same = new == old or as_read(new) == as_read(old)
+    cast = Expression("NoOpCast" if is_same else "Cast", children, new, function=function)
+    if not is_same and "struct<" in new:
         cast.fields = jvm.schema(handle.dataType())
         cast.children = [Expression("With", children, fields=jvm.schema(handle.child().dataType()))]
     return cast
@@ -203,7 +206,19 @@ def _field_change(reader: ExpressionReader, kind: str, children: list[Any], name
 def _with_fields(
     reader: ExpressionReader, kind: str, children: list[Any], function: str, type: str
 ) -> Expression:
-    return Expression(kind, children, function=function, fields=schemas.parse_type(json.loads(type))[1])
+    made = Expression(kind, children, function=function, fields=schemas.parse_type(json.loads(type))[1])
+    return rebuilding.array_or_copy(made) if kind == "ArrayTransform" and made.fields else made
+
+
+@_kinds("If", _CHILDREN, _SELF)
+def _if(reader: ExpressionReader, kind: str, children: list[Any], handle: Any) -> Expression:
+    made = Expression(kind, children, function="if")
+    return rebuilding.struct_or_copy(made, lambda: handle.predicate().child().dataType().length())
+
+
+@_kinds("MapFromArrays", _CHILDREN, _FUNCTION)
+def _map(reader: ExpressionReader, kind: str, children: list[Any], function: str) -> Expression:
+    return rebuilding.map_or_copy(Expression(kind, children, function=function))
 
 
 @_kinds("StaticInvoke Invoke", _CHILDREN, "functionName")

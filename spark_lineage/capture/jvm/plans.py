@@ -58,7 +58,8 @@ _FIELDS = {
     },
     "Expand": _CHILD | _OUTPUT | {"expressions": Field(Read.ROWS, "projections")},
     "Generate": _CHILD
-    | {"generator": Field(Read.NODE, "generator"), "made": Field(Read.TEXTS, "generatorOutput")},
+    | {"generator": Field(Read.NODE, "generator"), "made": Field(Read.TEXTS, "generatorOutput")}
+    | {"is_outer": Field(Read.VALUE, "outer")},
     "SubqueryAlias": _CHILD | {"name": Field(Read.VALUE, "alias")},
     "Sample": _CHILD | {"low": Field(Read.VALUE, "lowerBound"), "high": Field(Read.VALUE, "upperBound")},
     "Distinct": _CHILD | _OUTPUT,
@@ -202,7 +203,7 @@ class PlanReader:
             made = (
                 Expression("Output", name=name, id=id) for id, name, _ in _attributes(fields["made"])
             )
-            node.expressions = [fields["generator"], *made]
+            node.expressions, node.name = [fields["generator"], *made], "OUTER" * fields["is_outer"]
         elif node.kind == "Sample":
             node.keys = [constant(repr(fields[bound]), "number") for bound in ("low", "high")]
         is_passed_on = node.kind in operators.TRANSPARENT or node.kind == "SubqueryAlias"

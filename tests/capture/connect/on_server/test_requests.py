@@ -146,3 +146,20 @@ def test_a_type_that_the_client_lacks_is_read_from_the_plans_text(remote, sales,
     assert edges(writes(store)[-1]) == wanted({"a": "nanos.a", "t": "nanos.t"})
     for df in (remote.read.parquet(files), remote.table("n").groupBy("t").pivot("a").count()):
         assert [column.origin for column in spl.lineage(df).values()] == ["unknown"]
+
+
+def test_a_deep_plan_is_copied_whole(remote, sales, store, tmp_path):
+    df = remote.table("s").select(F.col("id").alias("c0"))
+    for at in range(40):
+        df = df.withColumnRenamed(f"c{at}", f"c{at + 1}")
+    df = df.withColumn("a", F.lit(1)).withColumn("b", F.lit(2))
+    df.write.json(str(tmp_path / "out"))
+    assert edges(writes(store)[-1]) == wanted({"c40": "s.id", "a": "@constant", "b": "@constant"})
+
+
+@pytest.mark.parametrize("name", ["${job.key}", "IDENTIFIER('i' || 'd')"])
+def test_a_name_that_is_not_spelled_out_finds_the_column_of_the_call_before(remote, store, name):
+    remote.conf.set("job.key", "id")
+    df = remote.range(1).select("id", F.rand().alias("r"))
+    df = df.withColumn("id", F.col("r")).withColumn("x", F.expr(f"abs({name})"))
+    assert spl.lineage(df)["x"].origin == "constant"
