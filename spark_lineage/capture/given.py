@@ -3,6 +3,7 @@
 import dis
 import functools
 import inspect
+import re
 import sys
 import zlib
 from bisect import bisect_left
@@ -18,6 +19,7 @@ from spark_lineage.masking.policy import Keep, Literal, Provenance, Use
 from spark_lineage.model import MASK, Constant, Event, Step
 from spark_lineage.plan.values import Text, UserCall
 from spark_lineage.run import Run
+from spark_lineage.sql_text import calls_function
 from spark_lineage.walk import bottom_up
 
 MAX_VALUES = 200
@@ -65,6 +67,11 @@ class Function(NamedTuple):
 def _parts(one: Any, found: list[CodeType]) -> Iterator[Any]:
     if isinstance(one, functools.partial):
         yield from (one.func, *one.args, *one.keywords.values())
+    elif isinstance(one, re.Pattern):
+        yield one.pattern
+        yield from [one.flags] * (one.flags != re.UNICODE)
+    elif inspect.isbuiltin(one) and isinstance(one.__self__, re.Pattern):  # as in `PATTERN.match`
+        yield one.__self__
     elif inspect.ismethod(one):
         yield from (one.__func__, one.__self__)
     elif _is_the_jobs(sys.modules.get((kind := one if inspect.isclass(one) else type(one)).__module__)):
@@ -142,7 +149,7 @@ def steps(event: Event, calls: list[UserCall], run: Run, locate: Locate) -> tupl
     """See `Event.given`. No string is shown, whatever `keep_literals` says: any may be a key."""
     found = [(at, "", call.given or _typed_in_sql(call)) for at, call in enumerate(calls)]
     for name, functions in list(run.functions.items()):
-        using = (step.call for step in event.steps if f"{name}(" in step.expression)
+        using = (step.call for step in event.steps if calls_function(step.expression, name))
         if (at := next(using, None)) is not None:
             found += ((at, name, _of_function(one, calls[at], run)) for one in list(functions))
     return tuple(

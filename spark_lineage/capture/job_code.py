@@ -39,7 +39,7 @@ _NOT_CODE = {
 
 
 class Code:
-    """A set of files. Its digest and its ranks do not depend on which file holds what, or where."""
+    """A set of files. Its digest and its ranks do not depend on where a function or constant is."""
 
     def __init__(self, sources: frozenset[Source]) -> None:
         self._sources = sources

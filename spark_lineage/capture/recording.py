@@ -29,12 +29,14 @@ from spark_lineage.store import spool
 
 _OPENLINEAGE = ["namespace", "context", "parentJobNamespace", "parentJobName", "parentRunId"]
 _OPENLINEAGE += ["rootParentJobNamespace", "rootParentJobName", "rootParentRunId"]
-# A dry run needs these of the cluster's settings.
+# These change what a formula means. A dry run takes them on, and a diff compares them.
 _ANALYSIS = [
     "ansi.enabled",
     "caseSensitive",
     "defaultCatalog",
     "extensions",
+    "legacy.timeParserPolicy",
+    "session.timeZone",
     "sources.default",
     "storeAssignmentPolicy",
 ]
@@ -57,7 +59,8 @@ class Recording:
     def __init__(
         self, call: UserCall, run: Run, spark: Any, changes: Callable[[], list[Change]]
     ) -> None:
-        warn_if_unsure(run)
+        if not worker.is_current():
+            warn_if_unsure(run)
         self.call, self.run = call, run
         self._is_in_session = run in open_runs
         self._patterns: list[object] = []

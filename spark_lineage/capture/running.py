@@ -12,7 +12,7 @@ from spark_lineage.capture import jvm, worker
 from spark_lineage.capture.jvm.command import Command
 from spark_lineage.capture.recording import Recording
 from spark_lineage.plan.events import Change
-from spark_lineage.run import Run
+from spark_lineage.run import Run, warn_if_unsure
 
 _EXECUTIONS = "org.apache.spark.sql.execution.SQLExecution"
 _PAUSES = [0.008] * 10 + [0.05] * 20  # in seconds, while Spark analyzes the statement
@@ -27,6 +27,7 @@ _PLAN_TELLS_ALL = {
 class Running:
     def __init__(self, command: Command, run: Run, changes: Callable[[], list[Change]]) -> None:
         """Make it on the job's thread, just before the statement. The command's plan is filled in."""
+        warn_if_unsure(run)
         self._command = command
         self._record = partial(Recording, command.frame.call, run, command.spark, changes)
         self._recording: Recording | None = None

@@ -7,6 +7,7 @@ import os
 import re
 import time
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -109,13 +110,20 @@ class Source:
 
     @cached_property
     def fingerprints(self) -> list[bytes]:
-        """One for each top-level statement but the imports. Comments and layout are no part of it."""
+        """One for each definition that could stand anywhere, and one for the other statements in order.
+
+        Imports, comments and layout are no part of them.
+        """
         if self.is_sql:
             texts = [_without_layout(self.text)]
         elif self.is_configuration:
             texts = [re.sub(r"(?m)^\s*(#.*)?\n|[ \t]+(# [^'\"\n]*)?$", "", self.text)]
         else:
-            texts = [" ".join(_words(statement)) for statement in self.tree.body]
+            body = self.tree.body
+            counts = Counter(map(_defined, body))
+            free = {one for one in body if (name := _defined(one)) and counts[name] == 1}
+            texts = [" ".join(_words(one)) for one in free]
+            texts.append(" ".join(word for one in body if one not in free for word in _words(one)))
         return [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts if text]
 
     @cached_property
@@ -152,8 +160,7 @@ def calls_in(statement: ast.AST) -> list[ast.Call]:
 def assigned(statement: ast.AST | None, call: ast.Call | None) -> str | None:
     """The variable that a statement gives the result of a call."""
     if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is call:
-        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-        return constants.plain_name(target)
+        return _assigned_name(statement)
     return None
 
 
@@ -176,6 +183,22 @@ def constants_of_code(code: CodeType) -> Constants:
 
 def _items(constant: Any) -> Any:
     return constant if isinstance(constant, tuple) else ()
+
+
+def _defined(statement: ast.stmt) -> str | None:
+    """The name of a function, a class or a constant."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return statement.name
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or not statement.value:
+        return None
+    is_constant = not any(isinstance(node, ast.Name) for node in ast.walk(statement.value))
+    return _assigned_name(statement) if is_constant else None
+
+
+def _assigned_name(statement: ast.Assign | ast.AnnAssign) -> str | None:
+    return constants.plain_name(
+        statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+    )
 
 
 def _words(statement: ast.AST) -> Iterator[str]:

@@ -325,13 +325,13 @@ class Index(Datasets):
 
     def run_events(self, run_id: str) -> list[Event]:
         """The writes of a run that carry lineage, in time order."""
-        return [event for event in self._of_run(run_id) if event.action in WRITES and event.kind]
+        return [event for event in self.all_of_run(run_id) if event.action in WRITES and event.kind]
 
     def run_reads(self, run_id: str) -> list[Event]:
         """What a run took to the driver, in time order."""
-        return [event for event in self._of_run(run_id) if event.action is Action.READ]
+        return [event for event in self.all_of_run(run_id) if event.action is Action.READ]
 
-    def _of_run(self, run_id: str) -> list[Event]:
+    def all_of_run(self, run_id: str) -> list[Event]:
         events = (event for event in self.tables.events(run_id) if event.time <= self.as_of)
         return _in_order(map(self._as_known, events))
 

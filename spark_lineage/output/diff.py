@@ -11,11 +11,12 @@ from spark_lineage.query.answer import Answer, on_masks
 from spark_lineage.query.changes import CHANGED, CODE, UNTOLD, Comparison, Texts, has_other_code
 from spark_lineage.query.definitions import Definition, Definitions
 from spark_lineage.query.names import column_name, some
+from spark_lineage.query.statements import JobRun, Statements
 
 
 class Difference(NamedTuple):
     change: str  # added, removed, changed or "could not tell"
-    what: str  # dataset, column, type, origin, sources, formulas, mode, column order or code
+    what: str  # dataset, column, type, origin, sources, formulas, mode, column order, layout or code
     dataset: str
     column: str | None  # None for a whole dataset, or for the conditions on its rows
     before: tuple[str, ...]  # what only the first side has
@@ -69,6 +70,10 @@ def differences(old: Side, new: Side, paths: Mapping[str, str], checkout: Texts)
         told |= _compare_all(comparison, *({name: side[name] for name in mixed} for side in latest))
     taken = old.taken(names, moved), new.taken(names, str)
     told |= _compare_taken(comparison, *taken, _codes(first | taken[0]) & _codes(second | taken[1]))
+    if isinstance(old, Stored) and isinstance(new, Stored):
+        jobs = {manner.job for columns in second.values() for manner in columns[None].manners}
+        for row in _other_statements(old.job_runs(jobs, moved), new.job_runs(jobs, str)):
+            told.setdefault(row.dataset, []).append((row, [None]))
     unsure = _withhold(told, second | taken[1])
     found = [with_downstream(change, alike) for name in sorted(told) for change, alike in told[name]]
     for side in () if found else stored:
@@ -124,6 +129,18 @@ def _compare_taken(
             text = ("what the job does with these rows on the driver",)
             found[name].append((Difference(UNTOLD, CODE, name, None, (), text, (), *rows.place), [None]))
     return found
+
+
+def _other_statements(old: dict[str, JobRun], new: dict[str, JobRun]) -> Iterator[Difference]:
+    """Where an edit has added, removed or swapped some. With the same code, that is the data's doing."""
+    for (digest, was), (other_digest, now) in ((old[job], new[job]) for job in old.keys() & new.keys()):
+        for name in was.keys() | now.keys() if digest and other_digest not in ("", digest) else ():
+            before, after = (side.get(name, Statements()) for side in (was, now))
+            if before.differ(after):
+                texts = (one.text for one in (before, after))
+                text = "the number or order of its statements (were: {}; are: {})".format(*texts)
+                place = (after if after.words else before).place
+                yield Difference(UNTOLD, CODE, name, None, (), (text,), (), *place)
 
 
 def _withhold(told: dict[str, _Told], definitions: Definitions) -> list[str]:

@@ -15,6 +15,7 @@ from spark_lineage.query.definitions import Definitions, Rename, from_events
 from spark_lineage.query.flow import Flow
 from spark_lineage.query.names import ColumnName
 from spark_lineage.query.reach import reach
+from spark_lineage.query.statements import JobRun, job_runs
 
 Names = Iterable[str] | None
 """The datasets that may differ. None stands for all."""
@@ -48,6 +49,14 @@ class Stored(NamedTuple):
             one for one in reads if one.columns and one.call(-1).operation not in ("show", "SET VAR")
         )
         return from_events(index, kept, rename)
+
+    def job_runs(self, jobs: set[str], rename: Rename) -> dict[str, JobRun]:
+        """Those of the run or, of a store, the last of each of these jobs."""
+        index, found = self.snapshot, dict[str, JobRun]()
+        runs = [self.run_id] if self.run_id else [run.run_id for run in index.last_runs(jobs)]
+        for run_id in runs:
+            found |= job_runs(index, index.all_of_run(run_id), rename)
+        return found
 
     def has_failed(self) -> bool:
         runs = self.snapshot.tables.runs(self.snapshot.as_of, [to_json(self.run_id)])

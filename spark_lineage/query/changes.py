@@ -34,7 +34,7 @@ class Revealed(str):
 
 class Change(NamedTuple):
     change: str  # CHANGED or UNTOLD
-    what: str  # type, origin, sources, formulas, mode, format, column order or CODE
+    what: str  # type, origin, sources, formulas, mode, format, column order, layout or CODE
     before: tuple[str, ...]
     after: tuple[str, ...]
     place: Place
@@ -69,6 +69,11 @@ class Comparison:
             if set(a) != set(b)
         ] + edits
 
+    def verdict(self, old: Definition, new: Definition) -> str:
+        """CHANGED, UNTOLD, or "" if a column's values are computed in the same way."""
+        found = {one.change for one in (*self.changes(old, new), *self._given_edits(old, new))}
+        return CHANGED if CHANGED in found else UNTOLD * bool(found)
+
     def beside_formulas(self, old: Definition, new: Definition) -> Iterator[Change]:
         """What an edit of the code has done, or may have done, that `changes` does not list."""
         if not has_other_code(old, new):
@@ -88,6 +93,11 @@ class Comparison:
         before, after = (", ".join(name for name in x if name in y) for x, y in ((a, b), (b, a)))
         if before != after:
             yield Change(CHANGED, "column order", (before,), (after,), new.place)
+        first, second = old.manners[-1], new.manners[-1]
+        if first.layout != second.layout:
+            yield Change(CHANGED, "layout", first.layout, second.layout, new.place)
+        if keys := sorted({key for key, _ in first.settings ^ second.settings}):
+            yield Change(UNTOLD, CODE, (), (f"the setting {some(keys, 'and')}",), new.place)
         if {one.outline for one in old.manners} != {one.outline for one in new.manners}:
             yield Change(UNTOLD, CODE, (), ("the order of its filters, joins and unions",), new.place)
         had, has = ({day for one in side.manners for day in one.days} for side in (old, new))
@@ -110,6 +120,8 @@ class Comparison:
             place = next((now[text][0].place for text in now if text not in was), new.place)
             change = UNTOLD if len(pythons) > 1 else CHANGED  # Each Python compiles in its own way.
             yield Change(change, "formulas", _without(was, now), _without(now, was), place)
+        elif is_edited and (lambdas := _lambdas(now)) != _lambdas(was):
+            yield Change(UNTOLD, "formulas", (), ("which lambda it calls",), now[lambdas[0]][0].place)
 
     def _edits(self, old: Definition, new: Definition) -> Iterator[Change]:
         was, now = _by_text(old.formulas), _by_text(new.formulas)
@@ -204,6 +216,11 @@ class Comparison:
 
 def has_other_code(old: Definition, new: Definition) -> bool:
     return bool(old.digests and new.digests) and old.digests != new.digests
+
+
+def _lambdas(given: dict[str, list[Formula]]) -> list[str]:
+    """They all have one name in a plan. Only the order in which the job used them tells them apart."""
+    return [text for text, (formula, *_) in given.items() if formula.column == "<lambda>"]
 
 
 def _key(source: Reading, is_edited: bool) -> str:

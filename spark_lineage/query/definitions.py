@@ -12,6 +12,7 @@ from spark_lineage.model import MASK, CallSite, Constant, Derivation, Event, Inp
 from spark_lineage.query.flow import LinkedWrite, Walk
 from spark_lineage.query.manner import Manner, is_options
 from spark_lineage.query.names import ColumnName, column_name
+from spark_lineage.sql_text import calls_function
 from spark_lineage.walk import bottom_up
 
 _NUMBERED = re.compile(rf"{re.escape(MASK)} #\d+")
@@ -175,14 +176,15 @@ class _Reader:
                 queue += (one for one in further if one not in queue)
         name = _unnumbered(made.column)
         if any(link.naming and not link.possible for link in made.inputs):
-            formulas, name = [f._replace(column=MASK) if f.column == name else f for f in formulas], MASK
+            is_own = (name, "").__contains__  # The formula of a blank value has no name.
+            formulas, name = [f._replace(column=MASK) if is_own(f.column) else f for f in formulas], MASK
         origin = (str(Origin.of(origins)),) if made.column else ()
         is_fed_back |= any(formula.has_data for formula in formulas)
         given = tuple(
             function
             for write in dict.fromkeys(writes)
             for function in _given(write.event, [step for step in write.event.given if step.column])
-            if any(f"{function.column}(" in formula.expression for formula in formulas)
+            if any(calls_function(formula.expression, function.column) for formula in formulas)
         )
         found = Definition(name or None, (), origin, (*sources,), (*formulas,), place)
         return found._replace(given=given, is_fed_back=is_fed_back, digests=_digests(last.event))

@@ -21,6 +21,8 @@ class Manner(NamedTuple):
     mode: str  # append or overwrite; "" if it does not say, as the write of a new table need not
     format: str  # of its files; "" if it writes a table
     columns: tuple[str, ...]  # in lower case
+    layout: tuple[str, ...]  # see `Event.layout`
+    settings: frozenset[tuple[str, str]]  # those of Spark's that were recorded
     outline: int  # equal for two writes that read, filter, join and stack rows in one order
     days: frozenset[tuple[str, str]] = frozenset()  # see `Event.days`
 
@@ -29,7 +31,11 @@ class Manner(NamedTuple):
         """`name_of` gives the name of a source, or "" if that does not last."""
         columns = tuple(column.name.lower() for column in event.target.columns)
         format = event.target.files.format if event.target.files else ""
-        return cls(event.job, _mode(event), format, columns, _outline(event, name_of))
+        layout = tuple(name.lower() for name in event.layout)
+        settings = frozenset(fact for fact in event.engine if fact[0].startswith("spark.sql."))
+        return cls(
+            event.job, mode_of(event), format, columns, layout, settings, _outline(event, name_of)
+        )
 
 
 def is_options(given: Step) -> bool:
@@ -42,7 +48,7 @@ def has_header(write: Event) -> bool | None:
     return any("header true" in step.expression for step in own) if write.code_digest else None
 
 
-def _mode(event: Event) -> str:
+def mode_of(event: Event) -> str:
     call = event.call(-1)
     words = [token.text.lower() for token in sql_text.tokens(call.sql)] or [call.operation, *call.args]
     if any("overwrite" in word.rpartition("/")[2] or word == "replace" for word in words):

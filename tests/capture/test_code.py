@@ -122,6 +122,12 @@ def test_the_digest_ignores_comments_and_positions(project):
     assert [one.code_digest == first.code_digest for one in others] == [True, False]
 
 
+@pytest.mark.parametrize("lines", [["df = df.limit(2)", "df = df.distinct()"], ["N = 1", "N = 2"]])
+def test_the_digest_tells_the_order_of_what_runs(project, lines):
+    first, second = (project(job_py=JOB + "\n".join(each)) for each in (lines, lines[::-1]))
+    assert first.code_digest != second.code_digest
+
+
 def test_the_commit_is_that_of_the_checkout(project, monkeypatch):
     monkeypatch.setenv("SPARK_LINEAGE_COMMIT", "v1.2")
 

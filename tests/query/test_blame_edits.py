@@ -4,6 +4,7 @@ import pytest
 
 import spark_lineage as spl
 from tests.dryrun.repositories import Repository
+from tests.sparks import sends_python
 
 pytestmark = pytest.mark.spark
 
@@ -54,3 +55,33 @@ def test_each_edit(shop, tmp_path):
     ]
     assert all(EDITS[row.author][-1] in row.after for row in rows) and not rows.doubts
     assert "south" not in repr(list(spl.FileStore(repository.store).events()))
+
+
+@sends_python
+def test_an_approval_outlives_only_the_edits_that_leave_its_column_alone(shop, tmp_path, monkeypatch):
+    def lapsed():
+        repository.commit()
+        repository.run("parts")
+        return {
+            row.column: row.note.partition(" ")[2][:7] for row in spl.check_tag(store=repository.store)
+        }
+
+    job = """\
+        start = F.udf(lambda text: text[:1])
+        parts = F.regexp_extract("status", "(.)$", 1).alias("last"), start("status").alias("first")
+        spark.table("o").select(*parts, F.lit(1).alias("n")).write.mode("overwrite").saveAsTable("t")
+        """
+    repository = Repository(tmp_path)
+    repository.write({"jobs/parts.py": job})
+    repository.commit()
+    repository.run("parts")
+    spl.tag("o.status", store=repository.store)
+    for column in ("t.first", "t.last"):
+        spl.approve(column, reason="It is one letter.", store=repository.store)
+    repository.edit("jobs/parts.py", "lit(1)", "lit(2)")
+    assert lapsed() == {"last": "masked "}
+    monkeypatch.chdir(repository.folder)
+    assert spl.check_tag(store=repository.store) == []
+    repository.edit("jobs/parts.py", "(.)$", "(.*)")
+    repository.edit("jobs/parts.py", "[:1]", "[:99]")
+    assert lapsed() == {"first": "formula", "last": "formula"}

@@ -8,6 +8,7 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage import codec
+from spark_lineage.capture import recording
 from tests.sparks import VERSION
 
 pytestmark = pytest.mark.both
@@ -15,6 +16,7 @@ __test__ = VERSION > (3, 3)  # Spark 3.3 cannot send a function to its workers o
 
 SAVE = '\ndf.write.mode("overwrite").parquet(out)'
 UDF = "def tidy(value):\n    {}\ndf = o.select(F.udf(tidy)('status').alias('x'))" + SAVE
+STEPS = "df = df.where('id > 1')", "df = df.withColumn('n', F.expr('count(*) OVER ()'))"
 
 # The job, the two texts for its `{}`, and what the diff says.
 EDITS = {
@@ -30,6 +32,40 @@ EDITS = {
     "number in a function": (UDF, "return value[:2]", "return value[:3]", ["changed formulas"]),
     "string in a function": (UDF, "return value + 'a'", "return value + 'b'", ["could not tell code"]),
     "variable of a function": (UDF, "a = value; return a", "b = value\n\n    return b", []),
+    "lambda": (
+        "df = o.select(F.udf(lambda v: v * {})('qty').alias('x'))" + SAVE,
+        *("2", "3", ["changed formulas"]),
+    ),
+    "two lambdas swapped": (
+        "{} = F.udf(lambda v: v * 2), F.udf(lambda v: v + 3)\n"
+        "df = o.select(f('qty').alias('x'), g('id').alias('y'))" + SAVE,
+        *("f, g", "g, f", ["could not tell code"]),
+    ),
+    "pattern of a function": (
+        "import re\nP = re.compile('{}')\n" + UDF.format("return str(P.match(value))"),
+        *("a", "b", ["could not tell code"]),
+    ),
+    "outer explode": (
+        "df = o.select(F.{}(F.array('qty')).alias('x'))" + SAVE,
+        *("explode", "explode_outer", ["changed formulas"] * 2),
+    ),
+    "outer lateral view": (
+        "df = spark.sql('SELECT x FROM o LATERAL VIEW {} explode(array(qty)) t AS x')" + SAVE,
+        *("", "OUTER", ["changed formulas"] * 2),
+    ),
+    "partitions": ('o.write.parquet(out, "overwrite", "{}")', "id", "qty", ["changed layout"]),
+    "a lost truncate": (
+        '{}\no.select("id", "amt").write.insertInto("r")',
+        *('spark.sql("TRUNCATE TABLE r")', "", ["could not tell code"]),
+    ),
+    "an insert twice": (
+        'for _ in range({}):\n    o.select("id", "amt").write.insertInto("r")',
+        *("1", "2", ["could not tell code"]),
+    ),
+    "two lines swapped": (
+        "df = o\n{}" + SAVE,
+        *("\n".join(STEPS), "\n".join(reversed(STEPS)), ["could not tell code"]),
+    ),
     "typed rows": (
         'df = spark.createDataFrame([(1, {})], "id int, rate double")' + SAVE,
         *("1.19", "1.21", ["changed formulas"]),
@@ -85,6 +121,26 @@ def test_an_edit(run, case):
     first = run("a", job.format(before)).index()
     store = run("b", job.format(after))
     assert told(spl.diff("a", "b", store=store)) == told(spl.diff(first, store)) == wanted
+
+
+def test_an_overwrite_and_an_append_that_are_swapped(run):
+    job = "for mode in {}:\n    o.write.parquet(out, mode)"
+    run("a", job.format(["overwrite", "append"]))
+    store = run("b", job.format(["append", "overwrite"]))
+    assert [row.after for row in spl.diff("a", "b", store=store)] == [
+        ("the number or order of its statements (were: overwrite, append; are: append, overwrite)",)
+    ]
+
+
+def test_a_setting_that_an_edit_has_changed(run, shop):
+    job, zone = (
+        'spark.conf.set("spark.sql.session.timeZone", "{}")\ndf = o' + SAVE,
+        "spark.sql.session.timeZone",
+    )
+    for run_id, name in (("a", "Asia/Tokyo"), ("b", shop.conf.get(zone))):
+        recording._engines.clear()  # as in a new process
+        store = run(run_id, job.format(name))
+    assert [row.after for row in spl.diff("a", "b", store=store)] == [(f"the setting {zone}",)]
 
 
 def test_a_condition_that_an_appending_job_has_lost(run):

@@ -78,11 +78,20 @@ def test_an_approval_ends_the_tag_until_the_formula_changes():
     )
     store.append(copy("a", "b", formula="lower(x)")._replace(time=3e9 + 1))
     assert [(row.state, row.note) for row in spl.check_tag(allow="c", store=store)] == [
-        ("raw", "its formula has changed since it was approved")
+        ("raw", "its formula, or that of an input, has changed since it was approved")
     ]
     spl.approve("b.x", reason="fine", store=store)
     spl.unapprove("b.x", store=store)
     assert flagged(store) == ["b.x raw", "c.x raw"]
+
+
+def test_an_approval_lapses_when_an_input_is_computed_otherwise():
+    store = store_of(copy("a", "b", formula="domain(x)"), copy("b", "c"))
+    spl.approve("c.x", reason="only the domain", store=store)
+    for time, formula, wanted in ((3e9, "domain(x)", []), (4e9, "lower(x)", ["c.x raw"])):
+        store.append(copy("a", "b", formula=formula)._replace(time=time))
+        store.append(copy("b", "c")._replace(time=time + 1))
+        assert flagged(store, allow="b") == wanted
 
 
 def test_an_approval_needs_a_reason_and_a_tag_in_use():

@@ -20,7 +20,8 @@ def variable(s):
 def udf(s):
     column, name = s.text(), s.fresh("tidy")
     body = s.one('value and value.strip() + "!"', "value and value[:40]", 'value or "none"')
-    s.functions.append(f'@F.udf("string")\ndef {name}(value):\n    return {body}')
+    as_lambda = f'{name} = F.udf(lambda value: {body}, "string")'
+    s.functions.append(s.one(f'@F.udf("string")\ndef {name}(value):\n    return {body}', as_lambda))
     s.define(column, f'{name}("{column}")', TEXT)
 
 

@@ -50,6 +50,8 @@ KINDS = {
         *(("INSERT INTO", "INSERT OVERWRITE"), ("overwrite=True", "overwrite=False")),
     ),
     "option": _swap(("header=True", 'header=True, nullValue="DE"'), ("header=False", "header=True")),
+    "swapped lines": (r"(?m)^( *df = df\..*\))\n( *df = df\.(?!select).*\))$", r"\2\n\1"),
+    "lost statement": (r'spark\.sql\("TRUNCATE .*', "pass"),
     "other day": (r'(?<=/)\{day\}(?=")', "2027-03-01"),
     "column order": (rf'(?<=select\()("id"), ("{_NAME}")', r"\2, \1"),
     # The rest may make this job, or a later one, fail in analysis.

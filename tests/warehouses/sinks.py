@@ -38,6 +38,8 @@ def insert(s):
         s.add(f'df.write.insertInto("{made.table()}", overwrite={s.one(True, False)})')
     else:
         s.add(f'df.createOrReplaceTempView("{view}")')
+        if s.chance(0.5):
+            s.add(f'spark.sql("TRUNCATE TABLE {made.table()}")')
         s.add(sql(s, f"INSERT INTO {made.table()}\nSELECT {', '.join(s.columns)}\nFROM {view}"))
     return made
 
