@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from spark_lineage import dates
 from spark_lineage.codec import to_json
 from spark_lineage.errors import ArgumentError
 from spark_lineage.index.records import Use
@@ -78,8 +79,9 @@ class Stored(NamedTuple):
 
 
 def _by_latest_code(events: list[Event]) -> list[Event]:
-    digests = {(event.job, event.target.name): event.code_digest for event in events}
-    return [event for event in events if event.code_digest == digests[event.job, event.target.name]]
+    keys = [(event.job, dates.fold(event.target.name)) for event in events]
+    digests = {key: event.code_digest for key, event in zip(keys, events, strict=True)}
+    return [event for key, event in zip(keys, events, strict=True) if event.code_digest == digests[key]]
 
 
 class Saved:

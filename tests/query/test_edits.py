@@ -149,6 +149,13 @@ def test_a_condition_that_an_appending_job_has_lost(run):
     assert told(spl.diff(first, store)) == ["changed sources", "changed formulas"]
 
 
+def test_a_column_that_only_the_earlier_days_still_have(run):
+    job = 'o.select({}).write.json(out + "/" + day)'
+    first = run("a", job.format('"id", "qty"'), day="2027-01-01").index()
+    store = run("b", job.format('"id"'), day="2027-01-02")
+    assert told(spl.diff(first, store)) == ["removed column"]
+
+
 def test_other_data_is_no_change(run):
     job = (
         "rows = o.where(o.qty > day).count()\n"
