@@ -12,7 +12,8 @@ from spark_lineage.version import __version__ as __version__
 _API = {
     "api.questions": "blame check_tag get_lineage impact mapping search tagged unused_columns uses why",
     "api.reports": "diff save_store_report",
-    "api.upkeep": "alias approve drop expire record_use set_masking_policy tag unalias unapprove undrop "
+    "api.upkeep": "alias approve drop expire purged record_use set_masking_policy tag unalias "
+    "unapprove undrop "
     "unset_masking_policy untag vacuum",
     "capture.live": "edges_df sync_catalog",
     "capture.patches": "install uninstall",
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
         unalias as unalias,
         unapprove as unapprove,
         expire as expire,
+        purged as purged,
         record_use as record_use,
         set_masking_policy as set_masking_policy,
         tag as tag,

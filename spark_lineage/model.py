@@ -100,6 +100,7 @@ class Action(StrEnum):
     UNTAG = "untag"
     APPROVE = "approve"  # `value` is a tag that the column may hold, and `reason` says why
     UNAPPROVE = "unapprove"
+    PURGE = "purge"  # The rows that were written to `field` until now no longer hold tagged values.
     VACUUM = "vacuum"
     EXPIRE = "expire"
     ALIAS = "alias"  # the name or prefix `field[0]` means the same as `value`
@@ -165,10 +166,14 @@ class Files(NamedTuple):
     by_header: bool = False  # A CSV reader took its names from the header, and not from a schema.
     partitions: tuple[int, ...] = ()  # the written columns that are in folder names, and in no file
     globs: tuple[str, ...] = ()  # all that was read, relative to the dataset's name; ** is any depth
+    is_strict: bool = False  # A CSV reader refuses or leaves out the lines that have fewer columns.
+    record: str = ""  # the column in which a reader's option asks for whole lines or records
 
 
-def counted_past(columns: Sequence[str], used: Container[str]) -> Sequence[str]:
+def counted_past(columns: Sequence[str], used: Container[str], is_strict: bool) -> Sequence[str]:
     """A reader that finds its columns by position needs all those before the last one that it uses."""
+    if is_strict:
+        return columns
     return columns[: max((at for at, name in enumerate(columns) if name in used), default=0)]
 
 
@@ -196,6 +201,7 @@ class Dataset(NamedTuple):
     label: str | None = None  # the name given to `track_df`, or a variable's
     files: Files | None = None
     version: Version | None = None  # None: the newest of the main branch
+    is_external: bool = False  # The catalog says that the table's files stay when it is dropped.
 
 
 OF_A_RUN = Dataset("run:", Domain.MEMORY)

@@ -6,13 +6,14 @@ from datetime import timedelta
 
 from spark_lineage import consumers
 from spark_lineage.api.arguments import StoreLike, store_of
+from spark_lineage.codec import LAST_TIME
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.index.records import EVERYTHING
 from spark_lineage.model import ANY_COLUMN, Action, Dataset, Domain
 from spark_lineage.query.aliasing import alias_called, new_alias
 from spark_lineage.query.editor import Editor
 from spark_lineage.query.names import find_any, find_column
-from spark_lineage.times import Moment, time_of
+from spark_lineage.times import Moment, iso, time_of
 
 _STORE = Dataset(EVERYTHING, Domain.STAGE)
 
@@ -167,6 +168,26 @@ def drop(name: str, *, store: StoreLike = None) -> None:
         editor.record(Action.DROP, editor.existing(name))
 
 
+def purged(column: str, *, store: StoreLike = None) -> None:
+    """Record that the tagged values which jobs have so far written to a column are gone.
+
+    Lineage is not kept by partition, so use it once the partitions or rows that held them have been
+    rewritten or deleted. It affects only tags and their check, and no later write.
+
+    Args:
+        column: `dataset.column`, or a struct field below it.
+        store: A store, or its folder or URL. By default, the active one.
+
+    Example:
+        >>> spl.purged("shop.sales.total")
+    """
+    editor = _editor(store)
+    content, path = find_column(editor.index, column)
+    if content.shown.domain is Domain.VIEW:
+        raise ArgumentError(f"{content.name} is a view, and holds no rows of its own")
+    editor.mark(Action.PURGE, content, path)
+
+
 def undrop(name: str, *, store: StoreLike = None) -> None:
     """Restore the edges of the last dropped object of a name.
 
@@ -254,7 +275,7 @@ def _editor(store: StoreLike) -> Editor:
 
 def _cutoff(before: Moment | timedelta) -> str:
     if not (cutoff := time_of(before)) <= time.time():
-        raise ArgumentError(f"{before} is not in the past")
+        raise ArgumentError(f"{iso(cutoff) if cutoff <= LAST_TIME else before} is not in the past")
     return repr(cutoff)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator
 from typing import Any
 
 from spark_lineage import naming
-from spark_lineage.capture import calls, driver, frames, patching, provenance, unwritten
+from spark_lineage.capture import calls, driver, frames, patching, provenance, rdd_sizes, unwritten
 from spark_lineage.capture.calls import Invocation
 from spark_lineage.capture.frames import Frame
 from spark_lineage.capture.recording import Recording
@@ -18,8 +18,8 @@ from spark_lineage.plan.values import UserCall
 from spark_lineage.run import Run, active_run
 
 _NUMBERS = (int, float, type(None))
-_NO_COLUMNS = {"count", "isEmpty"}
-_GIVES_NO_VALUES = {"show", "foreach", "foreachPartition", "isEmpty"}
+_NO_COLUMNS = {"count", "isEmpty", "rdd.isEmpty", "rdd.getNumPartitions"}
+_GIVES_NO_VALUES = {"show", "foreach", "foreachPartition", *_NO_COLUMNS - {"count"}}
 _SEVERAL = {"_MergeOperation", "_OrderedMerge", "_AsOfMerge", "_CrossMergeOperation", "_Concatenator"}
 _SEVERAL |= {"SimpleNamespace"}  # what pandas passes for an operation with several inputs
 
@@ -88,7 +88,10 @@ def take(call: Invocation) -> Generator[None, None, None]:
         return
     frame.before_running()
     user_call = call.user_call(())
-    kept = driver.of(run).take(user_call) if run and call.operation not in _GIVES_NO_VALUES else None
+    if user_call.operation == "rdd" and (question := rdd_sizes.asked()):
+        user_call.operation = f"rdd.{question}"
+    operation = user_call.operation if user_call.operation in _NO_COLUMNS else call.operation
+    kept = driver.of(run).take(user_call) if run and operation not in _GIVES_NO_VALUES else None
     accumulators = getattr(sys.modules.get("pyspark.accumulators"), "_accumulatorRegistry", None)
     if run and accumulators and call.operation.startswith("foreach"):
         kept = unseen(run, user_call)

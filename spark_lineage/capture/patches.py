@@ -16,6 +16,7 @@ from spark_lineage.capture import (
     hops,
     patching,
     provenance,
+    rdd_sizes,
     statements,
     table_function,
     threads,
@@ -178,6 +179,7 @@ def _patch_classes(module: ModuleType) -> None:
                 patch(owner, "__getattr__", transformations.noting_attributes)
             if owner.__name__ == "DataFrame" and ".connect." not in module.__name__:
                 patch(owner, "__init__", _noticing)
+                rdd_sizes.watch(owner)
 
 
 def _patch_connect(module: ModuleType, name: str) -> None:

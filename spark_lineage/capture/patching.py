@@ -53,4 +53,4 @@ def _getter(member: Any) -> Any:
         return member.fget
     if type(member) is classmethod:
         return member.__func__
-    return member.func if type(member) is functools.cached_property else None
+    return member.func if isinstance(member, functools.cached_property) else None

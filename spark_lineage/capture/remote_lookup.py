@@ -99,7 +99,9 @@ class RemoteLookup(Lookup):
         domain = Domain.VIEW if facts.get("Type") == "VIEW" else Domain.TABLE
         dataset = self.by_name(parts, domain)._replace(columns=columns)
         if dataset.domain is Domain.TABLE and facts.get("Location"):
-            dataset = dataset._replace(location=sources.location(self.qualified(facts["Location"])))
+            location = sources.location(self.qualified(facts["Location"]))
+            is_external = facts.get("Type") == "EXTERNAL" or facts.get("External") == "true"
+            dataset = dataset._replace(location=location, is_external=is_external)
         return dataset, facts.get("Provider", "").lower()
 
     def _serde(self, parts: Sequence[str]) -> str:

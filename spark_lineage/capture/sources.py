@@ -16,6 +16,7 @@ MAX_GLOBS = 1000
 """In a longer list, each number becomes a wildcard."""
 
 FILE_OPTIONS = {"path", "basepath", "sep", "delimiter", "header", "recursivefilelookup"}
+FILE_OPTIONS |= {"mode", "enforceschema", "columnnameofcorruptrecord", "singlevariantcolumn"}
 INFERRED = "schema is inferred"
 """A key among a reader's options, if the job is known to have given no schema."""
 
@@ -46,11 +47,17 @@ def format_of(source: str, options: Mapping[str, str]) -> Files:
     """`options` are those of a reader or a writer, with lower-case keys."""
     format = connectors.short_name(source) if source else ""
     globs = ("**",) * (options.get("recursivefilelookup", "").lower() == "true")
+    record = options.get("singlevariantcolumn") or options.get("columnnameofcorruptrecord", "")
     if format != "csv":
-        return Files(format, globs=globs)
+        return Files(format, globs=globs, record=record)
     separator = (options.get("sep") or options.get("delimiter") or ",").replace("\\t", "\t")
     by_header = INFERRED in options and options.get("header", "").lower() == "true"
-    return Files(format, separator if len(separator) < 3 else "other", by_header, globs=globs)
+    checks_lines = options.get("mode", "").lower() in ("dropmalformed", "failfast")
+    checks_header = options.get("enforceschema", "").lower() == "false"
+    is_strict = INFERRED not in options and (checks_lines or checks_header)
+    return Files(
+        format, separator if len(separator) < 3 else "other", by_header, (), globs, is_strict, record
+    )
 
 
 def in_format(dataset: Dataset, format: str) -> Dataset:

@@ -12,6 +12,7 @@ from spark_lineage.capture import (
     commits,
     gaps,
     jvm,
+    likes,
     table_statements,
     unwritten,
     views,
@@ -88,6 +89,8 @@ def sql(call: Invocation) -> Generator[None, None, None]:
         changes = changes or partial(_of_plan, Command(spark, frame, is_tracked, records_ddl))
         recorded = partial(_or_gaps, changes, statement, is_tracked)
         Recording(user_call, run or process_run(), spark, recorded).succeeded()
+    if verb == "create" and run:
+        likes.record(spark, statement.text, user_call, run)
     if verb == "begin":
         frame.link = lambda frame: Node("Unknown", output=frame.output, note=_IN_SCRIPT)
     frame.parents = ()

@@ -16,7 +16,7 @@ _COMMANDS = {
     **dict.fromkeys(
         ("tag", "untag", "approve", "unapprove", "mask", "unmask", "drop", "undrop"), "upkeep"
     ),
-    **dict.fromkeys(("alias", "unalias", "vacuum", "expire", "compact", "reindex"), "upkeep"),
+    **dict.fromkeys(("alias", "unalias", "purged", "vacuum", "expire", "compact", "reindex"), "upkeep"),
     **dict.fromkeys(("import", "use"), "border"),
     "mapping": "mapping",
     "mcp": "assistants",

@@ -74,6 +74,14 @@ def drop(store: FileStore, dataset: str) -> None:
 
 
 @click.command()
+@click.argument("column")
+@with_store
+def purged(store: FileStore, column: str) -> None:
+    """Record that the tagged values written to a column so far are gone."""
+    upkeep.purged(column, store=store)
+
+
+@click.command()
 @click.argument("dataset")
 @with_store
 def undrop(store: FileStore, dataset: str) -> None:

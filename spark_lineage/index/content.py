@@ -1,7 +1,7 @@
 """The rows and columns of one dataset through time, whatever names it goes by."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, nextafter
@@ -30,12 +30,28 @@ class Object:
     dropped: Entry | None = None
     vacuumed: bool = False
     first_run: str | None = None  # that met it
+    is_external: bool = False  # a table whose files stay when it is dropped
+    is_leftover: bool = False  # files that are known only because such a table has left them
+    moved_to: "Object | None" = None  # the same table, once an overwrite has put it in other files
+
+    @property
+    def is_erased(self) -> bool:
+        """Whether it was dropped, and the rows that were written to it went with it."""
+        return bool(self.dropped) and not self.is_external
+
+    @property
+    def latest(self) -> "Object":
+        """Itself, unless it has moved."""
+        object = self
+        while object.moved_to:
+            object = object.moved_to
+        return object
 
     @property
     def is_scratch(self) -> bool:
         """Whether one run made it and dropped it."""
         drop, content = self.dropped, self.content
-        if not drop or not drop.run_id or drop.head.action is not Action.DROP or content.exists:
+        if not drop or not drop.run_id or drop.head.action is not Action.DROP or content.is_in_use:
             return False
         held = content.held()
         if not held or self.domain is Domain.STAGE or held[-1].entry.run_id != drop.run_id:
@@ -77,7 +93,7 @@ class ColumnChange(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A tag, an approval or a masking policy was set or removed."""
+    """A tag, an approval or a masking policy was set or removed, or a column was purged."""
 
     time: float
     action: Action
@@ -151,6 +167,11 @@ class Content:
     @property
     def exists(self) -> bool:
         return any(o.known and not o.dropped for o in self.objects)
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether it exists as more than the files that an external table has left."""
+        return any(o.known and not o.dropped and not o.is_leftover for o in self.objects)
 
     @property
     def has_unlisted_columns(self) -> bool:
@@ -253,6 +274,15 @@ class Content:
                 found[self.keys(self.follow(mark.path, mark.time)[0]), mark.value.lower()] = mark
         return {key: mark for key, mark in found.items() if mark.action is Action.APPROVE}
 
+    def purged(self, path: Path, written: float) -> float:
+        """When the user said that the values which were written to a path at some time are gone."""
+        for time, action, marked, _, _ in self.marks:
+            if action is Action.PURGE and time > written:
+                keys = self.keys(self.follow(marked, time)[0])
+                if self.keys(path)[: len(keys)] == keys:
+                    return time
+        return inf
+
     def _has(self, columns: tuple[Column, ...]) -> bool:
         return columns == self._schema and len(columns) == len(self.columns)
 
@@ -299,12 +329,18 @@ class Content:
             columns = tuple(c for c in columns if self.key(c.name) not in strays)
         self.see(columns, time)
 
-    def see_renamed(self, columns: tuple[Column, ...]) -> None:
+    def with_fields(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        """A reader's columns, with the struct fields that are known and that its schema leaves out."""
+        return tuple(_with_fields(one, self.columns.get(self.key(one.name))) for one in columns)
+
+    def see_renamed(self, written: Sequence[str], named: Sequence[str]) -> None:
         """Learn the names that a table gives to the positions in its files."""
-        names = {column.name.lower() for column in columns}
-        for written, read in zip(list(self.columns), columns, strict=False):
-            if written not in names and self.key(read.name) not in self.columns:
-                self.unmasked[read.name.lower()] = written
+        old, new = [name.lower() for name in written], [name.lower() for name in named]
+        for before, after in zip(old, new, strict=False):
+            if before not in new and after not in old:
+                self.unmasked[after] = before
+                if column := self.columns.pop(after, None):  # The table was there before the files.
+                    self.columns.setdefault(before, column)
 
     def alter(self, path: Path, new_name: str | None, time: float) -> None:
         self.changes.append(ColumnChange(time, path, new_name))
@@ -355,6 +391,16 @@ def unmasked_names(written: Collection[Column], read: Collection[Column]) -> Ite
     for name in (column.name for column in read if own and column.name not in own):
         if unnumbered(name) in own:  # On Connect, one written column may stand for all of a pivot's.
             yield name, unnumbered(name)
+
+
+def _with_fields(seen: Column, known: Column | None) -> Column:
+    if not known or not known.fields or seen.fields == known.fields:
+        return seen
+    if not seen.fields:
+        return known._replace(tags=seen.tags or known.tags)
+    earlier = {one.name.lower(): one for one in known.fields}
+    own = [_with_fields(one, earlier.pop(one.name.lower(), None)) for one in seen.fields]
+    return seen._replace(fields=(*own, *earlier.values()))
 
 
 def _altered(

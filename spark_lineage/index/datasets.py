@@ -62,9 +62,11 @@ class Datasets:
             last = found[-1] if found else None
             if entry.name == name:
                 found.append(entry)
+            elif not last and entry.head.action is Action.DROP and naming.is_path(name):
+                found += [entry._replace(name=name)] * bool(self.selection.ties(name))  # a table's files
             elif last:  # To undo a drop of all parts brings back none that had gone before.
                 is_gone = last.head.action is Action.DROP
-                is_due = {Action.DROP: not is_gone, Action.UNDROP: is_gone and not last.id}
+                is_due = {Action.DROP: not is_gone or not own, Action.UNDROP: is_gone and not last.id}
                 found += [entry._replace(name=name)] * is_due.get(entry.head.action or Action.READ, True)
         return found
 

@@ -4,6 +4,7 @@ The details are the dates in its names, the versions that it read or made, and g
 """
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +13,11 @@ from spark_lineage.codec import to_json
 from spark_lineage.index.layouts import layout_of
 from spark_lineage.index.records import Entry, Head, Link, lasting
 from spark_lineage.index.sqlite import digest_of
-from spark_lineage.model import Action, Column, Dataset, Domain, Event, Step, Version
+from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind, Step, Version
 
 Details = dict[str, Any]
+
+_PLACED = re.compile(r"(?is)\s*create\b(?:(?!\bselect\b).)*\blocation\s+['\"]")
 
 
 def head_of(event: Event, links: dict[str, list[Link]]) -> tuple[Head, Details]:
@@ -60,6 +63,7 @@ def head_of(event: Event, links: dict[str, list[Link]]) -> tuple[Head, Details]:
         files=target.files,
         schemas=digest_of(to_json([dataset.columns for dataset in read])),
         form=digest_of(to_json([event.kind, outputs, sorted(links.values())])),
+        is_external=target.is_external or _is_placed(event),
         # `entry_of` fills these in the same order.
         template=template(target.name),
         location=template(target.location or ""),
@@ -69,6 +73,13 @@ def head_of(event: Event, links: dict[str, list[Link]]) -> tuple[Head, Details]:
         named=tuple(Dataset(template(each), Domain.TABLE) for each in named),
     )
     return head, details
+
+
+def _is_placed(event: Event) -> bool:
+    """Whether it makes a table at a path that the job chose. Older events tell it in no other way."""
+    call, is_made = event.call(-1), event.action is Action.CREATE or event.kind is Kind.CTAS
+    has_path = call.operation == "write.saveAsTable" and any("/" in arg for arg in call.args)
+    return bool(is_made and event.target.location and (has_path or _PLACED.match(call.sql)))
 
 
 def _definition(step: Step) -> tuple[str, str, list[int]]:

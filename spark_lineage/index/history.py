@@ -12,7 +12,7 @@ from operator import itemgetter
 from spark_lineage.index.content import Content, Mark, Object, StoredWrite
 from spark_lineage.index.layouts import is_by_name, layout_of
 from spark_lineage.index.records import EVERYTHING, Entry
-from spark_lineage.model import Action, Domain, Version
+from spark_lineage.model import Action, Domain, Kind, Version
 
 
 class History:
@@ -68,12 +68,14 @@ class History:
         return object
 
     def _meet(self, object: Object, entry: Entry) -> Object:
-        object.known, object.domain = True, entry.head.domain
+        object.known, object.domain, object.is_leftover = True, entry.head.domain, False
         object.first_run = entry.run_id if object.first_run is None else object.first_run
-        self._locate(object, entry.location, entry.time)
+        object.is_external |= entry.head.is_external
+        self._locate(object, entry)
         return object
 
-    def _locate(self, table: Object, location: str, time: float) -> None:
+    def _locate(self, table: Object, entry: Entry) -> None:
+        location, time = entry.location, entry.time
         if location in ("", table.location, table.name):
             return
         if table.location and self.at(table.location).content is table.content:
@@ -82,7 +84,11 @@ class History:
         tables = [o for o in files.content.objects if o.domain is not Domain.STAGE]
         written_as_files = any(write.object is files for write in files.content.held())
         if tables and all(o.dropped for o in tables) and not written_as_files:
-            files = self._vacate(location, time)  # The files went with their table.
+            stayed = any(o.is_external or (table.is_external and not o.made) for o in tables)
+            if not stayed or entry.head.kind is Kind.CTAS:
+                files = self._vacate(location, time)  # They went with their table, or are replaced.
+            else:  # A new table inherits no masking policy.
+                files.content.marks = [m for m in files.content.marks if m.action is not Action.MASK]
         if files.content is not table.content:
             table.content.absorb(files.content)
 
@@ -90,6 +96,21 @@ class History:
         """Give the location a new, empty object. Its content stays with the table that had it."""
         self.at(location).known = False
         return self._bind(location, time)
+
+    def _end(self, table: Object, entry: Entry) -> Object:
+        """Drop what has the entry's name, and return the object that has it from now on."""
+        table.dropped = entry
+        files = self.at(table.location) if table.is_external and table.location else None
+        if files and files.content is table.content and not files.known:
+            files.known = files.is_leftover = True
+        return self._bind(entry.name, entry.time)
+
+    def _move(self, table: Object, entry: Entry) -> Object:
+        """An overwrite puts an external table in other files. Its old ones keep their rows."""
+        old, moved = table.content, self._end(table, entry)
+        table.moved_to, new = moved, moved.content
+        new.columns, new.changes, new.marks = dict(old.columns), [*old.changes], [*old.marks]
+        return moved
 
     def _sight(self, entry: Entry) -> None:
         head, object = entry.head, self.at(entry.name, inf, entry.run_id)
@@ -102,21 +123,24 @@ class History:
         # The names that a reader gives to positions or lines are not those of the dataset.
         last = content.writes[-1].entry.head if content.writes else None
         if not last or is_by_name(layout, layout_of(last.domain, last.columns, last.files)):
-            content.see_read(head.columns, entry.time)
+            is_files = head.domain is Domain.STAGE  # Each reader of files may choose its own types.
+            content.see_read(content.with_fields(head.columns) if is_files else head.columns, entry.time)
         elif head.domain is Domain.TABLE:
-            content.see_renamed(head.columns)
+            content.see_renamed(layout_of(last.domain, last.columns, last.files).columns, layout.columns)
 
     def _write(self, entry: Entry) -> None:
         head = entry.head
         object = self.at(entry.name)
         creates = head.action is Action.CREATE and head.domain is not Domain.STAGE
+        is_elsewhere = object.is_external and entry.location not in ("", object.location)
         if creates:
-            object.dropped = entry
-            object = self._bind(entry.name, entry.time)
+            object = self._end(object, entry)
+        elif is_elsewhere and head.action is Action.OVERWRITE:
+            object = self._move(object, entry)
         object.made = True
         content = self._meet(object, entry).content
         if creates and not head.kind:  # It may stand over files that are already there.
-            content.see_read(head.columns, entry.time)
+            self._see_table(content, entry)
             return
         replaces = head.action is not Action.APPEND
         latest = Version(branch=entry.branch) if entry.branch else None
@@ -127,17 +151,28 @@ class History:
         (content.branch_writes if entry.branch else content.writes).append(write)
         self.writes.setdefault(head.pattern, []).append(write)
 
+    def _see_table(self, content: Content, entry: Entry) -> None:
+        """Learn the columns of a table that is put over files. Over CSV, they name its positions."""
+        columns = entry.head.columns
+        for last in (write.entry.head for write in content.writes[-1:]):
+            if (written := layout_of(last.domain, last.columns, last.files)).format == "csv":
+                content.see_renamed(written.columns, [column.name for column in columns])
+                columns = tuple(c for c in columns if content.key(c.name) not in content.columns)
+        content.see_read(columns, entry.time)
+
     def _read(self, entry: Entry) -> None:
         self.reads.setdefault(entry.head.pattern, []).append(entry)
 
     def _drop(self, entry: Entry) -> None:
-        self.at(entry.name).dropped = entry
-        self._bind(entry.name, entry.time)
+        object = self.at(entry.name)
+        # To drop all the days of a folder leaves the one that a table stands on.
+        if entry.id or object.known or not object.content.exists:
+            self._end(object, entry)
 
     def restorable(self, name: str) -> Object | None:
         """The last object that was dropped under the name, unless it has been vacuumed."""
         dropped = [o for o in self.objects(name) if o.dropped and o.known and not o.vacuumed]
-        return next((o for o in reversed(dropped) if o.name == name), None)
+        return next((o for o in reversed(dropped) if o.name == name and not o.moved_to), None)
 
     def _undrop(self, entry: Entry) -> None:
         name = entry.name
@@ -150,7 +185,8 @@ class History:
     def _vacuum(self, entry: Entry) -> None:
         name, before = entry.name, cutoff(entry)
         for object in self.objects(None if name == EVERYTHING else name):
-            if object.dropped and object.dropped.time <= before:
+            has_files = object.is_external and object.content.exists
+            if object.dropped and object.dropped.time <= before and not has_files:
                 object.vacuumed = True
 
     def _rename(self, entry: Entry) -> None:
@@ -164,7 +200,7 @@ class History:
         object.name, object.made = new, True
         self._bind(new, entry.time, object)
         self._bind(old, entry.time)
-        self._locate(object, entry.location, entry.time)
+        self._locate(object, entry)
 
     def _relocate(self, entry: Entry) -> None:
         """The table becomes a new object over the other files. Those that it had stay where they are."""
@@ -179,7 +215,7 @@ class History:
                 old.dropped = entry
             # The files are there, even if the last table over them was dropped.
             self.at(entry.name).content.absorb(self.at(entry.location).content)
-        self._meet(self.at(entry.name), entry).content.see_read(entry.head.columns, entry.time)
+        self._see_table(self._meet(self.at(entry.name), entry).content, entry)
 
     def _alter(self, entry: Entry) -> None:
         head = entry.head
@@ -224,4 +260,5 @@ _RULES: dict[Action | None, Callable[[History, Entry], None]] = {
     Action.UNTAG: History._mark,
     Action.APPROVE: History._mark,
     Action.UNAPPROVE: History._mark,
+    Action.PURGE: History._mark,
 }

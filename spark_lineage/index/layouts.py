@@ -19,7 +19,8 @@ from spark_lineage.model import (
 
 _AS_A_WHOLE = ("text", "binaryfile")
 _PARQUET = ("delta", "iceberg", "hudi")
-_WHOLE_LINE = "_corrupt_record"
+_CORRUPT_RECORD = "_corrupt_record"
+_WHOLE_RECORDS = "it holds whole records of the files"
 
 Way = TypeVar("Way", Input, Link)
 
@@ -33,12 +34,19 @@ class Layout(NamedTuple):
     separator: str = ""
     by_header: bool = False
     is_table: bool = False
+    is_strict: bool = False
+    record: str = ""  # the reader's column that holds whole lines or records
 
     @property
     def has_own_names(self) -> bool:
         """Whether a reader took the names from the files."""
         is_named = self.by_header or self.format not in ("", "csv", *_AS_A_WHOLE)
-        return is_named and bool(self.columns)
+        return is_named and any(name != self.record for name in self.columns)
+
+    def records_of(self, columns: Iterable[str]) -> "Meeting | None":
+        """If it takes whole records, they hold all these columns."""
+        held = tuple(columns) if self.record else ()
+        return Meeting(held, opaque=(self.record,), note=_WHOLE_RECORDS) if held else None
 
 
 class Meeting(NamedTuple):
@@ -49,6 +57,7 @@ class Meeting(NamedTuple):
     opaque: tuple[str, ...] = ()  # Each may hold any of the written ones.
     note: str = ""  # why
     counts: bool = False  # The reader finds a column by counting those before it.
+    is_strict: bool = False  # It counts them all.
 
     def ways(self, way: Way) -> list[Way]:
         """An input or link, in the writer's names."""
@@ -64,7 +73,7 @@ class Meeting(NamedTuple):
                 link = link._replace(origin=Origin.of([link.origin, Origin.OPAQUE]))
             yield from (found := self.ways(link))
             used.update(each.column for each in found)
-        for name in counted_past(self.written, used) if self.counts else ():
+        for name in counted_past(self.written, used, self.is_strict) if self.counts else ():
             if name not in used:
                 yield Link("", Origin.COLUMNS, name, shape=Shape.SHELL, use=Use.NAMED)
 
@@ -78,7 +87,10 @@ def layout_of(
         format = _told_by(names)
     inside = tuple(name for at, name in enumerate(names) if at not in files.partitions)
     outside = tuple(name for at, name in enumerate(names) if at in files.partitions)
-    return Layout(inside, outside, format, files.separator, files.by_header, domain is not Domain.STAGE)
+    wanted = (files.record or _CORRUPT_RECORD).lower() if format in ("csv", "json", "xml") else None
+    record = next((name for name in names if is_read and name.lower() == wanted), "")
+    how = files.separator, files.by_header, domain is not Domain.STAGE, files.is_strict
+    return Layout(inside, outside, format, *how, record)
 
 
 def _told_by(names: tuple[str, ...]) -> str:
@@ -112,11 +124,12 @@ def meeting(read: Layout, written: Layout) -> Meeting | None:
     if not written.format and is_one and known.isdisjoint(map(str.lower, own)) and own[1:]:
         return whole  # It may be text, which the reader takes apart.
     if read.format != "csv" or (read.by_header and all_known and not written.format):
-        return whole._replace(opaque=(_WHOLE_LINE,)) if _WHOLE_LINE in own else None
+        return read.records_of(written.columns)
     if read.separator and written.separator and read.separator != written.separator:
         return whole._replace(note="the files are read with another separator")
-    found = _by_position(tuple(name for name in own if name != _WHOLE_LINE), written, not read.by_header)
-    return found._replace(opaque=(_WHOLE_LINE,) * (_WHOLE_LINE in own), note=whole.note)
+    found = _by_position(tuple(name for name in own if name != read.record), written, not read.by_header)
+    opaque = (read.record,) * bool(read.record)
+    return found._replace(opaque=opaque, note=_WHOLE_RECORDS, is_strict=read.is_strict)
 
 
 def _by_position(names: tuple[str, ...], written: Layout, counts: bool) -> Meeting:

@@ -54,8 +54,11 @@ class Read(NamedTuple):
 
     def meetings(self) -> tuple[Meeting | None, ...]:
         content = self.content
-        if not self.dataset.columns or not content.has_rows(self.time):
+        if not self.dataset.columns:
             return (None,)
+        if not content.has_rows(self.time):
+            layout = self.layout
+            return (layout.records_of(name for name in layout.columns if name != layout.record),)
         writes = content.writes[-1:] if len(content.layouts) == 1 else self.held()
         found = (self.meeting(write) for write in writes if write.entry.head.key in content.layouts)
         return tuple(dict.fromkeys(found)) or (None,)

@@ -75,6 +75,8 @@ class Link(NamedTuple):
 
 
 OF_ROWS = Link("", Origin.COLUMNS, use=Use.ROWS)
+OF_VIEW = Link("", Origin.COLUMNS, use=Use.NAMED)
+"""A view that has lost a column cannot be read at all, whichever of its columns a job uses."""
 
 
 class Head(NamedTuple):
@@ -105,6 +107,7 @@ class Head(NamedTuple):
     named: tuple[Dataset, ...] = ()  # those that its code only names
     schemas: str = ""  # a digest of the columns of its sources
     form: str = ""  # like `pattern`, but whatever its datasets are called
+    is_external: bool = False  # Its target is a table whose files stay when it is dropped.
     key: str = ""  # the digest by which the tables know it
 
 

@@ -23,7 +23,7 @@ from spark_lineage.index.records import Entry, Head, Link, RunSummary, Use, summ
 from spark_lineage.index.sqlite import BLOBS, Sqlite, digest_of
 from spark_lineage.model import Column, Event, Origin, Shape, Subtype
 
-REVISION = 3
+REVISION = 4
 """Raise it whenever the same events would give other rows. Packs are then derived again."""
 
 _PACKED = f"""{BLOBS}

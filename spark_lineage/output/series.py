@@ -173,7 +173,7 @@ class Series:
                     self._links_of(run, shifts=False),
                     self._links_of(run, shifts=True),
                     run.is_view,
-                    bool(write and write.object.dropped),
+                    bool(write and write.object.is_erased),
                     bool(version and (version.id or version.time)),
                     bool(read.doubt),
                     entry.id in self._due,

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
-from spark_lineage import sql_text
+from spark_lineage import naming, sql_text
 from spark_lineage.model import Column, Domain, Input, Named, Path, Shape, counted_past
+from spark_lineage.plan.tree import Attribute
 from spark_lineage.plan.values import Relation, UserCall, Value
 
 LISTS_COLUMNS = {"select", "selectExpr", "sql", "DataFrame", "track_df"}
@@ -16,6 +17,11 @@ _ADAPTS_TO_COLUMNS = re.compile(r"(na\.)?(fill(na)?|replace)|withColumns?Renamed
 _LAYOUT = re.compile(
     r"(?is)\b(?:partition(?:ed\s+by)?|cluster(?:ed)?\s+by|sorted\s+by)\s*\((?:[^()]|\([^()]*\))*\)"
     r"|\breplace\s+where\b.*?(?=\b(?:select|values|table|from)\b)"
+)
+_NAME = r"(?:`(?:[^`]|``)*`|\w+)"
+DOTTED = rf"{_NAME}(?:\.{_NAME})*"
+_LEFT_OUT = re.compile(
+    rf"(?i)(?:\*\s*except\s*\(|\|>\s*(?:drop|set)\b)\s*({DOTTED}(?:\s*,\s*{DOTTED})*)"
 )
 _FEW_INPUTS = 8
 
@@ -121,13 +127,35 @@ def note(call: UserCall, values: Iterable[Value], scope: Relation) -> None:
                 call.named[read.dataset.name, (link.column, *link.path)] = None
 
 
+def note_left_out(call: UserCall, scope: Relation, output: Sequence[Attribute]) -> None:
+    """`* EXCEPT (fax)` fails without the column, though no plan shows that it is named."""
+    if call.operation not in LISTS_COLUMNS:
+        return
+    texts = (given for given in (call.sql, *call.columns) if isinstance(given, str))
+    paths = [path for text in texts for path in _left_out(text)]
+    kept = {column.id for column in output} if paths else ()
+    for id, value in scope.values.items() if paths else ():
+        names = [one.column for one in value.formulas] or [link.column for link in value.inputs]
+        for path in (path for path in paths if id not in kept):
+            # What comes before the column is its table, and what comes after it are struct fields.
+            for at in (at for at, part in enumerate(path) if part in map(str.lower, names)):
+                note(call, [reduce(Value.field, path[at + 1 :], value)], scope)
+
+
+@lru_cache(maxsize=64)
+def _left_out(text: str) -> list[list[str]]:
+    lists = _LEFT_OUT.findall(sql_text.bare(text)) if "*" in text or "|>" in text else ()
+    return [naming.split(path.lower()) for listed in lists for path in re.findall(DOTTED, listed)]
+
+
 def note_positions(scope: Relation, values: Sequence[Value]) -> None:
     """A CSV reader with a schema of its own needs each column before the last one that it uses."""
     for key, read in scope.reads.items():
         files, names = read.dataset.files, [column.name for column in read.dataset.columns]
         if files and files.format == "csv" and not files.by_header:
             used = {link.column for value in values for link in value.inputs if link.source == key}
-            read.call.named |= {(read.dataset.name, (name,)): None for name in counted_past(names, used)}
+            counted = counted_past(names, used, files.is_strict)
+            read.call.named |= {(read.dataset.name, (name,)): None for name in counted}
 
 
 def unused(calls: Sequence[UserCall], used: Iterable[tuple[str, Input]]) -> list[Named]:

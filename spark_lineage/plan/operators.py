@@ -152,6 +152,7 @@ def _project(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Rela
     if node.kind == "Project" and (spelled := named.passed_on_by(call, len(node.output))):
         carried = (c for c in node.output if c.id in scope.values and c.name.lower() in spelled)
         named.note(call, (scope[column.id] for column in carried), scope)
+    named.note_left_out(call, scope, node.output)
     evaluation.define(scope, node.expressions)
     return scope
 
@@ -181,6 +182,7 @@ def _distinct(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Rel
 @_rule("Aggregate")
 def _aggregate(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relation:
     scope = _extended(inputs)
+    named.note_left_out(evaluation.call, scope, node.output)
     at = next((at for at, key in enumerate(node.keys) if key.name == formulas.GROUPING_ID), None)
     if at is None:
         evaluation.restrict_by(scope, node.keys, Subtype.GROUP_BY, "GROUP BY")

@@ -85,6 +85,8 @@ def feeds(index: Index, target: Content) -> Iterator[Feed]:
             else:
                 found = [(read, (entry.head.pattern, name, read.meetings()), links)]
             for first, way, links_of in found:
+                if first.object.moved_to:
+                    first = first._replace(object=(now := first.object.latest), content=now.content)
                 if first.object.dropped or not first.content.exists:
                     continue
                 # An older run of a pattern counts only if a name meant something else at that time.
@@ -103,7 +105,7 @@ def feeds_from(
         return {write.object.content: None for r in some for _, write in index.runs_of(r) if write}
 
     def further(content: Content) -> Iterable[Content]:
-        return () if content.exists else targets(index.readers(content.names))
+        return () if content.is_in_use else targets(index.readers(content.names))
 
     for target in dict.fromkeys(
         index.whole(c) for c in bottom_up(targets(readers), further) if c.exists

@@ -1,19 +1,21 @@
 """What breaks if a column changes."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import partial
 from math import inf, nextafter
 from typing import NamedTuple
 
 from spark_lineage.index.content import Content, StoredWrite, by_time
-from spark_lineage.index.records import Entry, Link, Use
+from spark_lineage.index.records import OF_VIEW, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Origin, Path
 from spark_lineage.query.answer import Answer
-from spark_lineage.query.names import find_any, some
+from spark_lineage.query.names import column_name, find_any, some
 from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.sites import site_of
+from spark_lineage.query.writers import writers_of
 
 
 class Impact(NamedTuple):
@@ -38,13 +40,15 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     stops = reach(index, content, path, matters=partial(_runs_again, index), shifts=True)
     told = {_reading(stop) for stop in stops if stop.link.use is not Use.ROWS}
     named = {(*_reading(stop), stop.link.column) for stop in stops if stop.link.use is Use.NAMED}
+    listed = {_reading(stop) for stop in stops if stop.link is not OF_VIEW}
     rows: dict[Impact, Impact] = {}
     current: set[Impact] = set()  # An earlier run of the same edge may have stood on another line.
     for stop in sorted(stops, key=Stop.rank):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
         read, column = _reading(stop), stop.link.column
         is_told = (*read, column) in named if column else stop.distance == 1 and read in told
-        if not itself and not (is_told and stop.link.use is Use.ROWS):
+        is_repeat = read in listed if stop.link is OF_VIEW else is_told and stop.link.use is Use.ROWS
+        if not itself and not is_repeat:
             row = _row(index, stop)
             edge = Impact(0, *row[1:6], "", row.job)
             if stop.current or edge not in current:
@@ -52,6 +56,7 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
             current |= {edge} if stop.current else set()
     found = [
         *rows.values(),
+        *(_writers(index, content, path) if path else ()),
         *(_gap(index, w) for w in index.gaps() if index.whole(w.content) is not content),
     ]
     if not found:
@@ -97,6 +102,13 @@ def unrecorded_names(index: Index, content: Content) -> list[str]:
     why = "version 0.1.0 did not record the columns that a job only names"
     doubt = f"{some(sorted(jobs), 'and')} may need any column of {content.name}: {why}."
     return [f"Until its next run, the job {doubt}"] * bool(jobs)
+
+
+def _writers(index: Index, content: Content, path: Path) -> Iterator[Impact]:
+    what = content.name, path[0], path[1:], str(Use.NAMED), column_name(content.name, path)
+    for writer in writers_of(index, content):
+        if content.key(path[0]) in writer.columns:
+            yield _placed(Impact(0, *what, "ACTIVE", writer.job, callers=writer.callers), writer.site)
 
 
 def _gap(index: Index, write: StoredWrite) -> Impact:

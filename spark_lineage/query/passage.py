@@ -28,7 +28,7 @@ class Passage:
     def passes(self, reader: Entry, read: Read) -> bool:
         """Scratch does. So does the table that the target was, if it was made anew from a copy."""
         object, drop = read.object, read.object.dropped
-        if not drop or object.vacuumed or read.content.exists:
+        if not drop or object.vacuumed or read.content.is_in_use:
             return False
         if object.is_scratch:
             return all(write.entry.run_id == drop.run_id for write in read.held()[-1:])

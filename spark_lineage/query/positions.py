@@ -7,7 +7,7 @@ from spark_lineage.index.layouts import Layout, Meeting, meeting
 from spark_lineage.index.reads import Read, links_as_met
 from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import Domain, counted_past
+from spark_lineage.model import counted_past
 
 
 class Positions:
@@ -27,9 +27,10 @@ class Positions:
         raw = [
             meeting(own, one) for one in others if one != own and not (one.by_header and own.by_header)
         ]
+        raw.append(own.records_of(column.name for column in whole.columns.values()))
         meetings = dict.fromkeys([*read.meetings(), *filter(None, [read.raw_meeting(), *raw])])
         counted = own.columns if shifts and own.format == "csv" and not own.by_header else ()
-        return self._met(pattern, name, tuple(meetings), counted, bool(read.doubt))
+        return self._met(pattern, name, tuple(meetings), counted, own.is_strict, bool(read.doubt))
 
     def links_of(self, entry: Entry, content: Content) -> list[Link]:
         """Those by which one run read a dataset."""
@@ -46,10 +47,11 @@ class Positions:
         name: str,
         meetings: tuple[Meeting | None, ...],
         counted: tuple[str, ...],
+        is_strict: bool,
         is_unknown: bool,
     ) -> tuple[Link, ...]:
         links = self._index.links(pattern, name)
-        return links_as_met([*links, *_shifts(links, counted)], meetings, is_unknown)
+        return links_as_met([*links, *_shifts(links, counted, is_strict)], meetings, is_unknown)
 
     def _layouts_of(self, whole: Content) -> list[Layout]:
         index = self._index
@@ -59,14 +61,15 @@ class Positions:
 
 
 def _layout(read: Read) -> Layout | None:
-    """None where columns are found by their names."""
-    dataset = read.dataset
-    if not dataset.columns or dataset.domain is not Domain.STAGE:
+    """None where columns are found by their names, and none holds whole records."""
+    if not read.dataset.columns:
         return None
-    return layout if (layout := read.layout).format in ("csv", "text", "binaryfile") else None
+    layout = read.layout
+    is_by_position = not layout.is_table and layout.format in ("csv", "text", "binaryfile")
+    return layout if is_by_position or layout.record else None
 
 
-def _shifts(links: tuple[Link, ...], columns: tuple[str, ...]) -> list[Link]:
+def _shifts(links: tuple[Link, ...], columns: tuple[str, ...], is_strict: bool) -> list[Link]:
     """Without one of these columns, the reader would take the wrong values for those after it."""
     used = {link.column for link in links if link.use is Use.INPUT}
-    return [OF_ROWS._replace(column=name) for name in counted_past(columns, used)]
+    return [OF_ROWS._replace(column=name) for name in counted_past(columns, used, is_strict)]

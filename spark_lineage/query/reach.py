@@ -15,7 +15,7 @@ from spark_lineage import dates
 from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.folded import Folded
 from spark_lineage.index.reads import Read
-from spark_lineage.index.records import OF_ROWS, Entry, Link, Use
+from spark_lineage.index.records import OF_ROWS, OF_VIEW, Entry, Link, Use
 from spark_lineage.index.snapshot import Index, Reader, may_rename
 from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
@@ -99,6 +99,12 @@ class _Way:
     seen: set[tuple[str, Stay | None]] = field(default_factory=set)
 
 
+class _Step(NamedTuple):
+    parent: _Way | None
+    stays: Stays
+    is_broken: bool = False  # They are those of a view that cannot be read without the column.
+
+
 def reach(
     index: Index,
     content: Content,
@@ -110,10 +116,11 @@ def reach(
     """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
 
     A stop that `matters` is kept even if it leads to nothing current. With `shifts`, the walk also
-    goes on from readers that count past the column to find others.
+    goes on from readers that count past the column to find others, and to all readers of the views
+    that would break.
     """
     walk = _Spread(index, values, shifts)
-    queue: deque[tuple[_Way | None, Stays]] = deque([(None, _everywhere(content, path))])
+    queue = deque([_Step(None, _everywhere(content, path))])
     while queue:
         queue.extend(walk.step(*queue.popleft()))
     current = {way: [stop for stop in way.stops.values() if stop.current] for way in walk.ways.values()}
@@ -140,8 +147,9 @@ class _Spread:
         self.shifts = shifts
         self.index, self.values, self.positions = index, values, Positions(index)
         self.ways: dict[tuple[object, ...], _Way] = {}
+        self.broken: set[tuple[_Way, Content]] = set()
 
-    def step(self, parent: _Way | None, stays: Stays) -> Iterator[tuple[_Way, Stays]]:
+    def step(self, parent: _Way | None, stays: Stays, is_broken: bool) -> Iterator[_Step]:
         """Follow the values from where they stay into the writes that read them there."""
         index = self.index
         found: dict[_Way, Stays] = {}
@@ -152,6 +160,8 @@ class _Spread:
         chosen: dict[int, tuple[object, list[Link]]] = {}
 
         def links(reader: Reader, read: Read) -> list[Link]:
+            if is_broken:
+                return [OF_VIEW]
             every = self.positions.links(reader.pattern, reader.source, read, shifts=shifts)
             if id(every) not in chosen:  # It is kept too, so that its id stays its own.
                 chosen[id(every)] = every, self._links(parent, keys, every)
@@ -165,7 +175,18 @@ class _Spread:
                         if used := links(reader, read):
                             self._run(parent, stays, read, used, entry, write, found)
         for way, reached in found.items():
-            yield way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached}
+            yield _Step(way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached})
+        if is_broken or shifts:
+            yield from self._broken_views(parent)
+
+    def _broken_views(self, parent: _Way | None) -> Iterator[_Step]:
+        """Those that read the column itself, or a view that is broken."""
+        for way in [w for w in self.ways.values() if not parent or w.first.link is OF_VIEW]:
+            for stop in way.stops.values():
+                is_view = stop.current and stop.entry.head.kind is Kind.CREATE_VIEW
+                if is_view and stop.content and (way, stop.content) not in self.broken:
+                    self.broken.add((way, stop.content))
+                    yield _Step(way, {stop.content: {(): [Stay(-inf, inf)]}}, True)
 
     def _links(self, parent: _Way | None, keys: set[str], links: Iterable[Link]) -> list[Link]:
         """The links that may read one of the columns. A reader with none needs no replay."""
@@ -297,9 +318,11 @@ class _Spread:
                 until = inf
             if not same:
                 until = min(until, content.lost(stop.path, after))
+            if self.values and whole.marks:
+                until = min(until, whole.purged(path, write.time))
             if past:
                 since, until = past.since, min(until, past.until)
-            current = until == inf and content.exists and not write.object.dropped
+            current = until == inf and content.exists and not write.object.is_erased
             path = (content.spelling(path[0]), *path[1:]) if path else ()
             stop = stop._replace(content=whole, path=path, current=current)
             if self.values and stop.state != MASKED and self.values.is_approved(stop):

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache, partial
+from shlex import quote
 from typing import NamedTuple
 
-from spark_lineage import naming
+from spark_lineage import dates, naming
 from spark_lineage.errors import NotFoundError
 from spark_lineage.index.content import Content, StoredWrite
+from spark_lineage.index.records import Entry
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import CallSite, Path
+from spark_lineage.model import CallSite, Domain, Outcome, Path
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.approvals import Approvals
 from spark_lineage.query.names import column_name, find_dataset
@@ -34,6 +37,7 @@ class Tagged(NamedTuple):
 
 
 _MEMORY = "memory:"
+_LOOKS = ("show", "head", "first", "take", "tail")
 _Place = tuple[Content | None, Tagged, bool]
 """Where tagged values are (None: on a driver), and whether it was a job that put them there."""
 
@@ -58,8 +62,8 @@ def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False
         row
         for content, row, written in found
         if written and row.state != MASKED and row.status in ("ACTIVE", "EARLIER_OBJECT")
-        if row.dataset not in allowed
-        for names in [[o.name for o in content.objects] if content else [row.dataset]]
+        for names in [_names_of(content) if content else [row.dataset]]
+        if row.dataset not in allowed and allowed.isdisjoint(_left_by(content))
         if not any(_fits(name, pattern) for name in names for pattern in patterns)
     )
     rows = [row for row in outside if row.state != APPROVED]
@@ -69,9 +73,33 @@ def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False
     notes = (f"{column_name(r.dataset, (r.column, *r.path))} is approved: {r.note}" for r in approved)
     known = [row.dataset for _, row, _ in found] + [o.name for c, _, _ in found if c for o in c.objects]
     idle = (one for one in patterns if rows and not any(_fits(name, one) for name in known))
-    return Answer(
-        rows, index.problems, [*notes, *(f"{one!r} fits no full name that has it." for one in idle)]
-    )
+    unfit = (f"{one!r} fits no full name that has it." for one in idle)
+    return Answer(rows, index.problems, [*notes, *unfit, *_ways_out(found, rows)])
+
+
+def _ways_out(found: list[_Place], rows: list[Tagged]) -> Iterable[str]:
+    """How to say that values are gone, where no event would show it. One example of each way."""
+    contents, ways = {row.dataset: content for content, row, _ in found}, dict[str, str]()
+    for row in rows:
+        if _left_by(content := contents[row.dataset]):
+            case = "An external table leaves its files. Once they are deleted"
+            ways.setdefault(case, f"drop {quote(row.dataset)}")
+        elif content and row.column and not all(write.replaces for write in content.held()):
+            case = "Once the partitions or rows that held it are rewritten or deleted"
+            ways.setdefault(case, f"purged {quote(column_name(row.dataset, (row.column, *row.path)))}")
+    return (f"{case}, say so: spark-lineage {command}" for case, command in ways.items())
+
+
+def _names_of(content: Content) -> list[str]:
+    """A table that was dropped does not speak for another that now stands over its files."""
+    is_files = content.shown.domain is Domain.STAGE
+    return [o.name for o in content.objects if is_files or not (o.dropped and o.is_external)]
+
+
+def _left_by(content: Content | None) -> list[str]:
+    """The external tables that have left these files behind."""
+    objects = content.objects if content and content.shown.domain is Domain.STAGE else ()
+    return [dates.fold(o.name) for o in objects if o.is_external and o.dropped]
 
 
 def _gap(index: Index, write: StoredWrite, tag: str) -> _Place:
@@ -107,15 +135,32 @@ def _spread_from(
     start = Tagged(tag.lower(), content.name, path[0], path[1:], RAW, 0, column_name(content.name, path))
     if content.exists and (not content.columns or content.key(path[0]) in content.columns):
         yield content, start, bool(content.writes) and (path, tag) in content.declared
-    approvals = Approvals(index, start.tag)
+    approvals, is_removed = Approvals(index, start.tag), cache(partial(_is_removed_look, index))
     for stop in sorted(reach(index, content, path, Values(conditions, approvals.cover)), key=Stop.rank):
         head = stop.entry.head
+        if not stop.content and is_removed(stop.entry):
+            continue
         if head.operation != "SET VAR":  # It is followed to where the variable is used.
             what = stop.dataset, stop.path[0] if stop.path else "", stop.path[1:], stop.state
             row = Tagged(start.tag, *what, stop.distance, start.origin, stop.status, stop.via)
             row = row._replace(job=head.job, tool=head.tool or None)
             row = row._replace(note=approvals.note(stop) or _why_unknown(index, stop))
             yield stop.content, _placed(row, site_of(index, stop)[0]), True
+
+
+def _is_removed_look(index: Index, entry: Entry) -> bool:
+    """Whether it only looked at a few rows, and its job has since been edited and has run without it.
+
+    Rows that were taken in bulk may lie in a file that Python wrote, so those stay until `drop`.
+    """
+    if entry.head.operation.rpartition(".")[2] not in _LOOKS:
+        return False
+    for run in index.last_runs({entry.head.job})[-1:]:
+        if run.run_id != entry.run_id and run.outcome not in (Outcome.FAILED, Outcome.UNFINISHED):
+            events = (*index.run_events(run.run_id), *index.run_reads(run.run_id))
+            digests = {event.code_digest for event in events if event.job == entry.head.job}
+            return bool(digests) and index.event(entry).code_digest not in digests
+    return False
 
 
 def _why_unknown(index: Index, stop: Stop) -> str | None:

@@ -14,6 +14,7 @@ from spark_lineage.query.impact import kind_of_use, unrecorded_names
 from spark_lineage.query.names import find_dataset, some
 from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.positions import Positions
+from spark_lineage.query.writers import writers_of
 from spark_lineage.times import iso
 
 OTHER_KEYS = "Any top-level key that no reader's schema has is unused too, in the JSON of"
@@ -81,11 +82,13 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
                 f"Any column of {content.name} may be used: {reader} has unknown lineage."
             )
         elif readings:
-            found += (rows := list(_unused(content, [*readings, *_layout(index, content)])))
+            rows = list(_unused(content, [*readings, *_layout(index, content)]))
+            found += _with_writers(index, content, rows)
             found.doubts += unrecorded_names(index, content) if rows else ()
             open_ended += [content.name] * _may_have_other_keys(index, content)
         elif name is not None:
-            found += (row._replace(note="the dataset has no reader") for row in _unused(content, []))
+            rows = [row._replace(note="the dataset has no reader") for row in _unused(content, [])]
+            found += _with_writers(index, content, rows)
         elif content.shown.domain is not Domain.MEMORY:
             unread.append(content.name)
         if len(found) > before or not readings:
@@ -100,13 +103,21 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
     return found
 
 
+def _with_writers(index: Index, content: Content, rows: list[Unused]) -> Iterator[Unused]:
+    writers = writers_of(index, content) if rows else []
+    for row in rows:
+        jobs = sorted({one.job for one in writers if content.key(row.column) in one.columns})
+        notes = row.note, jobs and f"{some(jobs, 'and')} must stop writing it"
+        yield row._replace(note="; ".join(str(note) for note in notes if note) or None)
+
+
 def _may_have_other_keys(index: Index, content: Content) -> bool:
     """Of JSON that no tracked job wrote, the store knows only the columns that readers asked for."""
     if content.writes or any(one.type == "variant" for one in content.columns.values()):
         return False
     reads = (read for one in index.readings(content) for _, read in index.sources(one.runs[-1][0]))
-    own = [read.dataset.files for read in reads if index.whole(read.content) is content]
-    is_json = all(files and files.format == "json" for files in own)
+    own = [read.layout for read in reads if index.whole(read.content) is content]
+    is_json = all(layout.format == "json" and not layout.record for layout in own)
     return bool(own) and is_json and not unjoined_readers(index, [content])
 
 

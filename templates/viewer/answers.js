@@ -1,6 +1,6 @@
 // The rows of `spl.impact` and `spl.why`. Each has the fields of Python's, and what the page links it to.
 import { partOf } from "./branches.js";
-import { contentOf } from "./contents.js";
+import { contentOf, OF_VIEW } from "./contents.js";
 import { columnNamed, datasetOf, datasets, fieldAt, NONE, report } from "./data.js";
 import { grouped, remembered, unique } from "./dom.js";
 import { pathToday, reach, statusOf } from "./reach.js";
@@ -142,6 +142,23 @@ function gapRow({ name, job, site }) {
   return { distance: 1, dataset: name, path: NONE, why: "UNKNOWN", via: "", status: "ACTIVE", ...where };
 }
 
+/** Mirrors `_writers`: the lines that fill a table fail if it loses a column that they write. */
+function writerRows(subject, content, path) {
+  const own = report.writers.filter(({ name }) => path.length && name === content?.name);
+  return own
+    .filter(({ columns }) => columns.includes(content.key(path[0])))
+    .map(({ name, job, site, callers }) => ({
+      ...gapRow({ name, job, site }),
+      distance: 0,
+      column: path[0],
+      path: path.slice(1),
+      why: "NAMED",
+      via: fullName(name, path),
+      callers,
+      subject,
+    }));
+}
+
 const distinct = (rows, keyOf) => {
   const found = new Map();
   for (const row of rows) remembered(found, JSON.stringify(keyOf(row)), () => row);
@@ -152,9 +169,11 @@ const distinct = (rows, keyOf) => {
 function repeatsAmong(stops) {
   const usesOf = grouped(stops, (stop) => stop.series.pattern);
   return ({ series, way: { link, distance } }) => {
-    if (link.use !== "ROWS" || !(link.column || distance === 1)) return false;
-    const tells = ({ use, column }) =>
-      link.column ? use === "NAMED" && column === link.column : use !== "ROWS";
+    if (link !== OF_VIEW && (link.use !== "ROWS" || !(link.column || distance === 1))) return false;
+    const tells = (other) => {
+      if (link === OF_VIEW) return other !== OF_VIEW;
+      return link.column ? other.use === "NAMED" && other.column === link.column : other.use !== "ROWS";
+    };
     return usesOf
       .get(series.pattern)
       .some((other) => other.series.name === series.name && tells(other.way.link));
@@ -201,7 +220,7 @@ export function impactRows(subject) {
   const gaps = report.gaps.filter((gap) => gap.name !== content?.name).map(gapRow);
   return rows
     .sort((a, b) => rankOf(a) - rankOf(b))
-    .concat(gaps)
+    .concat(gaps, writerRows(subject, content, path))
     .sort((a, b) => a.distance - b.distance);
 }
 

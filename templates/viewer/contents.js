@@ -138,6 +138,9 @@ export const OF_ROWS = {
   why: "ROWS",
 };
 
+/** That a write cannot read a view that has lost a column, whichever columns it uses. */
+export const OF_VIEW = { ...OF_ROWS, id: -2, use: "NAMED", why: "NAMED" };
+
 /** With no `column`, anything in the source may have been used. */
 function decodeLink(outputWord, columnWord, how) {
   const [use, why, subtype, masking, path, into, shape] = report.uses[how];

@@ -1,7 +1,7 @@
 // What ran, followed forwards. This mirrors `query/reach.py`, and has its words: a stay is a span of time
 // during which a column held the values, a way is their passage through one link, and a stop is where it ends.
 // One walk may take tens of thousands of ways, so its inner loops make few objects.
-import { contentOf, linksReading, OF_ROWS, runsOf, wordsFor } from "./contents.js";
+import { contentOf, linksReading, OF_ROWS, OF_VIEW, runsOf, wordsFor } from "./contents.js";
 import {
   ANY_COLUMN,
   appended,
@@ -142,6 +142,7 @@ function wordsReading(places) {
 class Spread {
   ways = [];
   routes = new Map();
+  broken = new Set();
   leftOut = false;
 
   constructor(subject, rowsOnly) {
@@ -150,15 +151,17 @@ class Spread {
       return { stop: undefined, subject, path, content, stays: ALWAYS, held: undefined };
     });
     this.queue = [{ way: undefined, places: first }];
-    for (const { way, places } of this.queue) this.step(way, places, Boolean(way || rowsOnly));
+    for (const { way, places, isBroken } of this.queue)
+      this.step(way, places, Boolean(way || rowsOnly), isBroken);
   }
 
   /** Follows the values from where they stay into the writes that read them there. */
-  step(parent, places, rowsOnly) {
+  step(parent, places, rowsOnly, isBroken) {
     for (const place of places) place.held = heldIn(place.content, mergedStays(place.stays));
     const isOfColumn = places.some(({ path }) => path.length);
     const words = wordsReading(places);
     const linksOf = (series) => {
+      if (isBroken) return [OF_VIEW];
       if (isOfColumn) return linksReading(parent ? series.links : series.firstLinks, words);
       return rowsOnly ? [OF_ROWS] : [...linksReading(series.links), OF_ROWS];
     };
@@ -189,6 +192,20 @@ class Spread {
           start: place.stop,
           stop,
         });
+      }
+    }
+    if (isBroken || (isOfColumn && !parent)) this.queueBrokenViews(parent);
+  }
+
+  /** Those that read the column itself, or a view that is broken. */
+  queueBrokenViews(parent) {
+    for (const way of this.ways.filter(({ link }) => !parent || link === OF_VIEW)) {
+      for (const stop of way.stops) {
+        if (!stop.current || !stop.series.isView || !stop.content || this.broken.has(stop)) continue;
+        this.broken.add(stop);
+        const { subject, content } = stop;
+        const place = { stop, subject, path: NONE, content, stays: ALWAYS, held: undefined };
+        this.queue.push({ way, places: [place], isBroken: true });
       }
     }
   }

@@ -46,6 +46,11 @@ NAMED = {
         lambda s: s.sql("SELECT id FROM o WHERE EXISTS (SELECT r.amt FROM r WHERE r.id = o.id)"),
         "r.amt",
     ),
+    "sql_except": (
+        lambda s: s.sql("SELECT id FROM (SELECT * EXCEPT (Qty, o.amt) FROM o)"),
+        "o.amt o.qty",
+    ),
+    "select_except": (lambda s: s.table("o").selectExpr("* EXCEPT (qty)").select("id"), "o.qty"),
     "select_expr": (lambda s: s.table("o").selectExpr("id", "qty AS n").select("id"), "o.qty"),
 }
 
@@ -58,6 +63,8 @@ def named(df):
 @pytest.mark.parametrize("case", NAMED)
 def test_named(shop, store, case):
     job, wanted = NAMED[case]
+    if "except" in case and shop.version < "4":
+        pytest.skip("Spark 3 has no * EXCEPT")
     assert named(job(shop)) == wanted.split()
 
 

@@ -1,11 +1,13 @@
 """What earns a pass of the check, and what does not."""
 
+import time
+
 import pytest
 from click.testing import CliRunner
 
 import spark_lineage as spl
 from spark_lineage.cli import main
-from spark_lineage.model import Column
+from spark_lineage.model import Call, Column
 from tests.events import append, collect, dataset, event, short, store_of, write
 
 RAW = dataset("db.a", [Column("x", "string", tags=("pii",)), "y"])
@@ -111,3 +113,27 @@ def test_exit_codes(case, code, tmp_path, monkeypatch):
     monkeypatch.setenv("SPARK_LINEAGE_CACHE", str(tmp_path / "cache"))
     store_of(*CHECKS[case][0], store=spl.FileStore(tmp_path / "store"))
     assert CliRunner().invoke(main, ["check", "-s", str(tmp_path / "store")]).exit_code == code
+
+
+def test_the_user_says_that_a_partition_no_longer_holds_the_values(tmp_path):
+    store = store_of(
+        copy("a", "b", append), copy("a", "b", append, masking=True), store=spl.FileStore(tmp_path)
+    )
+    (note,) = spl.check_tag(store=store).notes
+    command = note.partition("spark-lineage ")[2].split()
+    assert CliRunner().invoke(main, [*command, "--store", str(tmp_path)]).exit_code == 0
+    later = time.time() + 10
+    store.append(copy("b", "c")._replace(time=later))
+    assert flagged(store) == []
+    store.append(copy("a", "b", append)._replace(time=later + 1))
+    assert flagged(store) == ["b.x raw", "c.x raw"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "digest", "stays"),
+    [("DataFrame.head", "new", False), ("head", "old", True), ("toPandas", "new", True)],
+)
+def test_a_look_that_was_taken_out_of_the_job_is_no_finding(operation, digest, stays):
+    look = collect({"x": "db.a.x"}, reads=[RAW], code_digest="old")
+    look = look._replace(calls=(*look.calls, Call(operation)))
+    assert bool(flagged(store_of(look, write("db.b", {"y": "db.a.y"}, code_digest=digest)))) == stays

@@ -17,6 +17,7 @@ from tests.events import append, collect, column, create, dataset, event, short,
 from tests.histories import Lake, Warehouse
 from tests.query.test_branches import unions
 from tests.query.test_daily_histories import summarized
+from tests.query.test_needed import views_and_writers
 
 MODULES = page_module._bundle("answers.js", "blame.js", "mapping.js")
 ANSWERS = """
@@ -235,6 +236,11 @@ def test_the_page_keeps_branches_and_subqueries_apart_as_python_does(page):
     for name in (made.target.name for made in unions()):
         rows, expected = found["mapping"][name], spl.mapping(name, store=index)
         assert as_text(rows, MappingRow._fields) == as_text(expected, MappingRow._fields), name
+
+
+def test_the_page_lists_a_views_readers_and_a_tables_writers_as_python_does(page):
+    index = store_of(*views_and_writers()).index()
+    check_impact(answers(page, store_report(index)), index)
 
 
 @pytest.mark.parametrize("check", [check_warehouse, check_busy_store, check_lake])

@@ -156,11 +156,11 @@ def _jdbc(options: Any) -> list[Dataset] | connectors.Query:
 
 def catalog_table(table: Any) -> Dataset:
     name = naming.table_name(naming.split(table.identifier().quotedString()))
-    if table.tableType().name() == "VIEW":
+    if (kind := table.tableType().name()) == "VIEW":
         return Dataset(name, Domain.VIEW)
     uri = jvm.optional(table.storage().locationUri())
     location = uri and sources.location(_whole(uri, unquote(uri.toString())))
-    return Dataset(name, Domain.TABLE, location=location)
+    return Dataset(name, Domain.TABLE, location=location, is_external=kind == "EXTERNAL")
 
 
 def with_columns(table: Any) -> Dataset:
@@ -188,7 +188,7 @@ def v2_table(parts: list[str], table: Any, kind: str) -> Dataset:
         return catalog_table(table.v1Table())
     if kind == "JDBCTable" and isinstance(found := _jdbc(table.jdbcOptions()), list):
         return found[0]
-    path = table.properties().get("location")
+    path = (properties := table.properties()).get("location")
     path = path and _whole(table, path)
     if kind in ("SparkTable", "SparkChangelogTable"):
         if kind == "SparkTable" and table_versions.is_iceberg_metadata(table.table()):
@@ -201,7 +201,8 @@ def v2_table(parts: list[str], table: Any, kind: str) -> Dataset:
     if any(map(naming.is_path, parts)):
         typed = _whole(table, parts[-1]) if naming.is_path(parts[-1]) else path
         return Dataset(naming.path_name(typed), Domain.STAGE)
-    return Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
+    found = Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
+    return found._replace(is_external=bool(path) and properties.get("external") == "true")
 
 
 _LEAVES = {
