@@ -1,4 +1,4 @@
-"""`CREATE TABLE copy LIKE t` needs every column of `t`: what fills the copy counts on their positions."""
+"""`CREATE TABLE copy LIKE t` needs every column of `t`: what fills the copy relies on their order."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""`df.rdd.getNumPartitions()` and `df.rdd.isEmpty()` give the job no values, unlike other uses of `rdd`."""
+"""`df.rdd.getNumPartitions()` and `df.rdd.isEmpty()` are uses of `rdd` that give the job no values."""
 
 import dis
 import functools

@@ -56,7 +56,7 @@ def gaps(index: Index) -> list[Json]:
 
 
 def writers(index: Index, numbering: Numbering) -> list[Json]:
-    """The lines that fill each table, and the keys of the columns that they need, as `impact` has them."""
+    """The lines that fill each table, as `impact` lists them."""
     return [
         {"name": table.name, **one._asdict(), "columns": sorted(one.columns)}
         for table in dict.fromkeys(index.last(name).content for name in numbering)

@@ -1,4 +1,4 @@
-"""The jobs that fill a table which they do not define. They fail if it loses a column that they write."""
+"""The jobs that insert into a table. They fail if it loses a column that they write."""
 
 import re
 from collections.abc import Iterable

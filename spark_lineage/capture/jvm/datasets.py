@@ -201,8 +201,8 @@ def v2_table(parts: list[str], table: Any, kind: str) -> Dataset:
     if any(map(naming.is_path, parts)):
         typed = _whole(table, parts[-1]) if naming.is_path(parts[-1]) else path
         return Dataset(naming.path_name(typed), Domain.STAGE)
-    found = Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
-    return found._replace(is_external=bool(path) and properties.get("external") == "true")
+    named = Dataset(naming.table_name(parts), Domain.TABLE, location=path and sources.location(path))
+    return named._replace(is_external=bool(path) and properties.get("external") == "true")
 
 
 _LEAVES = {
