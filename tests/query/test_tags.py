@@ -1,7 +1,5 @@
 """What earns a pass of the check, and what does not."""
 
-import time
-
 import pytest
 from click.testing import CliRunner
 
@@ -122,7 +120,7 @@ def test_the_user_says_that_a_partition_no_longer_holds_the_values(tmp_path):
     (note,) = spl.check_tag(store=store).notes
     command = note.partition("spark-lineage ")[2].split()
     assert CliRunner().invoke(main, [*command, "--store", str(tmp_path)]).exit_code == 0
-    later = time.time() + 10
+    later = 4e9
     store.append(copy("b", "c")._replace(time=later))
     assert flagged(store) == []
     store.append(copy("a", "b", append)._replace(time=later + 1))
