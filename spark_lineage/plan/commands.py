@@ -38,7 +38,7 @@ def write(
     """The columns of `output`, whose types are `given`, go to those of `into` by position."""
     columns = []
     for made, old, new in zip(output, given, into, strict=False):
-        value = relation[made.id]
+        value = relation[made.id].named(new.name) if made.name != new.name else relation[made.id]
         value = value if fields_by_name else value.realigned(old.fields, new.fields)
         value = value.used(Subtype.TRANSFORMATION, Shape.KEPT) if _is_cast(old, new) else value
         columns.append((new.name, value))

@@ -114,6 +114,12 @@ class Steps:
         operand = layout.unwrapped(written.children[0]) if written.kind == "NoOpCast" else written
         if operand.kind == "AttributeReference" and operand.name.lower() == name.lower():
             return value
+        is_renaming = operand.kind == "AttributeReference" and not _SPARKS_OWN.fullmatch(name)
+        is_own = self.call.sql and [(f.call, f.column) for f in value.formulas] == [
+            (self.call, operand.name)
+        ]
+        if is_renaming and is_own and (renamed := value.named(name)) is not value:
+            return renamed
         printed = formulas.formula(expression, scope, self.plans)
         if _SPARKS_OWN.fullmatch(name) or ("#" in name and _is_named_by_ids(name, expression)):
             return replace(value, inlined=printed)

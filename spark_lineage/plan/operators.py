@@ -44,7 +44,6 @@ _ROW_RULES = {
     "Tail": (Subtype.FILTER, "TAIL"),
 }
 CONDITIONS = frozenset(_ROW_RULES)
-_TYPED_NAME = re.compile(r"(?!(NULL|true|false)$)[^\W\d][\w ]*")
 TABLE_FUNCTIONS = "udtf"
 """The one name under which the Python table functions of a run are known."""
 
@@ -292,18 +291,11 @@ def _join(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relatio
     return scope
 
 
-def _named(value: Value, name: str) -> Value:
-    """People give no alias in a union's later branches, so Spark names a column `NULL` or `(a + 1)`."""
-    if len(value.formulas) != 1 or _TYPED_NAME.fullmatch((last := value.formulas[0]).column):
-        return value
-    return replace(value, formulas=(replace(last, column=name),)) if last.column != name else value
-
-
 def _stacked(node: Node, inputs: list[Relation]) -> list[Value]:
     """Each column of a set operation, from the same position of every side."""
     sides = [
         [
-            _named(relation[column.id], first.name).realigned(column.fields, first.fields)
+            relation[column.id].named(first.name).realigned(column.fields, first.fields)
             for column, first in zip(child.output, node.children[0].output, strict=True)
         ]
         for child, relation in zip(node.children, inputs, strict=True)

@@ -91,7 +91,10 @@ class SqlPlaces:
         printed = " ".join(piece.text if isinstance(piece, Literal) else piece for piece in formula.text)
         words, name = _WORD.findall(printed.lower()), formula.column.lower()
         if name:
-            named = self._by_last_word.get(name, ())
+            # An INSERT names its columns by position, so one of that name may be quite another.
+            named = [
+                one for one in self._by_last_word.get(name, ()) if self._is_more(one) or name in words
+            ]
             candidates = named or [
                 item for item in self._items if item.clause in ("", "lateral", "values")
             ]
@@ -111,6 +114,10 @@ class SqlPlaces:
             return None
         best.users.add(key)
         return Place(self._tokens[best.start].start, best.bracket.part(best.branch))
+
+    def _is_more(self, item: _Item) -> bool:
+        """Whether it is more than a column's name, as in `a` or `t.a`."""
+        return self._words[item.start : item.end][-2:-1] not in ([], ["."])
 
     @cached_property
     def _by_last_word(self) -> dict[str, list[_Item]]:

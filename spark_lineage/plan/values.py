@@ -1,6 +1,7 @@
 """Lineage while it is being worked out. Nothing here refers to the JVM or to a user's object."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
@@ -20,6 +21,7 @@ from spark_lineage.model import (
 )
 
 serial = itertools.count().__next__
+_TYPED_NAME = re.compile(r"(?!(NULL|true|false)$)[^\W\d][\w ]*")
 
 
 class Site(Protocol):
@@ -182,6 +184,12 @@ class Value:
 
     def packed(self, name: str) -> "Value":
         return self.through(Input(0, "", into=(name,)))
+
+    def named(self, name: str) -> "Value":
+        """In an INSERT or a union, people give no alias, so Spark names a column `NULL` or `(a + 1)`."""
+        if len(self.formulas) != 1 or _TYPED_NAME.fullmatch((last := self.formulas[0]).column):
+            return self
+        return replace(self, formulas=(replace(last, column=name),)) if last.column != name else self
 
     def marked(self, gap: Origin, note: str | None = None) -> "Value":
         return merge([self, Value(gap=gap, note=note)])

@@ -222,3 +222,10 @@ def test_a_dataframe_as_a_subquery_keeps_its_formula(shop, store):
     most = shop.table("r").select(F.max("amt")).scalar()
     (event,) = spl.tracking.describe(shop.table("o").select(most.alias("most")))
     assert event.steps[-1].expression == "(SELECT max(amt) FROM r)"
+
+
+def test_a_formula_of_an_insert_has_the_name_of_its_column_and_its_own_line(shop, store):
+    shop.sql("INSERT INTO r\nSELECT max(qty),\nid\nFROM o GROUP BY id")
+    (event,) = store.events()
+    steps = {(step.column, step.expression, step.sql_line) for step in event.steps if step.column}
+    assert steps - {("amt", "id", 3)} == {("id", "max(qty)", 2)}  # Connect has no step for a copy.
