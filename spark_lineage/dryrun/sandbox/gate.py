@@ -1,18 +1,15 @@
 """Every call from the job to the JVM passes here. So does each that would start another program."""
 
-import builtins
-import io
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
 from py4j.java_gateway import JavaClass, JavaMember
 
 from spark_lineage.capture import worker
-from spark_lineage.dryrun.sandbox import trial
+from spark_lineage.dryrun.sandbox import files, trial
 
 StandIn = Callable[..., Any]
 """Is given the JVM's method, ready to be called, and then its arguments."""
@@ -29,9 +26,13 @@ _TRUSTED = "pyspark", "py4j", "spark_lineage"  # the packages that may call the 
 _ONLY_LOOKS = {"sc", "version", "applicationId", "appName", "toString", "schema", "treeString", "name"}
 _MAY_START_SPARK = re.compile(r"(?i)spark|python|java|hadoop|hdfs|beeline|\bdbt\b|\.(py|sh)\b")
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
+_CHANGES_FILES = re.compile(
+    r"(?<![\w.-])(rm|rmdir|mv|cp|scp|rsync|tee|truncate|dd|gzip|gunzip|zip|unzip|tar)(?![\w./-])"
+    r"|(?<![-=])> *(?!&|/dev/)[\w/.$~]| -delete\b|\bsed\b.*-i"
+)
+_CHANGES_A_PATH = {"open", "os.remove", "os.rmdir", "os.truncate", "os.rename"}
 
 call_jvm = JavaMember.__call__
-_open = open
 _construct = JavaClass.__call__
 
 
@@ -57,19 +58,6 @@ class Nothing:
 def close() -> None:
     JavaMember.__call__, JavaClass.__call__ = _call, _new
     sys.addaudithook(_audit)
-    if trial.current().request.answers.make_up_rows:
-        builtins.open = io.open = _open_a_copy  # type: ignore[assignment]
-
-
-def _open_a_copy(file: Any, mode: str = "r", *others: Any, **named: Any) -> Any:
-    """A made-up row must not get into a real file."""
-    if re.search("[wax+]", mode) and not isinstance(file, int) and not _is_ours(os.fsdecode(file)):
-        file, mode = tempfile.mkstemp()[0], mode.replace("x", "w")
-    return _open(file, mode, *others, **named)
-
-
-def _is_ours(path: str) -> bool:
-    return path.startswith((trial.current().request.scratch, os.devnull))
 
 
 def _caller() -> str:
@@ -107,20 +95,27 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         event == "os.fork" or _MAY_START_SPARK.search(str(arguments[:2]))
     ):
         trial.current().stop("it starts a process that may use Spark, which a dry run cannot contain")
+    if _changes_real_file(event, arguments):
+        trial.current().stop("its Python would change a file in a way that a dry run cannot contain")
     if trial.current().request.answers.make_up_rows and _has_effect(event, arguments):
         trial.current().stop("its Python would pass on a row that we made up")
 
 
+def _changes_real_file(event: str, arguments: tuple[Any, ...]) -> bool:
+    """By a route that `files` does not redirect."""
+    if event in _CHANGES_A_PATH and not files.is_redirecting():
+        writes = event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        return bool(writes) and any(map(files.is_real, arguments[: 1 + (event == "os.rename")]))
+    return event in _STARTS_A_PROGRAM and bool(_CHANGES_FILES.search(str(arguments[:2])))
+
+
 def _has_effect(event: str, arguments: tuple[Any, ...]) -> bool:
-    """Whether Python, on the job's behalf, is about to write a file or reach a server."""
-    if event == "open":
-        writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        return bool(writes) and not isinstance(arguments[0], int) and not _is_ours(str(arguments[0]))
+    """Whether Python, on the job's behalf, is about to reach a server or start a program."""
     if event == "socket.connect":
         return not any(
             f.f_globals.get("__name__", "").startswith(("py4j", "pyspark")) for f in _frames()
         )
-    return event in _STARTS_A_PROGRAM or event == "sqlite3.connect"
+    return event in _STARTS_A_PROGRAM
 
 
 def _frames() -> list[Any]:

@@ -30,7 +30,9 @@ from spark_lineage.dryrun.messages import Problem, Request
 from spark_lineage.dryrun.sandbox import (
     actions,
     failures,
+    files,
     gate,
+    libraries,
     merges,
     session,
     shared_jvm,
@@ -135,7 +137,7 @@ def _stand_in() -> None:
         (Catalog, "databaseExists", lambda _, dbName: True),
         (Catalog, "setCurrentDatabase", lambda _, dbName: statements.use(Tokens.of(dbName))),
         (Catalog, "setCurrentCatalog", lambda _, name: statements.use(Tokens.of(f"CATALOG {name}"))),
-        (checkout, "facts", lambda files, digest: {}),
+        (checkout, "facts", lambda names, digest: {}),
         (checkout, "repository_of", lambda file: Path(tree) if state.coverage.relative(file) else None),
         (catalogs, "of", lambda spark: tables.catalog()),
         (
@@ -163,6 +165,8 @@ def _stand_in() -> None:
         "configure_spark_with_delta_pip": lambda builder, *_, **__: builder,
     }
     vars(delta).update(names, tables=delta, __all__=list(names))
+    files.install()
+    libraries.install()
     gate.close()
 
 

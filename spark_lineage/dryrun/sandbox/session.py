@@ -11,7 +11,7 @@ from pyspark import SparkContext, SparkFiles
 from pyspark.sql import SparkSession
 from pyspark.sql.conf import RuntimeConfig
 
-from spark_lineage.dryrun.sandbox import gate, trial
+from spark_lineage.dryrun.sandbox import files, gate, trial
 from spark_lineage.dryrun.sandbox.gate import stand_in
 
 _STAYS_WITH_US = re.compile(
@@ -51,6 +51,7 @@ def configure(key: str, value: object) -> None:
 def _send(path: str, *, is_code: bool = False) -> None:
     """Only a local file is at hand."""
     path, _, name = os.path.abspath(path.removeprefix("file://")).partition("#")
+    path = files.to_read(path)
     with suppress(OSError):
         os.symlink(path, os.path.join(_sent(), name or os.path.basename(path)))
     sys.path += [os.path.dirname(path) if path.endswith(".py") else path] * is_code
