@@ -1,6 +1,7 @@
 """The command that tells what a pull request would break."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -25,6 +26,7 @@ from spark_lineage.store.file import FileStore
 
 _ROWS_IN_A_COMMENT = 15
 _LONGEST_CELL = 300
+_GLANCE = re.compile(r"`?memory:[^`]*/(DataFrame\.)?(show|count|isEmpty)\b")
 
 
 @click.command()
@@ -47,7 +49,7 @@ def plan(store: FileStore, jobs: tuple[str, ...], base: str | None, format: str,
         def progress(job: str, done: int, total: int) -> None:
             bars("Jobs", done, total)
             if not sys.stderr.isatty():
-                click.echo(f"spark-lineage: trying {job} ({done + 1} of {total})", err=True)
+                click.echo(f"spark-lineage: trying {job} ({done + 1} of at most {total})", err=True)
 
         found = plan_of(store.index(), runner, ".", base, jobs, progress)
     if format == "json":
@@ -58,10 +60,14 @@ def plan(store: FileStore, jobs: tuple[str, ...], base: str | None, format: str,
     else:
         name_shortly(store.index)
         changes, leaks = (list(with_short_names(rows)) for rows in (found.changes, found.leaks))
-        found = found._replace(changes=changes, leaks=leaks)
+        found = found._replace(changes=list(map(_without_glances, changes)), leaks=leaks)
         for line in _markdown(found) if format == "markdown" else _text(found):
             say(line)
     sys.exit(found.exit_code)
+
+
+def _without_glances(change: PlannedChange) -> PlannedChange:
+    return change._replace(downstream=tuple(one for one in change.downstream if not _GLANCE.match(one)))
 
 
 def _headline(found: Plan) -> str:
@@ -133,8 +139,8 @@ def _markdown(found: Plan) -> Iterator[str]:
         return f"| {change.severity} | {what} | {cell(*sides)} | {cell(*below)} |"
 
     yield from (f"### Lineage: {_headline(found)}", "")
-    words = {FAILS: "**would fail**", NOT_CHECKED: "is not checked"}
-    jobs = sorted((job for job in found.jobs if job.status != OK), key=lambda job: job.status)
+    words = {FAILS: "**would fail**", NOT_CHECKED: "is not checked", OK: "does not fail"}
+    jobs = sorted((job for job in found.jobs if job.reason), key=lambda job: job.status)
     needed = (change for change in found.changes if change.needed_by)
     items = [
         *(f"{cell(job.job)} {words[job.status]}{at(job)}: {cell(job.reason or '')}" for job in jobs),

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from spark_lineage.dryrun import settings
 from spark_lineage.dryrun.jobs import Job
-from spark_lineage.dryrun.trees import BASE, HEAD, Trees
+from spark_lineage.dryrun.trees import HEAD, Trees
 
 _LOADS_CODE = re.compile(r"importlib|pkgutil|runpy|__import__|\bexec\(|sys\.path|addPyFile")
 _OPENS_FILES = re.compile(r"open\(|read_\w+\(|Parser\(|get_template")
@@ -55,21 +54,3 @@ def unlisted_scripts(jobs: list[Job], trees: Trees, opened: Iterable[str]) -> li
     others = trees.changed_files.difference(opened, *(job.files for job in jobs))
     scripts = (file for file in others if file.endswith(".py") and not _TEST_OR_TOOL.fullmatch(file))
     return sorted(file for file in scripts if _WRITES.search(trees.text(HEAD, file)))
-
-
-def changed_sources(jobs: list[Job], trees: Trees) -> list[str]:
-    """The changed files that Spark reads for a job, and whose columns the store may have wrong."""
-    read = {name for job in jobs for name in job.reads}
-
-    def is_read(file: str) -> bool:
-        paths = file, *map(str, PurePosixPath(file).parents[:-1])
-        return any(name.endswith(f"/{path}") for name in read for path in paths)
-
-    def keeps_header(file: str) -> bool:
-        headers = {trees.text(side, file).partition("\n")[0] for side in trees.folders}
-        return file.lower().endswith((".csv", ".tsv")) and len(headers) == 1
-
-    # A file that is new is most likely what a run on this machine has left.
-    data = trees.changed_files.difference(*(job.files for job in jobs))
-    old = (file for file in data if (trees.folders[BASE] / file).is_file())
-    return sorted(file for file in old if is_read(file) and not keeps_header(file))

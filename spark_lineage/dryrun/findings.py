@@ -85,6 +85,15 @@ def other_days(first: frozenset[str], second: frozenset[str]) -> Iterator[Planne
             )
 
 
+def edited_data(store: Index, file: str, dataset: str) -> PlannedChange:
+    side = Stored(store, HEAD)
+    columns = [None, *(column.name for column in store.dataset(dataset).columns.values())]
+    below = {name for column in columns for name, _ in side.downstream(dataset, column)} - {dataset}
+    return PlannedChange(
+        CHANGED, "data", dataset, None, (), (), tuple(sorted(below)), file, 1, RECOMPUTED, ()
+    )
+
+
 def _severity(row: Difference) -> str:
     if row.change == "removed" or row.what == "type":
         return BREAKING

@@ -1,6 +1,7 @@
 """The repository's jobs, and what the store says of each."""
 
 import ast
+import posixpath
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ class Job:
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # of the repository, that it is known to use
+    is_listed: bool = False  # It has a line in the settings.
 
     @property
     def recorded_as(self) -> str:
@@ -34,11 +36,13 @@ class Job:
         facts = self.events[0].engine if self.events else ()
         steps = ((step, e.call(step.call)) for e in self.events for step in e.steps)
         pivoted = (step.column for step, call in steps if "pivot" in call.operation and step.column)
+        pivots = (call for event in self.events for call in event.calls if "pivot" in call.operation)
         queries = (call.returned for event in self.events for call in event.calls if call.returned)
         return Habits(
             settings={key: value for key, value in facts if key.startswith("spark.sql.")},
             catalog=_usual_catalog(self.reads | self.writes),
             pivoted=tuple(dict.fromkeys(pivoted)),
+            pivoted_by=tuple(given for call in pivots for given in call.args),
             found=_answers_by_function(self.events),
             queries=tuple(dict.fromkeys(queries)),
         )
@@ -63,7 +67,8 @@ def jobs_of(index: Index, trees: Trees) -> list[Job]:
     """In the order in which they last ran. Those that never have come last."""
     head, base = (settings.settings_in(trees.text(side, settings.FILE)).jobs for side in (HEAD, BASE))
     jobs = {
-        name: Job(name, {HEAD: (base | head)[name], BASE: (head | base)[name]}) for name in head | base
+        name: Job(name, {HEAD: (base | head)[name], BASE: (head | base)[name]}, is_listed=True)
+        for name in head | base
     }
     for name, events in _last_runs(index).items():
         command = _command_of(events, trees)
@@ -150,8 +155,14 @@ def _files_of(job: Job, trees: Trees) -> set[str]:
     # A job that ran from a wheel knows its files without the `src/` before them.
     recorded = {name for file in _recorded_files(job.events) for name in (file, f"src/{file}")}
     starts = _scripts(job, trees) | {file for file in recorded if file.endswith(".py")}
-    given = (value.split(",") for command in job.commands.values() for _, value in command.settings)
-    return recorded.union(*given, *map(trees.imported_by, starts))
+    given = {
+        posixpath.normpath(posixpath.join(command.folder, file))
+        for command in job.commands.values()
+        for _, value in command.settings
+        for file in value.split(",")
+    }
+    folder = next((command.folder for command in job.commands.values()), "")
+    return recorded.union(given, *(trees.imported_by(start, folder) for start in starts))
 
 
 def _scripts(job: Job, trees: Trees) -> set[str]:

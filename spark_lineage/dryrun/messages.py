@@ -17,6 +17,7 @@ class Command(NamedTuple):
     arguments: tuple[str, ...] = ()
     is_module: bool = False
     settings: tuple[tuple[str, str], ...] = ()  # that `spark-submit` is given
+    folder: str = ""  # of the repository, in which it starts
 
 
 class Gateway(NamedTuple):
@@ -32,6 +33,7 @@ class Habits(NamedTuple):
     settings: Mapping[str, str] = {}
     catalog: str = ""  # the current one, when it starts
     pivoted: tuple[str, ...] = ()  # the columns that its pivots made
+    pivoted_by: tuple[str, ...] = ()  # the arguments of those pivots
     found: Mapping[str, Sequence[str]] = {}  # by each function's questions about data, in their order
     queries: tuple[tuple[Column, ...], ...] = ()  # what each query that a database ran for it returned
 
@@ -58,6 +60,7 @@ class Request(NamedTuple):
     habits: Habits
     answers: Answers
     is_verbose: bool
+    edited_files: frozenset[str]  # of the base, that the working tree has changed or lost
 
 
 class Stored(NamedTuple):
@@ -70,6 +73,7 @@ class Stored(NamedTuple):
     is_gone: bool = False  # A job of this plan has dropped it.
     fault: str = ""  # why it cannot be read: a view may have lost a column
     has_header: bool | None = None  # of CSV files, if we saw them written
+    has_writer: bool = False
 
 
 class Problem(NamedTuple):
@@ -89,3 +93,4 @@ class Report(NamedTuple):
     skipped: frozenset[Line] = frozenset()  # statements of the functions that ran, which did not
     files: frozenset[str] = frozenset()  # of the repository, that it opened
     days: frozenset[str] = frozenset()  # the dated paths that it read
+    doubts: tuple[Problem, ...] = ()  # They count only if the base does not have them too.

@@ -9,14 +9,23 @@ from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from spark_lineage.dryrun import concerned, findings, settings
+from spark_lineage.dryrun import concerned, findings, seeds, settings
 from spark_lineage.dryrun.findings import Caution, PlannedChange
 from spark_lineage.dryrun.jobs import Job, jobs_of, read_by, written_by
 from spark_lineage.dryrun.messages import Answers
 from spark_lineage.dryrun.runner import Runner
 from spark_lineage.dryrun.side import Side
 from spark_lineage.dryrun.trees import BASE, HEAD, Trees
-from spark_lineage.dryrun.trials import FAILS, NOT_CHECKED, OK, JobResult, Trial, best_trial, verdict
+from spark_lineage.dryrun.trials import (
+    FAILS,
+    LIST_IT,
+    NOT_CHECKED,
+    OK,
+    JobResult,
+    Trial,
+    best_trial,
+    verdict,
+)
 from spark_lineage.errors import NotFoundError
 from spark_lineage.git import Folder
 from spark_lineage.index.snapshot import Index
@@ -28,10 +37,9 @@ from spark_lineage.query.tags import Tagged
 from spark_lineage.walk import bottom_up
 
 Progress = Callable[[str, int, int], None]
-"""Is told the job that is being tried, how many are done, and how many are known to be due."""
+"""Is told the job that is being tried, how many are done, and how many there may be in all."""
 
 _MAX_ROUNDS = 2  # for one job, where jobs read what each other writes
-_LIST_IT = f"add it to [tool.spark-lineage.jobs] in {settings.FILE}"
 
 
 class Plan(NamedTuple):
@@ -74,15 +82,19 @@ def plan_of(
             changes += findings.other_days(each[BASE].report.days, each[HEAD].report.days)
         opened = (f for each in planner.trials.values() for t in each.values() for f in t.report.files)
         unlisted = [] if names else concerned.unlisted_scripts(planner.jobs, trees, opened)
-        sources = [] if names else concerned.changed_sources(planner.jobs, trees)
+        sources = set()
+        for file, dataset in () if names else seeds.edited(planner.jobs, trees):
+            if planner.fails_for_lack_of(file):
+                continue
+            changes.append(findings.edited_data(after, file, dataset))
+            if seeds.may_have_other_columns(file, dataset, planner.jobs, trees):
+                sources.add(file)
     leaks = findings.new_leaks(store, before, after, allow, changes)
-    results = [planner.results[job] for job in planner.jobs if job in planner.results]
-    results += (
-        JobResult(file, NOT_CHECKED, file, 1, f"no job runs it: {_LIST_IT}") for file in unlisted
-    )
+    results = [planner.result(job) for job in planner.jobs if job in planner.results]
+    results += (JobResult(file, NOT_CHECKED, file, 1, f"no job runs it: {LIST_IT}") for file in unlisted)
     doubts = [*store.problems, *changes.doubts]
     if sources:
-        doubts.append(f"Spark reads {some(sources, 'and')}, whose columns may have changed.")
+        doubts.append(f"Spark reads {some(sorted(sources), 'and')}, whose columns may have changed.")
     return Plan(trees.base, results, changes, leaks, doubts)
 
 
@@ -104,9 +116,11 @@ class _Planner:
         probes = set() if names else concerned.may_be_edited(self.jobs, self.trees) - edited
         due, rounds = edited | probes, Counter[Job]()
         fed: set[Job] = set()  # with something that has changed
+        possible: set[Job] = set()
         while due:
+            possible |= self._with_downstream(due - possible)
             due.remove(job := self._next(due))
-            progress(job.name, rounds.total(), rounds.total() + len(due) + 1)
+            progress(job.name, len(rounds.keys() - {job}), len(possible))
             rounds[job] += 1
             affected = self._try(job, is_probe=job in probes) | (job.writes if job in fed else set())
             readers = {other for other in self.jobs if not affected.isdisjoint(other.reads)} - {job}
@@ -114,6 +128,26 @@ class _Planner:
             waiting = set(filter(self._lacks_dataset, self.trials)) - {job} if affected else set()
             due |= {other for other in readers | waiting if rounds[other] < _MAX_ROUNDS}
             probes, fed = probes - readers, fed | readers
+
+    def _with_downstream(self, jobs: set[Job]) -> set[Job]:
+        return set(bottom_up(jobs, lambda j: (o for o in self.jobs if not j.writes.isdisjoint(o.reads))))
+
+    def result(self, job: Job) -> JobResult:
+        """With a word on what is no failure, but should not go unseen."""
+        found, abandoned = self.results[job], self._sides[HEAD].abandoned
+        if found.status != OK:
+            return found
+        if HEAD not in job.commands:
+            return found._replace(reason="it is deleted")
+        kept = (other.writes for other in self.jobs if other not in self.trials)
+        if stale := sorted((job.reads & abandoned).difference(*kept)):
+            return found._replace(reason=f"it reads {some(stale, 'and')}, which no job writes any more")
+        return found
+
+    def fails_for_lack_of(self, file: str) -> bool:
+        failed = (self.trials[job][HEAD] for job, one in self.results.items() if one.status == FAILS)
+        is_gone = not (self.trees.folders[HEAD] / file).exists()
+        return is_gone and any(file in trial.report.files for trial in failed)
 
     def _lacks_dataset(self, job: Job) -> bool:
         head = self.trials[job].get(HEAD)
@@ -178,7 +212,7 @@ class _Planner:
         # Where jobs read what each other writes, the earlier one keeps its verdict.
         if blocker and (job not in self.results or self.jobs.index(blocker) < self.jobs.index(job)):
             return f"it waits on {blocker.name}"
-        return "" if job.commands else f"its command is not known: {_LIST_IT}"
+        return "" if job.commands else f"its command is not known: {LIST_IT}"
 
     def _may_have_met_change(self, job: Job, trials: dict[str, Trial]) -> bool:
         """A job that stumbled may not have got to the file that it names."""

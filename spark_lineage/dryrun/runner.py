@@ -99,6 +99,7 @@ class Runner:
             habits=job.habits,
             answers=answers,
             is_verbose=self._is_verbose,
+            edited_files=trees.edited_files,
         )
         process, connection = _start("forkserver" if _FORKS else "spawn", "process", "try_job", request)
         try:

@@ -1,5 +1,6 @@
 """The table `[tool.spark-lineage]` of a repository's pyproject.toml."""
 
+import posixpath
 import shlex
 import tomllib
 from typing import Any, NamedTuple
@@ -31,6 +32,11 @@ def settings_in(text: str) -> Settings:
 
 def _command(job: str, line: Any) -> Command:
     words, settings = shlex.split(line) if isinstance(line, str) else [], {}
+    folder = ""
+    if words[:1] == ["cd"] and words[2:3] == ["&&"]:
+        folder, words = posixpath.normpath(words[1]), words[3:]
+    if folder.partition("/")[0] == ".." or folder.startswith("/"):
+        raise ValueError(f"the job {job!r} must start in a folder of the repository")
     program = words.pop(0) if words and words[0] in ("spark-submit", "python", "python3") else ""
     while program == "spark-submit" and words[1:] and words[0].startswith("--"):
         if "=" in words[0]:  # as in --master=yarn
@@ -43,11 +49,11 @@ def _command(job: str, line: Any) -> Command:
             settings[_OPTIONS[option]] = value
     if is_module := words[:1] == ["-m"]:
         words = words[1:]
-    if not words or words[0].startswith("-"):
+    if not words or words[0].startswith("-") or words[0] == "cd" or "&&" in words:
         raise ValueError(
             f'the job {job!r} needs a line such as "jobs/load.py --day 1" or "-m shop.load"'
         )
-    return Command(words[0], tuple(words[1:]), is_module, tuple(settings.items()))
+    return Command(words[0], tuple(words[1:]), is_module, tuple(settings.items()), folder)
 
 
 def _names(tag: str, names: Any) -> list[str]:

@@ -12,7 +12,7 @@ from spark_lineage.index.records import fields, tail
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Action, Column, Dataset, Domain, Event, Kind
 from spark_lineage.query.definitions import RANKS_BY_VALUE
-from spark_lineage.query.manner import has_header
+from spark_lineage.query.manner import Manner, has_header
 from spark_lineage.query.names import column_name
 
 _Layout = tuple[tuple[Column, ...], tuple[str, ...]]
@@ -63,6 +63,10 @@ class Side:
         if inside:  # While old files are there, Spark goes by those.
             is_as_before = own.content.columns and not all(map(_is_planned, inside))
             return self.stored(dataset.name if is_as_before else inside[0].shown.name)
+        matched = [read.content for read in below if read.content.exists and read.content.columns]
+        are_alike = len({tuple(content.columns.values()) for content in matched}) == 1
+        if dataset.files and dataset.files.globs and are_alike and not own.content.columns:
+            return self.stored(matched[0].shown.name)
         parts = [part for part in self.index.dataset(dataset.name).parts if part.exists and part.columns]
         is_alone = self.index.dataset(dataset.name) is own.content
         if parts and not is_alone and (_is_planned(parts[0]) or not own.content.columns):
@@ -97,7 +101,22 @@ class Side:
             partitions=partitions,
             fault=self._fault(content),
             has_header=last and has_header(last),
+            has_writer=bool(last),
         )
+
+    def outlasts_runs(self, name: str) -> bool:
+        """Whether it will be there when the job writes it.
+
+        A job that got by without a mode in its real run has something that clears the way.
+        """
+        content = self.index.at(name).content
+        if not content.exists or not content.writes:
+            return False
+        own = (
+            e for e in self.job.events if e.kind and self.index.last(e.target.name).content is content
+        )
+        write = next(own, None) or self.index.event(content.writes[-1].entry)
+        return bool(Manner.of(write, str).mode) or "replace" in write.call(-1).operation.lower()
 
     def _was_written(self, name: str) -> bool:
         """Whether the store has seen it come and go, as a scratch table does."""

@@ -68,6 +68,11 @@ class Trees:
         edited = self._files("diff", "--name-only", "--no-renames", self.base, "--")
         return {*edited, *self._files("ls-files", "--others", "--exclude-standard")}
 
+    @cached_property
+    def edited_files(self) -> frozenset[str]:
+        """Without the new ones: new data is most likely what a run on this machine has left."""
+        return frozenset(file for file in self.changed_files if (self.folders[BASE] / file).is_file())
+
     def names_changed_file(self, code: str) -> bool:
         """Whether a string in some code holds the name of a changed file, or builds a path beside it."""
         names = re.findall(r"""["'/=]([\w.-]+)(?=["'/])""", code)
@@ -126,21 +131,25 @@ class Trees:
     def script_of(self, side: str, command: Command) -> str | None:
         """The file that a job's command starts, if this side has it."""
         if not command.is_module:
-            path = Path(os.path.normpath(command.target)).as_posix()
+            path = Path(os.path.normpath(Path(command.folder, command.target))).as_posix()
             return path if (self.folders[side] / path).is_file() else None
         names = command.target, f"{command.target}.__main__"
-        found = (file for name in names for file in self._modules(side, name.split("."), ["", "src"]))
+        roots = [command.folder, "", "src"]
+        found = (file for name in names for file in self._modules(side, name.split("."), roots))
         return next((file for file in found if not file.endswith("__init__.py")), None)
 
-    def imported_by(self, script: str) -> list[str]:
-        """A script of the working tree, and all of the repository's files that it imports."""
-        return bottom_up([script], lambda file: self._imports(file, os.path.dirname(script)))
+    def imported_by(self, script: str, start: str) -> list[str]:
+        """A script of the working tree, and all of the repository's files that it imports.
 
-    def _imports_in(self, file: str, script_folder: str) -> list[str]:
+        `start` is the folder in which its job starts.
+        """
+        return bottom_up([script], lambda file: self._imports(file, os.path.dirname(script), start))
+
+    def _imports_in(self, file: str, *folders: str) -> list[str]:
         found: list[str] = []
         for dots, name in constants.imports_in(constants.parse(self.text(HEAD, file))):
             above = [folder.as_posix() for folder in Path(file).parents[dots - 1 : dots]]
-            roots, parts = above if dots else ["", "src", script_folder], name.split(".")
+            roots, parts = above if dots else ["", "src", *folders], name.split(".")
             for side, length in product(self.folders, range(len(parts) + 1)):
                 found += self._modules(side, parts[:length], roots)
         return found

@@ -1,7 +1,9 @@
 """Getting a job as far as it can go without data, and judging it."""
 
+import re
 from typing import NamedTuple
 
+from spark_lineage.dryrun import settings
 from spark_lineage.dryrun.jobs import Job, written_by
 from spark_lineage.dryrun.messages import MADE_UP, Answers, Line, Problem, Report
 from spark_lineage.dryrun.runner import Runner
@@ -12,6 +14,8 @@ from spark_lineage.query.names import some
 
 OK, FAILS, NOT_CHECKED = "ok", "fails", "not_checked"
 MAX_TRIES = 8
+LIST_IT = f"add it to [tool.spark-lineage.jobs] in {settings.FILE}"
+_AS_WITHOUT_ARGUMENTS = re.compile(r"it exits with|(Index|Value|Key|Assertion|FileNotFound|Type)Error")
 
 
 class JobResult(NamedTuple):
@@ -104,9 +108,15 @@ def verdict(job: Job, base: Trial | None, head: Trial) -> JobResult:
     before = base.problem if base else None
     # If the base ended well but left something undone, there is nothing to compare that part with.
     problem = head.problem or (before if base and not base.report.problem else None)
+    known = {doubt.reason for doubt in base.report.doubts} if base else set()
+    problem = problem or next((doubt for doubt in head.report.doubts if doubt.reason not in known), None)
     if not problem:
         return JobResult(job.name, OK)
     file, line = problem.line or (None, None)
+    has_not_started = before and before.reason == problem.reason and not head.side.added
+    if has_not_started and not job.is_listed and _AS_WITHOUT_ARGUMENTS.match(problem.reason):
+        hint = f"If it takes arguments or starts in another folder, {LIST_IT}."
+        return JobResult(job.name, NOT_CHECKED, file, line, f"{problem.reason}. {hint}")
     if not problem.is_certain:
         return JobResult(job.name, NOT_CHECKED, file, line, problem.reason)
     if not (base and before) or (

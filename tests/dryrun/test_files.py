@@ -112,7 +112,13 @@ def test_a_file_of_the_repository_that_spark_reads(spark, tmp_path, runner):
     made.run("use")
     made.edit("seeds/lands.csv", "DE", "FR")
     made.write({"seeds/_SUCCESS": ""})
-    assert made.plan(runner).exit_code == 0
+    plan = made.plan(runner)
+    assert (jobs(plan), changes(plan), plan.exit_code) == (
+        {"use": "ok"},
+        [("recomputed", "seeds.", "data")],
+        0,
+    )
+    assert plan.changes[0].downstream == (f"{made.folder}/data/out",)
     made.edit("seeds/lands.csv", "land", "country")
     plan = made.plan(runner)
     assert plan.doubts == ["Spark reads seeds/lands.csv, whose columns may have changed."]

@@ -14,7 +14,8 @@ START = "import os, pathlib, shutil; os.chdir('DATA')\nread = lambda name: open(
 REDIRECTED = {
     "plain": """
         import glob, gzip, logging, sqlite3, tarfile, tempfile
-        logging.getLogger("job").addHandler(logging.FileHandler("log")); logging.getLogger("job").error("b")
+        logging.getLogger("job").addHandler(logging.FileHandler("log"))
+        logging.getLogger("job").error("b")
         assert read("log") == "old\\nb\\n"
         pathlib.Path("report").write_text("new"); assert read("report") == "new"
         os.makedirs("new/deep"); os.makedirs("folder", exist_ok=True)
@@ -25,11 +26,13 @@ REDIRECTED = {
             file.write("whole")
         os.replace(file.name, "folder/b")
         assert sorted(os.listdir("folder")) == ["a", "b"] and read("folder/b") == "whole"
-        shutil.copytree("folder", "copy"); shutil.move("copy", "moved"); assert read("moved/a") == "old\\n"
+        shutil.copytree("folder", "copy"); shutil.move("copy", "moved")
+        assert read("moved/a") == "old\\n"
         shutil.make_archive("folder", "zip", "folder"); tarfile.open("report", "w").close()
         os.rename("spare", "other"); assert read("other") == "old\\n" and not os.path.exists("spare")
         os.remove("log"); assert not pathlib.Path("log").exists()
-        shutil.rmtree("folder"); shutil.rmtree("none", ignore_errors=True); assert not os.path.isdir("folder")
+        shutil.rmtree("folder"); shutil.rmtree("none", ignore_errors=True)
+        assert not os.path.isdir("folder")
         os.mkdir("folder"); assert not os.listdir("folder"); os.rmdir("folder")
         with tempfile.TemporaryDirectory() as name:
             os.symlink(os.path.abspath("kept"), f"{name}/link"); open(f"{name}/link", "a").close()

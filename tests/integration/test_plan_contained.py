@@ -27,7 +27,6 @@ REAL = """\
 ROW = "SELECT 1L id, '' name"
 CONTAINED = {
     "s3": 'people.write.parquet("s3a://lineage/out"); spark.read.parquet("s3a://lineage/out").show()',
-    "s3_read": 'assert not spark.read.schema("name string").json("s3a://lineage/people").collect()',
     "files_in_sql": 'assert not spark.sql("SELECT * FROM json.`DATA/people`").collect()',
     "directory": f"spark.sql(\"INSERT OVERWRITE DIRECTORY 'DATA/people' USING json {ROW}\")",
     "drop": 'spark.sql("DROP TABLE spare"); spark.sql("DROP TABLE IF EXISTS other")',
@@ -50,6 +49,7 @@ CONTAINED = {
     "knows": 'import os; assert os.environ["SPARK_LINEAGE_PLAN"] == "1"',
 }
 STOPPED = {
+    "s3_read": 'assert not spark.read.schema("name string").json("s3a://lineage/people").collect()',
     "hadoop": 'spark._jvm.org.apache.hadoop.fs.FileUtil.fullyDelete(spark._jvm.java.io.File("DATA"))',
     "java_writer": 'people._jdf.write().json("DATA/java")',
     "driver": 'spark._jvm.java.sql.DriverManager.getConnection("JDBC")',

@@ -135,8 +135,13 @@ def no_lines(read: Callable[..., Any]) -> Callable[..., Any]:
 def _pivot(method: Any, column: Any, *values: Any) -> Any:
     """Without values of the job's, it gets those that named its columns when it really ran."""
     if not values:
-        trial.current().note_question()
-        values = (_pivot_values(trial.current().request.habits.pivoted),)
+        state = trial.current()
+        habits, name = state.request.habits, column if isinstance(column, str) else column.toString()
+        state.note_question()
+        if not any(name.lower() in given.lower() for given in habits.pivoted_by):
+            state.lacks_pivot_values = True
+            state.doubt("the columns of a pivot depend on its data")
+        values = (_pivot_values(habits.pivoted),)
     return gate.call_jvm(method, column, *values)
 
 

@@ -20,6 +20,7 @@ _STANDS_IN = re.compile(r"dryrun.sandbox.(?!process|gate)")
 _NOT_FOUND = re.compile(r"TABLE_OR_VIEW_NOT_FOUND|PATH_NOT_FOUND|Table or view not found")
 _NOT_HERE = re.compile(
     r"UNRESOLVED_ROUTINE|Undefined function|UNSUPPORTED_DATASOURCE_FOR_DIRECT|CATALOG_"
+    r"|No such file"  # A library may not see the files that the job has written in this try.
 )
 _OF_NOTHING = re.compile(r"(?i)\b(None|nan|void|null)\b|NoneType")
 _QUOTED = re.compile(r"""(?<![\w`])(["'])(.+?)\1(?![\w`])""")
@@ -64,7 +65,18 @@ def problem_of(error: BaseException) -> Problem | None:
     if state.unknown and _NOT_FOUND.search(text):
         reason = f"it reads {state.unknown}, of which the store has no schema"
         return Problem(reason, line, is_final=True, lacks_dataset=True)
-    return Problem(text, line, _is_certain(error, frames[-1][0] if frames else ""))
+    is_certain = _is_certain(error, frames[-1][0] if frames else "")
+    if is_certain and state.lacks_pivot_values and _may_need_pivoted(error):
+        return Problem(f"the columns of a pivot depend on its data: {text}", line, is_final=True)
+    return Problem(text, line, is_certain)
+
+
+def _may_need_pivoted(error: BaseException) -> bool:
+    """A column that a dataset has is none of a pivot's."""
+    if isinstance(error, ParseException | NameError | SyntaxError | ImportError):
+        return False
+    missing = re.search(r"(?:with name|Column) [`'](\w+)[`'] ", str(error))
+    return not (missing and missing[1].lower() in trial.current().words)
 
 
 def _is_certain(error: BaseException, file: str) -> bool:

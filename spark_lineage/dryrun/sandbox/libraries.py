@@ -54,7 +54,10 @@ _PATHS = {  # by module: the function, the place and name of its path, and what 
     "pyarrow.dataset": [("write_dataset", 1, "base_dir", _folder), ("dataset", 0, "source", _read)],
     "pyarrow.csv": [("write_csv", 1, "output_file", _written), ("read_csv", 0, "input_file", _read)],
     "pyarrow.feather": [("write_feather", 1, "dest", _written), ("read_table", 0, "source", _read)],
-    "pyarrow.orc": [("ORCWriter.__init__", 1, "where", _written), ("ORCFile.__init__", 1, "source", _read)],
+    "pyarrow.orc": [
+        ("ORCWriter.__init__", 1, "where", _written),
+        ("ORCFile.__init__", 1, "source", _read),
+    ],
     "pyarrow.ipc": [
         ("RecordBatchFileWriter.__init__", 1, "sink", _written),
         ("RecordBatchStreamWriter.__init__", 1, "sink", _written),

@@ -39,6 +39,7 @@ from spark_lineage.dryrun.sandbox import (
     statements,
     tables,
     trial,
+    udfs,
     writes,
 )
 from spark_lineage.dryrun.sandbox.coverage import Coverage
@@ -56,15 +57,17 @@ _DATAFRAMES = import_module(
 def try_job(connection: Connection, request: Request) -> None:
     shared_jvm.leave_the_outside(request.is_verbose)
     tempfile.tempdir, sys.dont_write_bytecode = request.scratch, True
-    trial.begin(state := trial.State(request, connection, Coverage(request.tree)))
+    trial.begin(state := trial.State(request, connection, Coverage(request.tree), session.settings))
     os.environ |= {"PYSPARK_GATEWAY_PORT": str(request.gateway.port)}
     os.environ |= {"PYSPARK_GATEWAY_SECRET": request.gateway.secret}
     SparkContext._ensure_initialized()
     # No program that the job starts can reach this Spark, or start one of its own.
     os.environ |= {"PYSPARK_GATEWAY_PORT": "none in a dry run"}
     _stand_in()
-    os.chdir(request.tree)
     command = request.command
+    if not os.path.isdir(folder := os.path.join(request.tree, command.folder)):
+        state.end(Problem(f"the folder {command.folder!r} does not exist"))
+    os.chdir(folder)
     try:
         job = launch.become(command.target, command.arguments, is_module=command.is_module)
     except NotFoundError as error:
@@ -129,6 +132,7 @@ def _stand_in() -> None:
     for owner, name, wrap in (one for one in wraps if hasattr(one[0], one[1])):
         setattr(owner, name, patching.wrapped(owner, name, wrap))
     session.install()
+    udfs.install()
     real_leaf, state = datasets.leaf, trial.current()
     tree = state.request.tree
     replacements: list[tuple[Any, str, Any]] = [

@@ -1,16 +1,18 @@
 """Stands in for the JVM's readers. Each read gives an empty frame with the schema that it would have."""
 
+import glob
+import os
 import re
 from collections.abc import Callable
 from typing import Any, Self
 
 from py4j.java_gateway import JavaObject
 
-from spark_lineage import connectors, naming
+from spark_lineage import connectors, dates, globs, naming
 from spark_lineage.capture import jvm, sources
 from spark_lineage.capture.writer_call import Settings
 from spark_lineage.dryrun.messages import Stored
-from spark_lineage.dryrun.sandbox import session, tables, trial
+from spark_lineage.dryrun.sandbox import parquet, session, tables, trial
 from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.gate import stand_in
 from spark_lineage.model import Column, Dataset, Files
@@ -120,12 +122,18 @@ class Reader(Told):
             return tables.stand_in(found, self._given() or _returned_by(found))
         columns, state = self._given(), trial.current()
         state.note_paths(map(tables.catalog().qualified, filter(None, paths)))
+        for path in filter(None, paths) if connectors.is_files(self.source, paths[0]) else ():
+            _check_own_files(path)
         stored = state.to_read(found[0]) if columns else tables.required(found[0])
+        if self.source not in ("rate", "socket"):
+            _doubt_unknown(found[bool(stored) :], paths)
         if stored and stored.is_gone:
             tables.required(found[0])  # raises
         written, read = stored and stored.dataset.files, found[0].files
         if stored and written and read:
             _check_format(found[0].name, written.format, read.format)
+            if self._schema and read.format == written.format == "parquet":
+                parquet.check(found[0], columns, stored)
             columns = columns or _misread(stored, written, read)
         if stored and not columns:
             columns = self._as_read(stored)
@@ -181,6 +189,35 @@ class Reader(Told):
         """JSON or CSV in an RDD, which is the job's own."""
         reader = session.java().read().options(self.settings.options)
         return getattr(reader.schema(self._schema) if self._schema else reader, self.source)(lines)
+
+
+def _check_own_files(typed: str) -> None:
+    """A path in the repository may name files that the change edits, or has taken away."""
+    state, path = trial.current(), os.path.abspath(typed.removeprefix("file:"))
+    tree, repository = state.request.tree, state.request.repository
+    if "://" in typed.removeprefix("file:") or not path.startswith((f"{tree}/", f"{repository}/")):
+        return
+    inside = path.removeprefix(f"{tree}/").removeprefix(f"{repository}/")
+    met = [
+        os.path.join(tree, file)
+        for file in state.request.edited_files
+        if file.count("/") >= inside.count("/") and globs.reaches(inside, file)
+    ]
+    state.coverage.opened.update(met)
+    is_left = "{" in inside or glob.glob(os.path.join(glob.escape(tree), inside))
+    if met and not is_left:
+        stored = state.stored(tables.catalog().files(typed).name)
+        if not (stored and stored.has_writer):
+            state.unknown = ""
+            raise Refused("PATH_NOT_FOUND", f"{inside} is no longer in the repository.")
+
+
+def _doubt_unknown(datasets: list[Dataset], paths: list[str]) -> None:
+    """With a schema of its own, a reader gets through a dry run whatever it names."""
+    state = trial.current()
+    for dataset in (dataset for dataset in datasets if not state.to_read(dataset)):
+        if not all(glob.glob(path.removeprefix("file:")) for path in paths):
+            state.doubt(f"it reads {dates.generic(dataset.name)}, which the store does not know")
 
 
 def _check_format(name: str, written: str, read: str) -> None:

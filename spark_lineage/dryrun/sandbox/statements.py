@@ -10,7 +10,7 @@ from spark_lineage import naming
 from spark_lineage.capture.connect import merges, syntax
 from spark_lineage.capture.connect.syntax import Alteration, Definition, Insertion, Modification
 from spark_lineage.capture.sql_call import SqlCall
-from spark_lineage.dryrun.sandbox import gate, rules, session, tables, trial
+from spark_lineage.dryrun.sandbox import gate, rules, session, tables, targets, trial
 from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.reads import Reader, parsed
 from spark_lineage.model import Action, Column, Domain
@@ -173,6 +173,8 @@ def _definition(statement: SqlCall, part: Definition) -> None:
         return statement.dataframe(part.query).createOrReplaceTempView(part.name[-1])  # type: ignore[no-any-return]
     if head.is_conditional and lookup.has_table(part.name):
         return None
+    if part.query and tuple(statement.tokens.words[:2]) == ("create", "table"):
+        targets.check_new(lookup.by_name(part.name).name)
     rest = head.rest.name()[1]
     partitions = rest.partition("partitioned")[1][1:]
     listed = partitions.group()[0] if partitions else partitions

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from spark_lineage import dates, naming
 from spark_lineage.capture import sites
 from spark_lineage.dryrun.messages import Line, Problem, Report, Request, Stored
+from spark_lineage.dryrun.sandbox import patterns
 from spark_lineage.dryrun.sandbox.coverage import Coverage
 from spark_lineage.model import Dataset, Event, Found
 from spark_lineage.store.base import LineageStore
@@ -26,10 +27,14 @@ class State(LineageStore):
     request: Request
     connection: Connection
     coverage: Coverage
+    settings: dict[str, str]  # that the job has set
     questions: dict[object, Found] = field(default_factory=dict)  # by their place
     calls: int = 0  # that the job has made to Spark
     unknown: str = ""  # the last dataset that the job asked for and the store does not have
     words: set[str] = field(default_factory=set)  # the names of the columns and datasets that it met
+    lacks_pivot_values: bool = False
+    _expected: list[tuple[Problem, Callable[[Event], bool]]] = field(default_factory=list)
+    _met: list[Problem] = field(default_factory=list)  # that only a run with data would raise
     _lock: threading.RLock = field(default_factory=threading.RLock)
     _days: set[str] = field(default_factory=set)
     _times_asked: Counter[object] = field(default_factory=Counter)
@@ -60,7 +65,20 @@ class State(LineageStore):
         found: Stored | None = self.ask("stored", name)
         return found
 
+    def doubt(self, reason: str) -> None:
+        self.meet([Problem(reason, self.here())])
+
+    def meet(self, problems: Iterable[Problem]) -> None:
+        self._met += problems
+
+    def expect(self, problem: Problem, is_met: Callable[[Event], bool]) -> None:
+        """For a problem that lies in a part of a frame, which the job may never use."""
+        self._expected.append((problem, is_met))
+
     def append(self, event: Event) -> None:
+        self.meet(problem for problem, is_met in list(self._expected) if is_met(event))
+        if self.settings.get("spark.sql.legacy.timeParserPolicy", "").upper() != "LEGACY":
+            self.meet(patterns.doubts(event))
         self.ask("record", event)
 
     def events(self) -> list[Event]:
@@ -95,13 +113,15 @@ class State(LineageStore):
         self.end(Problem(reason, self.here(), is_final=not self.request.answers.make_up_rows))
 
     def end(self, problem: Problem | None) -> NoReturn:
+        earlier = (one._replace(is_final=True) for one in self._met if one.is_certain)
         report = Report(
-            problem,
+            next(earlier, problem),
             progress=len(self.coverage.ran) + self.calls,
             questions=len(self.questions),
             skipped=self.coverage.skipped(),
             files=self.coverage.files(),
             days=frozenset(self._days),
+            doubts=tuple(dict.fromkeys(one for one in self._met if not one.is_certain)),
         )
         with self._lock:
             self.connection.send(report)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from spark_lineage import connectors, naming
 from spark_lineage.capture import jvm, worker
-from spark_lineage.dryrun.sandbox import rules, session, tables, trial
+from spark_lineage.dryrun.sandbox import rules, session, tables, targets, trial
 from spark_lineage.dryrun.sandbox.failures import Refused
 from spark_lineage.dryrun.sandbox.gate import stand_in
 from spark_lineage.dryrun.sandbox.reads import FORMAT_METHODS, Told
@@ -82,17 +82,23 @@ class Writer(Told):
             return None
         if connectors.is_files(self.source, path):
             name = tables.catalog().files(path).name
+            self._check_mode(name, path)
         else:
             found = connectors.datasets({"path": path} | self.settings.for_connector(), "write")
             assert isinstance(found, list)
             name = found[0].name
+            if self.source == "jdbc":
+                self._check_mode(name)
         is_kept = self.settings.mode == "append" or (self.source == "jdbc" and self.is_on("truncate"))
         return self._leave(name, is_kept=is_kept and self.source in ("delta", "jdbc"))
 
     def saveAsTable(self, name: str) -> None:
-        self._leave(
-            tables.catalog().by_name(naming.split(name)).name, is_kept=self.settings.mode == "append"
-        )
+        self._check_mode(name := tables.catalog().by_name(naming.split(name)).name)
+        self._leave(name, is_kept=self.settings.mode == "append")
+
+    def _check_mode(self, name: str, path: str = "") -> None:
+        if self.settings.mode in ("", "default", "error", "errorifexists"):
+            targets.check_new(name, path)
 
     def insertInto(self, name: str) -> None:
         self._into(name, is_by_name=False)
@@ -101,7 +107,10 @@ class Writer(Told):
         self.format(self.settings.format or "parquet").option("overwriteSchema", "true")
         self.saveAsTable(self._table)
 
-    replace = createOrReplace = create
+    def replace(self) -> None:
+        self.mode("overwrite").create()
+
+    createOrReplace = replace
 
     def append(self, condition: Any = None) -> None:
         self._into(self._table, is_by_name=True)

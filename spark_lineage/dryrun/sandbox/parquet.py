@@ -1,0 +1,82 @@
+"""The types that Spark refuses to read from Parquet files which were written with another."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import pyspark
+
+from spark_lineage.dryrun.messages import Problem, Stored
+from spark_lineage.dryrun.sandbox import session, trial
+from spark_lineage.index.records import fields
+from spark_lineage.model import Column, Dataset, Event, Path
+
+_SMALL = {"tinyint", "smallint", "int", "date"}  # Parquet keeps all these in 32 bits.
+_TIMES = {"timestamp", "timestamp_ntz"}
+_MAY_BE_READ_AS = {  # With some, it depends on a setting or on the number of digits.
+    **dict.fromkeys(_SMALL, _SMALL | {"decimal"}),
+    "bigint": {"bigint", "decimal", *_TIMES},
+    "float": {"float"},
+    "double": {"double"},
+    "boolean": {"boolean"},
+    **dict.fromkeys(("string", "binary"), frozenset({"string", "binary", "decimal"})),
+    **dict.fromkeys(_TIMES, _TIMES | {"bigint"}),
+    "decimal": _SMALL | {"decimal", "bigint", "double", "binary"},
+}
+_WIDER_IN_SPARK_4 = {
+    **dict.fromkeys(_SMALL, frozenset({"bigint", "double", "timestamp_ntz"})),
+    "float": {"double"},
+}
+
+
+def is_refused(written: str, read: str) -> bool:
+    digits = [re.fullmatch(r"decimal\((\d+),(\d+)\)", one) for one in (written, read)]
+    if digits[0] and digits[1]:
+        precision, scale = (int(digits[1][at]) - int(digits[0][at]) for at in (1, 2))
+        return not precision >= scale >= 0
+    written, read = (one.partition("(")[0] for one in (written, read))
+    if written not in _MAY_BE_READ_AS or read not in _MAY_BE_READ_AS:
+        return False
+    is_widened = not pyspark.__version__.startswith("3.") and read in _WIDER_IN_SPARK_4.get(written, ())
+    return read not in _MAY_BE_READ_AS[written] and not is_widened
+
+
+def check(read: Dataset, given: Sequence[Column], stored: Stored) -> None:
+    """Spark meets a wrong type only in a column that the job uses."""
+    if session.settings.get("spark.sql.parquet.enableVectorizedReader") == "false":
+        return  # The other reader has other rules.
+    written, state = stored.dataset, trial.current()
+    in_folders = written.files.partitions if written.files else ()
+    in_files = (column for at, column in enumerate(written.columns) if at not in in_folders)
+    types = {_lower(path): column.type for path, column in fields(in_files)}
+    for path, column in fields(given):
+        if is_refused(*_elements(kind := types.get(_lower(path), ""), column.type)):
+            reason = (
+                f"[PARQUET_COLUMN_DATA_TYPE_MISMATCH] `{'.'.join(path)}` of {read.name} "
+                f"is written as {kind}, and read as {column.type}."
+            )
+            problem = Problem(reason, state.here(), is_certain=True)
+            state.expect(problem, partial(_uses, read.name, _lower(path), column.type))
+
+
+def _elements(written: str, read: str) -> tuple[str, str]:
+    while written.startswith("array<") and read.startswith("array<"):
+        written, read = written[6:-1], read[6:-1]
+    return written, read
+
+
+def _lower(path: Path) -> Path:
+    return tuple(map(str.lower, path))
+
+
+def _uses(name: str, path: Path, kind: str, event: Event) -> bool:
+    """The job may read the same files with another schema too."""
+    reads = {
+        at
+        for at, (dataset, _) in enumerate(event.sources)
+        if dataset.name == name
+        and any((_lower(place), one.type) == (path, kind) for place, one in fields(dataset.columns))
+    }
+    links = (link for made in (*event.columns, *event.rows) for link in made.inputs)
+    used = (_lower((link.column, *link.path)) for link in (*links, *event.keys) if link.source in reads)
+    return any(path[: len(one)] == one for one in used)
