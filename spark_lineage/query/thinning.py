@@ -87,6 +87,9 @@ class _Thinning:
         series: dict[tuple[str, str], dict[_Unit, list[object]]] = defaultdict(lambda: defaultdict(list))
         for entry in (entry for entry in self._entries if not entry.like):
             yield from [self._units[entry.id]] * (not entry.run_id)
+            # Each folder that an external table has left may be the last to hold some values.
+            if (made := self._writes.get(entry.id)) and is_held(made) and not made.content.is_in_use:
+                yield self._units[entry.id]
             # A later read may ask for this very version, and then finds all that the table held.
             write = (
                 self._writes.get(entry.id)

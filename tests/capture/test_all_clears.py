@@ -4,6 +4,7 @@ import pytest
 
 import spark_lineage as spl
 from spark_lineage.capture import worker
+from tests.sparks import sends_python
 
 
 def leaks(store):
@@ -62,6 +63,7 @@ def test_a_corrupt_record_under_another_name(shop, store, tmp_path):
     assert leaks(store) == ["out.bad"]
 
 
+@sends_python
 def test_the_size_of_an_rdd_takes_no_values(shop, store):
     df = shop.table("r")
     size, is_empty = df.rdd.getNumPartitions(), df.rdd.isEmpty()

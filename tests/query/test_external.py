@@ -6,6 +6,7 @@ import spark_lineage as spl
 from spark_lineage.model import Column
 from tests.events import append, create, dataset, event, short, store_of, write
 from tests.index.test_history import edges
+from tests.query.test_daily_histories import summarized
 
 RAW = dataset("db.a", [Column("x", "string", tags=("pii",)), "y"])
 
@@ -111,3 +112,15 @@ def test_to_allow_a_table_allows_the_files_that_it_left(allow):
 def test_it_does_not_allow_another_table_over_them():
     store = store_of(fill(table()), event("drop", "db.t"), event("create", table(name="db.open")))
     assert leaks(store, allow=["db.t*"]) == ["open"]
+
+
+@pytest.mark.parametrize("gone", [(), (1, 20), range(1, 21)])
+def test_a_summary_keeps_the_old_folders(gone):
+    days = [
+        fill(
+            table(f"/snap/2027-01-{day:02}"), "xy"[day > 20], write, kind="CTAS", time=1e9 + day * 86_400
+        )
+        for day in range(1, 31)
+    ]
+    drops = [event("drop", f"/snap/2027-01-{day:02}", run_id="", job="") for day in gone]
+    assert leaks(summarized(days + drops)) == ["/snap"] * (len(gone) < 20)
