@@ -17,6 +17,8 @@ MAX_GLOBS = 1000
 
 FILE_OPTIONS = {"path", "basepath", "sep", "delimiter", "header", "recursivefilelookup"}
 FILE_OPTIONS |= {"mode", "enforceschema", "columnnameofcorruptrecord", "singlevariantcolumn"}
+PARSED = ("csv", "json", "xml")
+"""The formats whose readers can put a whole record into one column."""
 INFERRED = "schema is inferred"
 """A key among a reader's options, if the job is known to have given no schema."""
 
@@ -61,8 +63,8 @@ def format_of(source: str, options: Mapping[str, str]) -> Files:
 
 
 def in_format(dataset: Dataset, format: str) -> Dataset:
-    """For a read whose options are not at hand. Of a table's format, only CSV changes what it means."""
-    is_wanted = not dataset.files and (dataset.domain is Domain.STAGE or format == "csv")
+    """For a read whose options are not at hand. A table's format matters only if Spark parses text."""
+    is_wanted = not dataset.files and (dataset.domain is Domain.STAGE or format in PARSED)
     return dataset._replace(files=Files(format)) if is_wanted and format.isalpha() else dataset
 
 

@@ -118,6 +118,7 @@ class Content:
     twins: set[str] = field(default_factory=set)  # lower-case names that two columns have shared
     unmasked: dict[str, str] = field(default_factory=dict)  # a name as read, to the name as written
     strays: dict[str, float] = field(default_factory=dict)  # since when tools name a key that it lacks
+    is_read_whole: bool = False  # Some reader takes its whole records into one column.
     _schema: tuple[Column, ...] = ()  # the last one seen, to skip the work when it comes again
 
     @property
@@ -363,6 +364,7 @@ class Content:
         self.marks = sorted(self.marks + other.marks, key=by_time)
         self.declared |= other.declared
         self.twins |= other.twins
+        self.is_read_whole |= other.is_read_whole
         self.strays |= other.strays
         self.unmasked |= other.unmasked
         self._reshape([*other.columns.values(), *self.columns.values()])

@@ -33,6 +33,7 @@ class Folded(Content):
         self.marks = sorted((mark for one in self.members for mark in one.marks), key=by_time)
         for one in self.members:
             self.twins |= one.twins
+            self.is_read_whole |= one.is_read_whole
             self.strays |= one.strays
             self.unmasked |= one.unmasked
             self.declared |= one.declared

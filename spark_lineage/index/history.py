@@ -118,6 +118,7 @@ class History:
             return
         content = self._meet(object, entry).content
         layout = layout_of(head.domain, head.columns, head.files, is_read=True)
+        content.is_read_whole |= bool(layout.record)
         if layout.has_own_names:
             content.sighted.append((entry.time, layout))
         # The names that a reader gives to positions or lines are not those of the dataset.

@@ -50,7 +50,9 @@ class Reading(NamedTuple):
 
 def may_rename(reader: Reader, read: Iterable[Content]) -> bool:
     """Whether `links_met` may give other columns than its `links`, which are far cheaper to look at."""
-    return naming.is_path(reader.source) or any(c.is_written_as_files or c.strays for c in read)
+    return naming.is_path(reader.source) or any(
+        c.is_written_as_files or c.strays or c.is_read_whole for c in read
+    )
 
 
 class Index(Datasets):

@@ -54,6 +54,21 @@ def test_a_strict_csv_reader_needs_every_position(shop, store, tmp_path, options
     assert unused("in.csv", store) == wanted
 
 
+def test_a_corrupt_record_that_the_session_or_a_table_names(shop, store, tmp_path):
+    (path := tmp_path / "in.json").write_text('{"id": "x", "mail": "a@b"}\n')
+    schema, key = "id int, mail string, bad string", "spark.sql.columnNameOfCorruptRecord"
+    shop.conf.set(key, "bad")
+    try:
+        shop.read.json(str(path), schema).select("id", "bad").write.parquet(str(tmp_path / "one"))
+    finally:
+        shop.conf.unset(key)
+    options = f"path '{path}', columnNameOfCorruptRecord 'bad'"
+    shop.sql(f"CREATE TABLE parsed ({schema}) USING json OPTIONS ({options})")
+    shop.table("parsed").select("id", "bad").write.parquet(str(tmp_path / "two"))
+    spl.tag("parsed.mail", store=store)
+    assert leaks(store) == ["one.bad", "two.bad"]
+
+
 @pytest.mark.both
 def test_a_corrupt_record_under_another_name(shop, store, tmp_path):
     (path := tmp_path / "in.json").write_text('{"id": "x", "mail": "a@b"}\n')

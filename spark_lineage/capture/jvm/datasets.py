@@ -17,6 +17,7 @@ from spark_lineage.plan import versions
 from spark_lineage.plan.tree import Attribute, Node
 
 _SESSIONS = "org.apache.spark.sql.SparkSession"
+_CORRUPT = "spark.sql.columnNameOfCorruptRecord"
 
 _active: ContextVar[str] = ContextVar("spark_lineage.active_session", default="")
 _tables: dict[tuple[object, ...], tuple[Node, bool]] = {}  # each with whether it is Delta's
@@ -65,15 +66,20 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         return _jdbc(relation.jdbcOptions())
     if table := jvm.optional(plan.catalogTable()):
         format = relation.toString() if kind == "HadoopFsRelation" else ""
-        return [sources.in_format(catalog_table(table), format)]
+        if (format := format.lower()) not in sources.PARSED:
+            return [catalog_table(table)]
+        how = sources.format_of(format, _file_options(relation, format))
+        return [
+            catalog_table(table)._replace(
+                files=Files(format, is_strict=how.is_strict, record=how.record)
+            )
+        ]
     if kind == "HadoopFsRelation":
-        given = relation.options()
-        keys = (key for key in jvm.texts(given.keys()) if key.lower() in sources.FILE_OPTIONS)
-        options = {key.lower(): given.apply(key) or "" for key in keys}
-        if relation.toString() == "parquet" and table_versions.is_delta(relation):
+        options = _file_options(relation, format := relation.toString())
+        if format == "parquet" and table_versions.is_delta(relation):
             files = delta_table(plan.catalogTable(), relation.location().deltaLog().dataPath())
             return [files._replace(files=Files("parquet"), version=table_versions.of_delta(relation))]
-        how = sources.format_of(relation.toString(), reader | options)
+        how = sources.format_of(format, reader | options)
         if options.get("basepath") or naming.ends_in_glob(options.get("path", "")):
             typed = options.get("basepath") or options["path"]
             return sources.matched([qualified(relation.sparkSession(), typed)], how)
@@ -86,6 +92,15 @@ def _relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Q
         log = relation.snapshotWithSchemaMode().snapshot().deltaLog()
         return sources.files([naming.files_name(_whole(log, log.dataPath().toString()))])
     return connectors.datasets(reader or {"format": kind.removesuffix("Relation")}, "read")
+
+
+def _file_options(relation: Any, format: str) -> dict[str, str]:
+    given = relation.options()
+    keys = (key for key in jvm.texts(given.keys()) if key.lower() in sources.FILE_OPTIONS)
+    options = {key.lower(): given.apply(key) or "" for key in keys}
+    if format.lower() in sources.PARSED and (name := relation.sparkSession().conf().get(_CORRUPT, None)):
+        options.setdefault("columnnameofcorruptrecord", name)
+    return options
 
 
 def _v2_relation(plan: Any, reader: dict[str, str]) -> list[Dataset] | connectors.Query:
