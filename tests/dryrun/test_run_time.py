@@ -112,6 +112,7 @@ def test_new_jobs(repository, runner):
 OVERWRITE = 'rows.write.mode("overwrite").parquet("'
 EDITS = {
     "a type that its reader refuses": ("make", "1 qty", "1L qty", {"use": "fails jobs/use.py:2"}),
+    "a type that it may refuse": ("make", "1 qty", "1.5 qty", {"use": "not_checked jobs/use.py:2"}),
     "a type that nothing uses": ("make", "2 spare", "2L spare", {}),
     "a path with no mode": (
         "make",

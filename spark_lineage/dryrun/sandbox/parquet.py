@@ -11,6 +11,7 @@ from spark_lineage.dryrun.sandbox import session, trial
 from spark_lineage.index.records import fields
 from spark_lineage.model import Column, Dataset, Event, Path
 
+_WIDENS = not pyspark.__version__.startswith("3.")
 _SMALL = {"tinyint", "smallint", "int", "date"}  # Parquet keeps all these in 32 bits.
 _TIMES = {"timestamp", "timestamp_ntz"}
 _MAY_BE_READ_AS = {  # With some, it depends on a setting or on the number of digits.
@@ -37,8 +38,15 @@ def is_refused(written: str, read: str) -> bool:
     written, read = (one.partition("(")[0] for one in (written, read))
     if written not in _MAY_BE_READ_AS or read not in _MAY_BE_READ_AS:
         return False
-    is_widened = not pyspark.__version__.startswith("3.") and read in _WIDER_IN_SPARK_4.get(written, ())
+    is_widened = _WIDENS and read in _WIDER_IN_SPARK_4.get(written, ())
     return read not in _MAY_BE_READ_AS[written] and not is_widened
+
+
+def _may_be_refused(written: str, read: str) -> bool:
+    kinds = {one.partition("(")[0] for one in (written, read)}
+    if written == read or not kinds <= _MAY_BE_READ_AS.keys() or (_WIDENS and kinds == {"decimal"}):
+        return False
+    return bool(kinds & {"decimal", "timestamp"})
 
 
 def check(read: Dataset, given: Sequence[Column], stored: Stored) -> None:
@@ -50,12 +58,12 @@ def check(read: Dataset, given: Sequence[Column], stored: Stored) -> None:
     in_files = (column for at, column in enumerate(written.columns) if at not in in_folders)
     types = {_lower(path): column.type for path, column in fields(in_files)}
     for path, column in fields(given):
-        if is_refused(*_elements(kind := types.get(_lower(path), ""), column.type)):
-            reason = (
-                f"[PARQUET_COLUMN_DATA_TYPE_MISMATCH] `{'.'.join(path)}` of {read.name} "
-                f"is written as {kind}, and read as {column.type}."
-            )
-            problem = Problem(reason, state.here(), is_certain=True)
+        pair = _elements(kind := types.get(_lower(path), ""), column.type)
+        reason = f"`{'.'.join(path)}` of {read.name} is written as {kind}, and read as {column.type}"
+        if (is_certain := is_refused(*pair)) or _may_be_refused(*pair):
+            mismatch = f"[PARQUET_COLUMN_DATA_TYPE_MISMATCH] {reason}."
+            said = mismatch if is_certain else f"{reason}, which Spark may refuse"
+            problem = Problem(said, state.here(), is_certain)
             state.expect(problem, partial(_uses, read.name, _lower(path), column.type))
 
 
