@@ -37,16 +37,16 @@ def _history(
     index: Index, numbering: Numbering, name: str, editions: list[Edition], most: int
 ) -> dict[str, Any]:
     if len(editions) == 1:
-        return {"since": editions[0].entries[0].time}
+        return _facts(numbering, editions[0])
     kept = [one for at, one in enumerate(editions) if at >= len(editions) - most or one.until == inf]
     comparison, sources = Comparison(_NoCheckout()), Table[tuple[object, ...]]()
     names = [column.name for column in numbering[name].columns]
     listed = [
         {
-            "since": event.time,
+            **_facts(numbering, edition),
+            "takesOver": edition.takes_over,
             "until": None if edition.until == inf else edition.until,
             "run": event.run_id,
-            "job": event.job,
             "checkout": dict(event.checkout),
             "sources": sources[tuple(_sources(index, numbering, edition, names))],
             "changes": list(_rows(comparison, edition, names)),
@@ -55,6 +55,11 @@ def _history(
         for event in [index.event(edition.entries[0])]
     ]
     return {"editions": listed, "sources": list(sources), "isCut": len(kept) < len(editions)}
+
+
+def _facts(numbering: Numbering, edition: Edition) -> dict[str, Any]:
+    staged = sorted(numbering[name].at for name in edition.staged if name in numbering)
+    return {"since": edition.entries[0].time, "job": edition.job, "staged": staged}
 
 
 def _sources(

@@ -104,7 +104,7 @@ class SqlPlaces:
         wanted, key = {*words, name}, (name, formula.text)
 
         def fit(item: _Item) -> tuple[float, bool]:
-            item.words = item.words or {w for w in self._words[item.start : item.end] if w[:1].isalnum()}
+            item.words = item.words or set(_WORD.findall(" ".join(self._words[item.start : item.end])))
             shared = len(item.words & wanted)
             return shared / (len(item.words) + len(wanted) - shared), key not in item.users
 

@@ -39,23 +39,28 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
     content, (column, *_) = find_column(index, name)
     comparison, editions = Comparison(checkout), cache(lambda content: editions_of(index, content))
     rows: dict[object, tuple[float, Blame]] = {}
-    # Each column, with the time until which it fed the one that was asked for.
-    queue: list[tuple[Content, str | None, float]] = [(content, column, inf)]
-    reached: dict[tuple[Content, str | None], float] = {}
+    # Each column, with the time until which it fed the one that was asked for and, in a staging table,
+    # the only job whose writes did.
+    queue: list[tuple[Content, str | None, float, str | None]] = [(content, column, inf, None)]
+    reached: dict[object, float] = {}
     edited: set[Edition] = set()
     reported: dict[str, None] = {}  # the jobs of other tools that have masked literals
-    for content, wanted, until in queue:
-        if reached.get(key := (content, wanted and content.key(wanted)), -inf) >= until:
+    for content, wanted, until, job in queue:
+        if reached.get(key := (content, wanted and content.key(wanted), job), -inf) >= until:
             continue
         reached[key] = until
-        queue.append((content, None, until))
-        for edition in (each for each in editions(content) if each.entries[0].time < until):
+        queue.append((content, None, until, job))
+        earlier = (each for each in editions(content) if each.entries[0].time < until)
+        for edition in (each for each in earlier if job in (None, each.job)):
             new = edition.definition(wanted)
             if new and edition.entries[0].head.tool and on_masks(f.expression for f in new.formulas):
-                reported[edition.entries[0].head.job] = None
+                reported[edition.job] = None
             for source in new.sources if new else ():
                 read = index.last(source.dataset).content
-                queue.append((read, source.column or None, min(until, edition.until)))
+                only = edition.job if source.dataset in edition.staged else None
+                queue.append((read, source.column or None, min(until, edition.until), only))
+            if job is not None and edition.takes_over:
+                continue
             for change in edition.changes(comparison, wanted):
                 row = _row(index, checkout, edition, content, wanted, change)
                 # A new source shows in each column that is read from it, and in the rows.

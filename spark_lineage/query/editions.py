@@ -25,6 +25,25 @@ class Edition:
         self.before = before  # those of the run that it is compared with; none for the first edition
         self.until = inf  # when the job began to do it otherwise
 
+    @property
+    def job(self) -> str:
+        return self.entries[0].head.job
+
+    @property
+    def takes_over(self) -> bool:
+        """Whether it is compared with another job's way."""
+        return bool(self.before) and self.before[0].head.job != self.job
+
+    @cached_property
+    def staged(self) -> set[str]:
+        """The sources that held only what its own run had put there. Other jobs may use them too."""
+        found = set()
+        for entry in () if self.takes_over else self.entries:  # It may be one job under a new name.
+            for content in (self._index.source(entry, name).content for name in entry.head.sources):
+                writers = {(w.entry.run_id, w.entry.head.job) for w in content.held(entry.time)}
+                found.update([content.name] * (writers == {(entry.run_id, self.job)}))
+        return found
+
     def definition(self, column: str | None) -> Definition | None:
         """None stands for the rows."""
         return self._find(self._definitions, column)

@@ -1,6 +1,6 @@
 // A column's history. This mirrors `query/blame.py`, over the editions that `output/history.py` embeds.
 import { datasetOf, datasets, NONE, report } from "./data.js";
-import { grouped } from "./dom.js";
+import { grouped, remembered } from "./dom.js";
 import { closure, makersOf } from "./trace.js";
 
 /** What some writes read for a column or, with none, for their rows. It passes through scratch tables. */
@@ -46,14 +46,20 @@ const hasEdits = report.histories.some((history) => history?.editions);
 /** The `rows` of `spl.blame`, newest first, and whether older ones were left out of the report. */
 export function blameOf(column) {
   const [rows, reached, edited] = [new Map(), new Map(), new Set()];
-  const queue = hasEdits ? [[column, Infinity]] : NONE; // each with the time until which it fed the column
-  for (const [subject, until] of queue) {
-    if (reached.get(subject) >= until) continue;
-    reached.set(subject, until);
-    queue.push([datasetOf(subject), until]);
+  // Each with the time until which it fed the column and, in a staging table, the only job whose writes did.
+  const queue = hasEdits ? [[column, Infinity, null]] : NONE;
+  for (const [subject, until, job] of queue) {
+    const byJob = remembered(reached, subject, () => new Map());
+    if (byJob.get(job) >= until) continue;
+    byJob.set(job, until);
+    queue.push([datasetOf(subject), until, job]);
     for (const { edition, sources, changes } of editionsOf(subject)) {
-      if (edition.since >= until) continue;
-      for (const source of sources) queue.push([source, Math.min(until, edition.until ?? Infinity)]);
+      if (edition.since >= until || (job !== null && job !== edition.job)) continue;
+      for (const source of sources) {
+        const only = edition.staged.includes(datasetOf(source).order) ? edition.job : null;
+        queue.push([source, Math.min(until, edition.until ?? Infinity), only]);
+      }
+      if (job !== null && edition.takesOver) continue;
       for (const [, what, before, after, file, line] of changes) {
         // A new source shows in each column that is read from it, and in the rows.
         const isEdit = ["formula", "condition", "could not tell"].includes(what);

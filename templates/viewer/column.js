@@ -6,9 +6,9 @@ import { conditionsSection } from "./conditions.js";
 import { fieldAt, fieldsIn } from "./data.js";
 import { pageActions, writeSwitch } from "./dataset.js";
 import { count, folded, grouped, h, paged, unique } from "./dom.js";
-import { copyButton, pythonCall, quotedName } from "./export.js";
+import { copyButton, pythonButton, quotedName } from "./export.js";
 import { doubtsAbout } from "./impact.js";
-import { storyMarkdown } from "./markdown.js";
+import { storiesMarkdown } from "./markdown.js";
 import {
   commitLink,
   empty,
@@ -161,6 +161,12 @@ function historySection(column) {
   );
 }
 
+/** A table that is appended to holds the rows of several writes. */
+function storiesWith(story) {
+  const current = currentCells(story.field.column);
+  return current.includes(story.cell) ? current.map((cell) => storyOf(story.field, cell)) : [story];
+}
+
 export function columnPage(field) {
   const { column, dataset } = field;
   const cells = currentCells(column).length ? cellsOf(column) : [];
@@ -183,6 +189,7 @@ export function columnPage(field) {
       typeLabel(field.type),
       story ? [term(story.role), originTerm(story.origin)] : !aside && h("span.badge", "source column"),
       column.isGone && h("span.badge.indirect", "not in the dataset today"),
+      dataset.dropped && statusBadge("DROPPED"),
       markBadges(field),
     ),
     marksOn(field).map(
@@ -196,8 +203,8 @@ export function columnPage(field) {
         ]
       : story?.chapters.flatMap(({ steps }) => steps).length > 2 && branches,
     pageActions(
-      story && copyButton("Markdown", () => storyMarkdown(story)),
-      copyButton("Python call", () => pythonCall(field, story ? "why" : "impact")),
+      story && copyButton("Markdown", () => storiesMarkdown(storiesWith(story))),
+      pythonButton(field, story ? "why" : "impact"),
     ),
   );
   if (!story)

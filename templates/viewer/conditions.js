@@ -18,10 +18,17 @@ import { fieldRead, lastSteps, stepsOf, writesBefore } from "./trace.js";
 export const isQualifying = ({ made, expression }) =>
   expression.toLowerCase().endsWith(`.${made.toLowerCase()}`) && /^[\w`]+\.[\w`]+$/.test(expression);
 
-/** Steps that read alike, as in the branches of a union, are told once with all their parts. */
-export const alikeSteps = (steps) => [
-  ...grouped(steps, (step) => `${step.made} = ${step.expression}`).values(),
-];
+/** Steps that read alike, as in the branches of a union, are told once, unless one is made from another. */
+export function alikeSteps(steps) {
+  const byText = [...grouped(steps, (step) => `${step.made} = ${step.expression}`).values()];
+  const groups = byText.flatMap((alike) => {
+    const before = (step) => stepsOf(step.write, [{ steps: step.parents }]);
+    const depth = (step) => before(step).filter((each) => alike.includes(each)).length;
+    return alike.length > 1 ? [...grouped(alike, depth).values()] : [alike];
+  });
+  const places = new Map(steps.map((step, at) => [step, at]));
+  return groups.sort((a, b) => places.get(a.at(-1)) - places.get(b.at(-1)));
+}
 
 /** `t, branch 1` and `t, branch 2` become `t, branches 1, 2`. */
 export function partsOf(steps) {

@@ -2,7 +2,7 @@
 import { conditionsSection } from "./conditions.js";
 import { lastRuns } from "./data.js";
 import { button, count, grouped, h, icon, paged, unique } from "./dom.js";
-import { copyButton, pythonCall } from "./export.js";
+import { pythonButton } from "./export.js";
 import { flagBadges } from "./flags.js";
 import { showInGraph } from "./graph.js";
 import { mappingButton } from "./mapping.js";
@@ -47,7 +47,7 @@ export function writeLabel(write) {
   const { job, run, time, checkout, call, dataset } = write;
   const isReplaced = !currentWrites(dataset).includes(write);
   const words = [
-    isReplaced ? "earlier" : "current",
+    dataset.dropped ? "dropped" : isReplaced ? "earlier" : "current",
     job,
     call.site && place(call.site),
     timeText(time),
@@ -207,10 +207,7 @@ export function datasetPage(dataset) {
       (name) => name && name !== dataset.title && h("p.full-name", name),
     ),
     last && writeMeta(last),
-    pageActions(
-      copyButton("Python call", () => pythonCall(dataset, "impact")),
-      write && mappingButton([dataset]),
-    ),
+    pageActions(pythonButton(dataset, "impact"), write && mappingButton([dataset])),
   );
   const others = dataset.columns.filter((column) => !written.has(column));
   const main = h(

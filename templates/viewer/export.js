@@ -31,13 +31,18 @@ export function quotedName(subject) {
 }
 
 /** A frame that was not written is in no store, so only `spl.lineage` knows it. */
-export function pythonCall(subject, question) {
+function pythonCall(subject, question) {
   const { domain, title, writes } = datasetOf(subject);
   if (domain !== "MEMORY" || !writes.length)
     return `spl.${question}(${JSON.stringify(nameInPython(subject))})`;
   const variable = /^[A-Za-z_]\w*$/.test(title) ? title : "df";
   return `spl.lineage(${variable})${subject.column ? `[${JSON.stringify(subject.column.name)}]` : ""}`;
 }
+
+/** `spl.why` refuses a column that is gone. */
+export const pythonButton = (subject, question) =>
+  !(question === "why" && (subject.column.isGone || subject.dataset.dropped)) &&
+  copyButton("Python call", () => pythonCall(subject, question));
 
 /** A spreadsheet would run a cell that starts like a formula. */
 const csvCell = (value) =>

@@ -62,7 +62,8 @@ function tally({ nodes, isPath, isSelection }) {
     : ["up", "down"].map((side) =>
         key(side, (some) => `${number(some)} ${side}stream`, on(side).length),
       );
-  return keys.some(Boolean) ? keys : "No recorded write leads to it or from it";
+  if (keys.some(Boolean)) return keys;
+  return isPath ? "No column feeds it, and no job uses it" : "No recorded write leads to it or from it";
 }
 
 function drawToolbar(scene) {

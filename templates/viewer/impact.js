@@ -2,7 +2,7 @@
 import { completed, impactRows, subjectRead, whyRows, writeRows } from "./answers.js";
 import { datasetOf, report, titleOf } from "./data.js";
 import { button, choice, count, h, icon, paged } from "./dom.js";
-import { copyButton, csvButton, pythonCall } from "./export.js";
+import { csvButton, pythonButton } from "./export.js";
 import {
   empty,
   endLink,
@@ -168,7 +168,7 @@ export function impactPage() {
     choice("Direction", { up: "Upstream", "": "Downstream" }, isUp ? "up" : "", (way) =>
       update({ way }),
     ),
-    (subject.column || !isUp) && copyButton("Python call", () => pythonCall(subject, question)),
+    (subject.column || !isUp) && pythonButton(subject, question),
     csvButton("CSV", `${question}.csv`, fields, () => rows.map(completed)),
   );
   const among = count(new Set(rows.map((row) => row.dataset)).size, "dataset");

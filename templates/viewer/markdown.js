@@ -1,4 +1,5 @@
 // A column's story as Markdown that needs nothing else to be understood.
+import { labelOfStep } from "./branches.js";
 import { definitionsIn, partsOf } from "./conditions.js";
 import { report, titleOf } from "./data.js";
 import { unique } from "./dom.js";
@@ -29,7 +30,8 @@ function whereText(call, site, parts = []) {
 
 function stepText(alike) {
   const [{ made, expression, call, site }] = alike;
-  return codeSpan(made ? `${made} = ${expression}` : expression) + whereText(call, site, partsOf(alike));
+  const parts = partsOf(alike.map((step) => ({ part: labelOfStep(step) })));
+  return codeSpan(made ? `${made} = ${expression}` : expression) + whereText(call, site, parts);
 }
 
 function conditionText(condition) {
@@ -48,7 +50,7 @@ function conditionText(condition) {
   return [`- ${own || "A condition"}`, ...below.filter(Boolean).map((text) => `  - ${text}`)].join("\n");
 }
 
-export function storyMarkdown({ field, cell, role, origin, notes, sources, chapters }) {
+function storyMarkdown({ field, cell, role, origin, notes, sources, chapters }, at, { length }) {
   const from = sources.map(
     ({ subtype, masking, possible, ...read }) =>
       `- ${spanOf(fieldRead(read))}: ${subtypeName(subtype)}${masking ? ", masked" : ""}${possible ? ", possibly" : ""}`,
@@ -61,11 +63,12 @@ export function storyMarkdown({ field, cell, role, origin, notes, sources, chapt
     .filter((write) => write.conditions.length)
     .sort((a, b) => a.order - b.order);
   const { commit, dirty } = cell.write.checkout;
-  const text = [
+  return [
     `### ${spanOf(field)} (${role}${origin === "columns" ? "" : `, ${TERMS[origin][0].toLowerCase()}`})`,
+    length > 1 && `Write ${at + 1} of the ${length} that make it.`,
     notes.map(codeSpan).join("\n"),
     from.length && `From:\n\n${from.join("\n")}`,
-    `Steps:\n\n${steps.map((step, at) => `${at + 1}. ${step}`).join("\n")}`,
+    `Steps:\n\n${steps.map((step, before) => `${before + 1}. ${step}`).join("\n")}`,
     ...shaping.map(
       (write) =>
         `What shaped the rows of ${spanOf(write.dataset)}:\n\n${write.conditions.map(conditionText).join("\n")}`,
@@ -75,5 +78,9 @@ export function storyMarkdown({ field, cell, role, origin, notes, sources, chapt
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+export function storiesMarkdown(stories) {
+  const text = stories.map(storyMarkdown).join("\n\n");
   return `${text}\n${text.includes("***") ? `\n${report.maskNote.replace("***", "`***`")}\n` : ""}`;
 }

@@ -182,7 +182,11 @@ export const writeMeta = (write) =>
 export const partBadge = (part) => part && h("span.badge.part", part);
 
 export function formula({ made, expression }) {
-  const [first = h("span.sql-line"), ...rest] = formulaLines(expression, !made).map(sqlLine);
+  const short = expression.replace(
+    /'\*\*\*'(, '\*\*\*'){9,}/g,
+    (list) => `'***' … ${number(list.split(",").length)} values`,
+  );
+  const [first = h("span.sql-line"), ...rest] = formulaLines(short, !made).map(sqlLine);
   if (made) first.prepend(h("b", made), h("span.muted", " = "));
   return h("code.formula", first, rest);
 }

@@ -10,11 +10,14 @@ const RESULTS = 30;
 
 let catalogue;
 
+/** A dataset is also found by the jobs that write it. */
+const wordsOf = ({ name, writes }) => [name, ...writes.map(({ job }) => job)].join(" ").toLowerCase();
+
 function buildCatalogue() {
   const entries = [];
   const add = (name, context, item) => entries.push({ name, item, own: name.toLowerCase(), context });
   const mostReadFirst = datasets.toSorted((a, b) => b.down.size - a.down.size);
-  for (const dataset of mostReadFirst) add(dataset.title, dataset.name.toLowerCase(), dataset);
+  for (const dataset of mostReadFirst) add(dataset.title, wordsOf(dataset), dataset);
   for (const dataset of mostReadFirst) {
     const [context, fields] = [`${dataset.title} ${dataset.name}`.toLowerCase(), [...dataset.columns]];
     for (const field of fields) {
@@ -50,7 +53,7 @@ function find(query) {
 
 function visit(item) {
   if (typeof item === "string") return update({ view: "code", file: item, line: "", step: "" });
-  const changes = { ...selecting(item), columns: [], sources: [] };
+  const changes = { ...selecting(item), columns: [], sources: [], way: "" };
   if (graphIsShown()) showInGraph(changes);
   else update({ ...changes, view: ["impact", "code"].includes(state.view) ? state.view : "details" });
 }

@@ -214,3 +214,12 @@ def test_a_scratch_table_with_a_new_name_in_each_run_is_passed_through():
         )
 
     assert blamed(*run("a", "f"), *run("b", "f"), *run("c", "g")) == [("c", "out.x", "formula", "x = g")]
+
+
+def test_another_job_that_uses_the_same_staging_table_is_not_blamed():
+    def run(run, job, source, formula="f"):
+        events = made("tmp", source, formula, run), made(job, "tmp", "x", run)
+        return [one._replace(job=job) for one in events]
+
+    events = *run("a", "other", "b"), *run("b", "out", "raw"), *run("c", "other", "b", "h")
+    assert blamed(*events, *run("d", "out", "raw", "g")) == [("d", "tmp.x", "formula", "x = g")]

@@ -324,6 +324,26 @@ def test_each_write_of_a_table_has_its_own_trace(show):
     assert texts(page, ".from .column-link") == ["db.two.a"]
     page.get_by_role("combobox", name="2 writes").select_option(index=0)
     assert texts(page, ".from .column-link") == ["db.one.a"]
+    lines = copied(page, "Markdown").splitlines()
+    assert [line for line in lines if line.startswith(("Write ", "- "))] == [
+        *("Write 1 of the 2 that make it.", "- `db.one.a`: identity"),
+        *("Write 2 of the 2 that make it.", "- `db.two.a`: identity"),
+    ]
+
+
+def test_a_column_of_a_dropped_table_says_so_and_offers_no_call_that_would_raise(show):
+    events = create("db.t", {"a": "db.raw.a"}), create("db.out", {"a": "db.t.a"}), event("drop", "db.t")
+    page = show(*events, fragment="view=details&dataset=db.t&column=a")
+    expect(page.locator("#page").get_by_text("dropped", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name="Copy Python call")).to_have_count(0)
+
+
+def test_a_search_finds_a_job_and_turns_impact_downstream_again(show):
+    events = write("db.t", {"a": "db.raw.a"}, job="loader"), write("db.out", {"a": "db.t.a"})
+    page = show(*events, fragment="view=impact&dataset=db.out&column=a")
+    press(page, "Upstream")
+    find(page, "loader")
+    assert "dataset=db.t" in page.url and "way=" not in page.url
 
 
 def test_files_are_shown_as_the_table_that_a_reader_knows_them_as(show):

@@ -56,6 +56,17 @@ def test_the_branches_of_a_union_are_named_and_one_formula_is_told_once(open_at)
     assert len(texts(page, ".sql-box .own")) == 3
 
 
+def test_a_formula_that_is_made_from_one_like_it_is_told_again(open_at):
+    page = open_at("channels", "price")
+    assert texts(page, ".trace .formula") == ["price = sum(price)"] * 2
+    assert texts(page, ".trace .part") == ["sold, branches 1, 2"]
+    assert "WHERE CAST(item AS STRING) IN ('***' … 11 values)" in texts(page, ".condition .formula")
+
+
+def test_the_constants_of_a_union_have_their_branches(open_at):
+    assert texts(open_at("channels", "channel"), ".trace .part") == ["sold, branches 1, 2"]
+
+
 def test_a_column_shows_its_own_subqueries_and_not_those_of_others(open_at):
     page = open_at("buckets", "bucket1")
     (formula,) = texts(page, ".trace .formula")
