@@ -88,7 +88,7 @@ def _assigned(
         return []
     (change,) = hops.taken(query, call)
     for name, (_, value) in zip(names, change.columns, strict=False):
-        kept.assign(name, since, value, change.relation)
+        kept.assign(name, since, value.named(name), change.relation)
     columns = zip(names, change.target.columns, strict=False)
     change.target = change.target._replace(
         columns=tuple(column._replace(name=name) for name, column in columns)

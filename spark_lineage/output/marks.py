@@ -12,7 +12,6 @@ from spark_lineage.query.answer import Answer
 from spark_lineage.query.flow import Flow
 from spark_lineage.query.tags import Tagged, places
 from spark_lineage.query.unused import Readers, Unused, unused_in, unused_of
-from spark_lineage.query.writers import writers_of
 
 Json = dict[str, Any]
 _Mark = tuple[str, Path, Json]
@@ -52,15 +51,6 @@ def gaps(index: Index) -> list[Json]:
         {"name": write.object.content.name, "job": event.job, "site": event.call(-1).site}
         for write in index.gaps()
         for event in [index.event(write.entry)]
-    ]
-
-
-def writers(index: Index, numbering: Numbering) -> list[Json]:
-    """The lines that fill each table, as `impact` lists them."""
-    return [
-        {"name": table.name, **one._asdict(), "columns": sorted(one.columns)}
-        for table in dict.fromkeys(index.last(name).content for name in numbering)
-        for one in writers_of(index, table)
     ]
 
 

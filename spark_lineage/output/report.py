@@ -45,7 +45,6 @@ class Report:
             "maskNote": MASK_NOTE,
             "problems": index.problems,
             "gaps": marks.gaps(index),
-            "writers": marks.writers(index, numbering),
             "runs": marks.last_runs(index, {write.get("job", "") for write in tables["writes"]}),
             "marks": marks.marks(self.flow, numbering),
             "unused": marks.beside_unused(self.flow, whole=self.run_id is None),

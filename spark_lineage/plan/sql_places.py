@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
 from spark_lineage import sql_text
@@ -60,6 +61,7 @@ class _Bracket:
     is_query: bool = False
     open_cases: int = 0
     item: "_Item | None" = None
+    end: float = inf  # in the statement's words. What is closed first is computed first.
 
     def part(self, branch: int) -> str:
         above = "" if self.name or not self.outer else self.outer.part(self.outer_branch)
@@ -103,10 +105,14 @@ class SqlPlaces:
             candidates = [item for item in self._items if item.clause in clauses]
         wanted, key = {*words, name}, (name, formula.text)
 
-        def fit(item: _Item) -> tuple[float, bool]:
+        def fit(item: _Item) -> tuple[float, bool, float]:
             item.words = item.words or set(_WORD.findall(" ".join(self._words[item.start : item.end])))
             shared = len(item.words & wanted)
-            return shared / (len(item.words) + len(wanted) - shared), key not in item.users
+            return (
+                shared / (len(item.words) + len(wanted) - shared),
+                key not in item.users,
+                -item.bracket.end,
+            )
 
         if not candidates or (
             best := max(candidates, key=fit) if candidates[1:] else candidates[0]
@@ -155,7 +161,7 @@ class SqlPlaces:
             elif word == ")" and bracket.outer:
                 begin(None, at, at)
                 bracket.name = bracket.name or self._alias_after(at, bracket)
-                bracket = bracket.outer
+                bracket.end, bracket = at, bracket.outer
             elif word in ("case", "end"):
                 bracket.open_cases += 1 if word == "case" else -bool(bracket.open_cases)
             elif word in ("select", "set"):

@@ -1,7 +1,6 @@
 """What breaks if a column changes."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from functools import partial
 from math import inf, nextafter
 from typing import NamedTuple
@@ -11,11 +10,11 @@ from spark_lineage.index.records import OF_VIEW, Entry, Link, Use
 from spark_lineage.index.snapshot import Index
 from spark_lineage.model import CallSite, Origin, Path
 from spark_lineage.query.answer import Answer
-from spark_lineage.query.names import column_name, find_any, some
+from spark_lineage.query.names import find_any, some
 from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.sites import site_of
-from spark_lineage.query.writers import writers_of
+from spark_lineage.query.writers import Writers
 
 
 class Impact(NamedTuple):
@@ -56,7 +55,6 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
             current |= {edge} if stop.current else set()
     found = [
         *rows.values(),
-        *(_writers(index, content, path) if path else ()),
         *(_gap(index, w) for w in index.gaps() if index.whole(w.content) is not content),
     ]
     if not found:
@@ -66,7 +64,8 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     )
     reached = [content, *(stop.content for stop in stops if stop.content and stop.current)]
     doubts = [*index.problems, *unrecorded_names(index, content), *unjoined_readers(index, reached)]
-    return Answer(found, doubts)
+    note = Writers(index, content).note(path[0]) if path else ""
+    return Answer(found, doubts, [f"Before the column can go, {note}."] * bool(note))
 
 
 def _reading(stop: Stop) -> tuple[str, str]:
@@ -102,13 +101,6 @@ def unrecorded_names(index: Index, content: Content) -> list[str]:
     why = "version 0.1.0 did not record the columns that a job only names"
     doubt = f"{some(sorted(jobs), 'and')} may need any column of {content.name}: {why}."
     return [f"Until its next run, the job {doubt}"] * bool(jobs)
-
-
-def _writers(index: Index, content: Content, path: Path) -> Iterator[Impact]:
-    what = content.name, path[0], path[1:], str(Use.NAMED), column_name(content.name, path)
-    for writer in writers_of(index, content):
-        if content.key(path[0]) in writer.columns:
-            yield _placed(Impact(0, *what, "ACTIVE", writer.job, callers=writer.callers), writer.site)
 
 
 def _gap(index: Index, write: StoredWrite) -> Impact:

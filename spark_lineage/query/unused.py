@@ -14,7 +14,7 @@ from spark_lineage.query.impact import kind_of_use, unrecorded_names
 from spark_lineage.query.names import find_dataset, some
 from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.positions import Positions
-from spark_lineage.query.writers import writers_of
+from spark_lineage.query.writers import Writers
 from spark_lineage.times import iso
 
 OTHER_KEYS = "Any top-level key that no reader's schema has is unused too, in the JSON of"
@@ -104,11 +104,12 @@ def unused_in(index: Index, name: str | None, readers: Readers) -> Answer[Unused
 
 
 def _with_writers(index: Index, content: Content, rows: list[Unused]) -> Iterator[Unused]:
-    writers = writers_of(index, content) if rows else []
-    for row in rows:
-        jobs = sorted({one.job for one in writers if content.key(row.column) in one.columns})
-        notes = row.note, jobs and f"{some(jobs, 'and')} must stop writing it"
-        yield row._replace(note="; ".join(str(note) for note in notes if note) or None)
+    if rows:
+        writers = Writers(index, content)
+        for row in rows:
+            yield row._replace(
+                note="; ".join(filter(None, (row.note, writers.note(row.column)))) or None
+            )
 
 
 def _may_have_other_keys(index: Index, content: Content) -> bool:

@@ -1,15 +1,15 @@
 """The jobs that insert into a table. They fail if it loses a column that they write."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from math import inf, nextafter
-from typing import NamedTuple
 
 from spark_lineage import sql_text
 from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import CallSite, Domain, Event, Kind
-from spark_lineage.query.sites import callers_of
+from spark_lineage.model import Domain, Event, Kind
+from spark_lineage.query.names import some
 
 _FILLS = re.compile(r"sql|\w+\.\w+")  # a statement, or a writer's method
 _LISTS_COLUMNS = re.compile(
@@ -17,26 +17,22 @@ _LISTS_COLUMNS = re.compile(
 )
 
 
-class Writer(NamedTuple):
-    """A line that fills a table."""
+class Writers:
+    """Those of one dataset."""
 
-    job: str
-    site: CallSite | None
-    callers: tuple[str, ...]
-    columns: set[str]  # the keys of those that it writes
+    def __init__(self, index: Index, content: Content) -> None:
+        self._content, self._jobs = content, defaultdict[str, set[str]](set)  # by a column's key
+        for write in _of_last_runs(content) if content.shown.domain is Domain.TABLE else ():
+            head = write.entry.head
+            is_insert = head.kind is Kind.DML and head.domain is Domain.TABLE and not head.tool
+            if is_insert and _FILLS.fullmatch(head.operation) and not index.forgotten(write.entry):
+                for name in _filled(index.event(write.entry)):
+                    (today,), _ = write.content.follow((name,), nextafter(write.time, inf))
+                    self._jobs[content.key(today)].add(head.job)
 
-
-def writers_of(index: Index, content: Content) -> list[Writer]:
-    found: dict[object, Writer] = {}
-    for write in _of_last_runs(content) if content.shown.domain is Domain.TABLE else ():
-        head = write.entry.head
-        is_insert = head.kind is Kind.DML and head.domain is Domain.TABLE and not head.tool
-        if is_insert and _FILLS.fullmatch(head.operation) and not index.forgotten(write.entry):
-            event, after = index.event(write.entry), nextafter(write.time, inf)
-            line = head.job, event.call(-1).site, callers_of(event.call(-1))
-            paths = (write.content.follow((name,), after)[0] for name in _filled(event))
-            found.setdefault(line, Writer(*line, set())).columns.update(content.key(p[0]) for p in paths)
-    return list(found.values())
+    def note(self, column: str) -> str:
+        jobs = sorted(self._jobs[self._content.key(column)])
+        return f"{some(jobs, 'and')} must stop writing it" * bool(jobs)
 
 
 def _of_last_runs(content: Content) -> Iterable[StoredWrite]:

@@ -142,23 +142,6 @@ function gapRow({ name, job, site }) {
   return { distance: 1, dataset: name, path: NONE, why: "UNKNOWN", via: "", status: "ACTIVE", ...where };
 }
 
-/** Mirrors `_writers`: the lines that fill a table fail if it loses a column that they write. */
-function writerRows(subject, content, path) {
-  const own = report.writers.filter(({ name }) => path.length && name === content?.name);
-  return own
-    .filter(({ columns }) => columns.includes(content.key(path[0])))
-    .map(({ name, job, site, callers }) => ({
-      ...gapRow({ name, job, site }),
-      distance: 0,
-      column: path[0],
-      path: path.slice(1),
-      why: "NAMED",
-      via: fullName(name, path),
-      callers,
-      subject,
-    }));
-}
-
 const distinct = (rows, keyOf) => {
   const found = new Map();
   for (const row of rows) remembered(found, JSON.stringify(keyOf(row)), () => row);
@@ -220,7 +203,7 @@ export function impactRows(subject) {
   const gaps = report.gaps.filter((gap) => gap.name !== content?.name).map(gapRow);
   return rows
     .sort((a, b) => rankOf(a) - rankOf(b))
-    .concat(gaps, writerRows(subject, content, path))
+    .concat(gaps)
     .sort((a, b) => a.distance - b.distance);
 }
 

@@ -29,8 +29,6 @@ const PLACE = ["job", "file", "line", "function", "callers", "tool"];
 const isMasked = ({ stop, subject }) =>
   stop?.way.link.masking || (subject?.column && warningsOn(subject).has("masked"));
 
-const unread = (row) => (row.via ? "nothing: the job writes it" : "sources that are unknown");
-
 const nameOf = (row) => (row.subject ? titleOf(row.subject) : row.dataset);
 
 // For each column of a table: its heading, what it is sorted by, and how a row shows it.
@@ -64,7 +62,7 @@ const DOWN = {
     via: [
       "Reads",
       (row) => (row.stop ? titleOf(subjectRead(row.stop)) : ""),
-      (row) => (row.stop ? link(subjectRead(row.stop)) : h("span.muted", unread(row))),
+      (row) => (row.stop ? link(subjectRead(row.stop)) : h("span.muted", "sources that are unknown")),
     ],
     where: WHERE,
   },

@@ -34,7 +34,7 @@ def test_a_table_like_another_needs_its_columns(shop, store):
     shop.sql("INSERT INTO twin SELECT id, 0 FROM r")
     assert unused("r", store) == []
     assert [row.why for row in spl.impact("r.amt", store=store)] == ["NAMED"]
-    assert [(row.distance, row.why) for row in spl.impact("twin.amt", store=store)] == [(0, "NAMED")]
+    assert "must stop writing it" in spl.impact("twin.amt", store=store).notes[0]
 
 
 @pytest.mark.both

@@ -31,8 +31,11 @@ def impact(name, store):
 
 
 def test_all_readers_of_a_view_need_its_columns_and_so_does_the_tables_writer():
-    assert impact("t.name", store_of(*views_and_writers())) == [
-        (0, "t", "name", "NAMED", "load"),
+    store = store_of(*views_and_writers())
+    assert spl.impact("t.name", store=store).notes == [
+        "Before the column can go, load must stop writing it."
+    ]
+    assert impact("t.name", store) == [
         (1, "v_1", "name", "IDENTITY", "ddl"),
         (2, "b", None, "NAMED", "ids"),
         (2, "d", "name", "IDENTITY", "names"),

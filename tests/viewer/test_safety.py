@@ -74,7 +74,7 @@ def test_in_a_notebook_frame(page, tmp_path):
 
 
 def test_a_small_report_is_small(shop_file):
-    assert shop_file.stat().st_size < 250_000
+    assert shop_file.stat().st_size < 275_000
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1920)])

@@ -238,7 +238,7 @@ def test_the_page_keeps_branches_and_subqueries_apart_as_python_does(page):
         assert as_text(rows, MappingRow._fields) == as_text(expected, MappingRow._fields), name
 
 
-def test_the_page_lists_a_views_readers_and_a_tables_writers_as_python_does(page):
+def test_the_page_lists_a_views_readers_as_python_does(page):
     index = store_of(*views_and_writers()).index()
     check_impact(answers(page, store_report(index)), index)
 
