@@ -13,7 +13,6 @@ from spark_lineage.masking import names, policy, sql
 from spark_lineage.masking.policy import Keep, Literal, Provenance
 from spark_lineage.model import MASK, Column, Dataset, Domain
 from spark_lineage.plan.values import Formula, Name, Read, UserCall
-from spark_lineage.walk import bottom_up
 
 _NAMES_FROM_DATA = re.compile("pivot|crosstab|transpose")
 _NAMES_BY_LITERALS = re.compile("(?i)pivot|named_struct")
@@ -187,7 +186,7 @@ class ColumnNames(dict[str, str]):
     def _taken_into_sql(self, call: UserCall) -> list[Literal]:
         """The literals of its SQL that may name a column or field, and that come from the job's data."""
         if call not in self._in_sql:
-            texts = (text for text in _sql_behind(call) if _NAMES_BY_LITERALS.search(text))
+            texts = (text for text in call.all_sql if _NAMES_BY_LITERALS.search(text))
             literals = dict.fromkeys(one for text in texts for one in sql.literals(text))
             self._in_sql[call] = [one for one in literals if self._provenance(one, call).is_from_data]
         return self._in_sql[call]
@@ -236,16 +235,9 @@ def _parts(text: str) -> set[str]:
     return set(_PART.findall(text.lower()))
 
 
-def _sql_behind(call: UserCall) -> list[str]:
-    """Spark reads the query of a temporary view as a part of the statement that uses it."""
-    if call.operation != "sql":
-        return [text for text in call.args if isinstance(text, str) and call.operation == "selectExpr"]
-    return [one.sql for one in bottom_up([call], lambda one: one.parents) if one.sql]
-
-
 def _is_given(name: str, call: UserCall) -> bool:
     """Whether the user gave a column this name, as in `lit("web").alias("web")`."""
-    if statements := _sql_behind(call):
+    if statements := call.all_sql:
         texts = map(sql_text.bare, statements)
         return any(re.search(rf"(?i)\bAS\s+`?{re.escape(name)}(?!\w)", text) for text in texts)
     given = (item for value in call.args for item in (value if isinstance(value, list) else [value]))

@@ -12,13 +12,12 @@ from spark_lineage.masking.names import fits
 from spark_lineage.masking.policy import Keep, Literal, Provenance, Use
 from spark_lineage.model import MASK, Constant, Dataset, Source
 from spark_lineage.plan.column_names import ColumnNames
-from spark_lineage.plan.values import Formula, Name, Read, TypeName, UserCall
+from spark_lineage.plan.values import SQL_OPERATIONS, Formula, Name, Read, TypeName, UserCall
 from spark_lineage.walk import bottom_up
 
 MAX_FORMULA = 50_000
 MAX_STATEMENT = 200_000
 MAX_ARGUMENT = 500
-SQL_OPERATIONS = {"sql", "selectExpr", "filter", "where"}
 
 _API_WORD = re.compile(
     r"\*|overwrite|append|ignore|error(ifexists)?|complete|update|true|false|any|all|inner|cross|semi|anti"

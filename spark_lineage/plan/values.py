@@ -21,6 +21,7 @@ from spark_lineage.model import (
 )
 
 serial = itertools.count().__next__
+SQL_OPERATIONS = {"sql", "selectExpr", "filter", "where"}
 _TYPED_NAME = re.compile(r"(?!(NULL|true|false)$)[^\W\d][\w ]*")
 
 
@@ -116,6 +117,7 @@ class UserCall:
     parents: Sequence["UserCall"] = ()
     label: str | None = None
     depth: int = 0
+    views: Sequence[str] = ()  # the SQL of the temporary views that Spark has read as a part of it
     strings: Collection[str] = ()  # the literals in its plan, for when that cannot be read
     driver: Driver | None = None  # set once its run has something there
     # What `select` or a writer's `partitionBy` was given, while we may have to ask for their text.
@@ -133,6 +135,12 @@ class UserCall:
     def sql(self) -> str:
         """The statement, if it is a call of `spark.sql`."""
         return str(self.args[0]) if self.operation == "sql" and self.args else ""
+
+    @property
+    def all_sql(self) -> list[str]:
+        """Its statement, or the expressions that it was given as strings, and its views."""
+        own = self.args if self.operation in SQL_OPERATIONS else ()
+        return [*(text for text in own if isinstance(text, str)), *self.views]
 
 
 @dataclass(eq=False, slots=True)

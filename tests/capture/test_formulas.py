@@ -224,6 +224,11 @@ def test_a_dataframe_as_a_subquery_keeps_its_formula(shop, store):
     assert event.steps[-1].expression == "(SELECT max(amt) FROM r)"
 
 
+def test_a_type_that_is_called_as_a_function_is_a_cast(shop, store):
+    (event,) = spl.tracking.describe(shop.sql("SELECT id FROM o WHERE int(amt) > qty"))
+    assert [step.expression for step in event.steps] == ["WHERE CAST(amt AS INT) > qty"]
+
+
 def test_a_formula_of_an_insert_has_the_name_of_its_column_and_its_own_line(shop, store):
     shop.sql("INSERT INTO r\nSELECT max(qty),\nid\nFROM o GROUP BY id")
     (event,) = store.events()

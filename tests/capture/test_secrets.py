@@ -197,6 +197,14 @@ def test_a_collected_value_that_names_something_in_sql_is_masked(shop, store):
     ]
 
 
+def test_names_in_a_temporary_view_are_masked_as_in_its_statement(shop, store):
+    email = shop.sql("SELECT concat('Ca', 'nary@', 'x.org')").first()[0]
+    pivot = f"(SELECT status, qty FROM o) PIVOT (sum(qty) FOR status IN ('{email}'))"
+    shop.sql(f"CREATE TEMP VIEW v AS SELECT 'web' AS web, 'app', * FROM {pivot}")
+    for df in (shop.table("v"), shop.sql("SELECT * FROM v")):
+        assert sorted(spl.lineage(df)) == ["***", "*** #2", "web"]
+
+
 class OwnStore(spl.LineageStore):
     def __init__(self, _):
         self.kept = []

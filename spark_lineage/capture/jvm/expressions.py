@@ -4,6 +4,7 @@ Not through `toJSON`: it repeats operands at each level of `nullif` or CASE, so 
 """
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ from spark_lineage.walk import bottom_up
 
 PACKAGE = "org.apache.spark.sql.catalyst.expressions."
 
+_TYPE_CALL = re.compile(r"(?i)\b(boolean|\w*int|float|double|date|timestamp|binary|string)\(")
 _CHAR_CHECKS = {"readSidePadding", "charTypeWriteSideCheck", "varcharTypeWriteSideCheck"}
 _LITERAL_TYPES = {
     **dict.fromkeys(("byte", "short", "integer", "long", "float", "double", "decimal"), "number"),
@@ -33,6 +35,11 @@ class ExpressionReader:
     ) -> None:
         self._walker, self.subquery = walker, subquery
         self.outdated: dict[Expression, Any] = {}  # see `_as_typed`
+        self.called_types: set[str] = set()
+
+    def expect(self, *sql: str) -> None:
+        """`date(x)` is a cast, but Spark does not mark it as one that the user has typed."""
+        self.called_types.update(name.lower() for text in sql for name in _TYPE_CALL.findall(text))
 
     def read(self, handle: Any, depth: Depth) -> Any:
         """An Expression or, for a plan, an Operator."""
@@ -166,6 +173,7 @@ def _cast(
     is_typed: bool,
     handle: Any,
 ) -> Expression:
+    is_typed |= new in reader.called_types
     function = "try_cast" if function == "try_cast" else "cast" * is_typed
     is_same = new == old or as_read(new) == as_read(old)
     cast = Expression("NoOpCast" if is_same else "Cast", children, new, function=function)

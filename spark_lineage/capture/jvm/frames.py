@@ -72,7 +72,7 @@ class Reading:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.plans = PlanReader(self._recognize, self._leaf, frame.call.operation)
+        self.plans = PlanReader(self._recognize, self._leaf, frame.call)
         self.matched: dict[Frame, None] = {}
 
     def evaluation(self) -> Evaluation:

@@ -12,6 +12,7 @@ from spark_lineage.capture.jvm.expressions import ExpressionReader
 from spark_lineage.capture.jvm.walker import Depth, Field, Layout, Read, Walker
 from spark_lineage.plan import named, operators
 from spark_lineage.plan.tree import Attribute, Expression, Node, constant
+from spark_lineage.plan.values import UserCall
 
 MAX_OPERATORS = 100_000
 
@@ -100,11 +101,12 @@ _walkers = cache(partial(Walker, layout_of=_layout_of))
 
 
 class PlanReader:
-    def __init__(self, recognize: Recognize, leaf: Leaf, operation: str) -> None:
-        """`operation` is that of the call that made the plan."""
-        is_sql, self.lists_columns = operation == "sql", operation in named.LISTS_COLUMNS
-        self._recognize, self._leaf = recognize, leaf
+    def __init__(self, recognize: Recognize, leaf: Leaf, call: UserCall) -> None:
+        """`call` made the plan."""
+        is_sql, self.lists_columns = call.operation == "sql", call.operation in named.LISTS_COLUMNS
+        self._recognize, self._leaf, self._call = recognize, leaf, call
         self.expressions = ExpressionReader(lambda handle: _walkers(handle._gateway), self._with_output)
+        self.expressions.expect(*call.all_sql)
         self._pending: deque[tuple[Any, Node, int, Place]] = deque()
         self._shared: dict[int, tuple[Any, Node]] = {}
         self._definitions: dict[int, Node] = {}
@@ -179,7 +181,10 @@ class PlanReader:
                 self._with_output(*side, 2) for side in zip(fields["sides"], outputs, strict=True)
             ]
         elif kind == "View" and fields["is_temporary"]:
-            self._place = Place.SQL_VIEW if plan.desc().viewText().isDefined() else Place.FRAME
+            if text := jvm.optional(plan.desc().viewText()):
+                self._call.views = list(dict.fromkeys([*self._call.views, text]))
+                self.expressions.expect(text)
+            self._place = Place.SQL_VIEW if text else Place.FRAME
             node.children = [self.node(plan.child(), 2)]
         elif kind in ("LogicalRelation", "View"):
             _become(node, self._leaf(plan, kind, fields))
