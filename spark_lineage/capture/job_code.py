@@ -6,6 +6,7 @@ import linecache
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from functools import cached_property, lru_cache
@@ -78,6 +79,7 @@ class RunCode:
     def __init__(self) -> None:
         self._python: dict[tuple[object, ...], list[Source]] = {}
         self._in_project: dict[Path, list[str]] = {}
+        self._sql_files: dict[object, list[Source]] = {}
         self._origins: dict[tuple[str, object], SqlOrigin | None] = {}
 
     def of(self, calls: Iterable[UserCall]) -> tuple[Code, list[str]]:
@@ -138,8 +140,12 @@ class RunCode:
         sources = *self._sql_file(call), *self._modules(call)
         return any(word.lower() in (one.hashed_words if is_hashed else one.words) for one in sources)
 
-    def _files(self, site: UserSite) -> Iterator[Source]:
-        return map(source.read, filter(constants.is_sql_file, self._project_files(site)))
+    def _files(self, site: UserSite) -> list[Source]:
+        """The project's SQL. It may be edited while a notebook runs, so it is kept only for a second."""
+        if (key := (site.sources, int(time.monotonic()))) not in self._sql_files:
+            files = filter(constants.is_sql_file, self._project_files(site))
+            self._sql_files = {key: list(map(source.read, files))}
+        return self._sql_files[key]
 
     def _project_files(self, site: UserSite) -> Iterator[str]:
         files = (one.file for one in site.sources if os.path.isabs(one.file))
