@@ -1,6 +1,7 @@
 """What breaks if a column changes."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import partial
 from math import inf, nextafter
 from typing import NamedTuple
@@ -64,8 +65,22 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     )
     reached = [content, *(stop.content for stop in stops if stop.content and stop.current)]
     doubts = [*index.problems, *unrecorded_names(index, content), *unjoined_readers(index, reached)]
-    note = Writers(index, content).note(path[0]) if path else ""
-    return Answer(found, doubts, [f"Before the column can go, {note}."] * bool(note))
+    return Answer(found, doubts, _notes(index, content, path) if path else ())
+
+
+def _notes(index: Index, content: Content, path: Path) -> Iterator[str]:
+    """On the jobs that use no value of a column, and yet mind what becomes of it."""
+    if writers := Writers(index, content).note(path[0]):
+        yield f"Before the column can go, {writers}."
+    last = (one.runs[-1][0] for one in index.readings(content) if not path[1:])
+    dropping = {
+        entry.head.job
+        for entry in last
+        for call in (() if index.forgotten(entry) else index.event(entry).calls)
+        if call.operation == "drop" and path[0].lower() in map(str.lower, call.args)
+    }
+    if dropping:
+        yield f"Under a new name it would get past the `drop` of {some(sorted(dropping), 'and')}."
 
 
 def _reading(stop: Stop) -> tuple[str, str]:

@@ -64,3 +64,11 @@ def test_an_unused_column_names_those_who_must_stop_writing_it():
         "name": None,
         "note": None,
     }
+
+
+def test_a_column_that_is_dropped_by_name_is_unused_but_must_keep_that_name():
+    made = write("db.b", {"id": "db.t.id"}, reads=[TABLE], job="export")
+    store = store_of(made._replace(calls=(*made.calls[:-1], Call("drop", ("NOTE",)), made.calls[-1])))
+    answer = spl.impact("t.note", store=store)
+    assert (answer, answer.notes) == ([], ["Under a new name it would get past the `drop` of export."])
+    assert spl.impact("t.name", store=store).notes == []

@@ -169,6 +169,9 @@ class Proof:
         """Whether anything fails or changes."""
         outcome = self.runner.without([(name, path)], new_name)
         self.counts["drops and renames"] += 1
+        if new_name and self._gets_past_a_drop(name, path, new_name, outcome):
+            self.counts["renames that only get past a drop, as impact notes"] += 1
+            return False
         if not outcome.failed and not outcome.changed:
             return False
         self.counts["drops and renames that matter"] += 1
@@ -191,6 +194,13 @@ class Proof:
                 missed.append(output)
         self.faults += [f"impact of {name}.{path} misses {missed}: {_told(outcome)}"] * bool(missed)
         return True
+
+    def _gets_past_a_drop(self, name, path, new_name, outcome):
+        is_only_new = all(columns <= {"", new_name} for columns in outcome.changed.values())
+        if outcome.failed or not outcome.changed or not is_only_new:
+            return False
+        answer = spl.impact(self._full_name(name, self._as_read(name, path)), store=self.runner.store)
+        return not answer and any("`drop`" in note for note in answer.notes)
 
     def next_day(self):
         """The same code on the next day is no change."""
