@@ -190,10 +190,17 @@ class Proof:
             listed = self._about(output, rows)
             named = {row["column"] for row in listed if row["why"] not in harmless}
             known = columns & self.warehouse.datasets[output].columns.keys()
-            if not listed or not (None in named or known <= named):
+            has_all = None in named or known <= named
+            if listed and not has_all and self._has_shifted(outcome):
+                self.counts["outputs listed without a column that shifts in a CSV file"] += 1
+            elif not (listed and has_all):
                 missed.append(output)
         self.faults += [f"impact of {name}.{path} misses {missed}: {_told(outcome)}"] * bool(missed)
         return True
+
+    def _has_shifted(self, outcome):
+        """Whether a job has passed the loss of a column on to files that have no header."""
+        return any(self.warehouse.datasets[name].layout == "headless" for name in outcome.changed)
 
     def _gets_past_a_drop(self, name, path, new_name, outcome):
         is_only_new = all(columns <= {"", new_name} for columns in outcome.changed.values())
@@ -244,8 +251,17 @@ class Proof:
         self.counts["mutations that change an output"] += bool(outcome.changed and not outcome.failed)
         for name in outcome.changed if not outcome.failed else ():
             for rows, sides in zip(diffs, ("runs", "stores"), strict=True):
-                if not self._about(name, rows):
+                if not self._about(name, rows) and not self._is_fed_by_change(name, rows):
                     self.faults.append(f"diff of {sides} misses {name} after a change of {edit.kind}")
+
+    def _is_fed_by_change(self, name, rows):
+        """Whether the rows on its job's driver have changed, and the output is made from such rows."""
+        taken = tuple(f"memory:{job}/" for job, names in self.runner.writes.items() if name in names)
+        if not any(row["change"] == "changed" and row["dataset"].startswith(taken) for row in rows):
+            return False
+        events = spl.FileStore(self.runner.store).events()
+        own = (one for one in events if self._about(name, [{"dataset": one.target.name}]))
+        return any(link.possible for one in own for made in one.columns for link in made.inputs)
 
     def move(self, edit):
         """Moved code is no change. Once a variable is renamed, `diff` may be unable to tell."""

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.both
 @pytest.fixture
 def requests(remote, monkeypatch):
     """The names of the RPCs that the client makes."""
+    F.col("a")  # PySpark asks for a setting when a process makes its first Column.
     made, stub = [], remote.client._stub
     for name in ("AnalyzePlan", "ExecutePlan", "Config"):
         call = getattr(stub, name)
