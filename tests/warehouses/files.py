@@ -51,6 +51,11 @@ def _csv(lines):
     return text.getvalue().encode()
 
 
+def _cells(data):
+    """Spark writes a quote inside a cell as \\", where Python and pandas double it."""
+    return list(csv.reader(io.StringIO(data.decode()), escapechar="\\"))
+
+
 def _parquet(table):
     pq.write_table(table, sink := io.BytesIO(), store_schema=False)
     return sink.getvalue()
@@ -79,7 +84,7 @@ class Contents:
                 columns |= {f.name: str(f.type).replace(" not null", "") for f in table.schema}
             elif name.endswith(".json"):
                 found = map(json.loads, data.splitlines())
-            elif name.endswith(".csv") and (lines := list(csv.reader(io.StringIO(data.decode())))):
+            elif name.endswith(".csv") and (lines := _cells(data)):
                 header = range(len(lines[0])) if dataset.layout == "headless" else lines.pop(0)
                 found = (dict(zip(header, line, strict=False)) for line in lines)
                 columns |= dict.fromkeys(header, "")
