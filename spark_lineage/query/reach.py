@@ -94,6 +94,7 @@ class _Way:
     """The values' passage through one link of one pattern, in all its runs."""
 
     first: Stop  # with its path as the pattern wrote it
+    is_copy: bool  # Only plain copies lead to it, so its column may go when the first one does.
     parents: dict["_Way", None] = field(default_factory=dict)
     stops: dict[tuple[Content | None, Path], Stop] = field(default_factory=dict)
     seen: set[tuple[str, Stay | None]] = field(default_factory=set)
@@ -116,8 +117,8 @@ def reach(
     """The stops downstream of a column or field or, with no path, of a whole dataset. Nearest first.
 
     A stop that `matters` is kept even if it leads to nothing current. With `shifts`, the walk also
-    goes on from readers that count past the column to find others, and to all readers of the views
-    that would break.
+    goes on from readers that count past the column, or a copy of it, to find others, and to all
+    readers of the views that would break.
     """
     walk = _Spread(index, values, shifts)
     queue = deque([_Step(None, _everywhere(content, path))])
@@ -156,7 +157,7 @@ class _Spread:
         paths = [(content, path) for content in stays for path in stays[content]]
         keys = {key.lower() for content, path in paths if path for key in content.former_keys(path[0])}
         keys |= {read for c in stays for read, written in c.unmasked.items() if written in keys}
-        shifts = self.shifts and not parent and bool(keys)
+        shifts = self.shifts and bool(keys) and (not parent or parent.is_copy)
         chosen: dict[int, tuple[object, list[Link]]] = {}
 
         def links(reader: Reader, read: Read) -> list[Link]:
@@ -176,7 +177,7 @@ class _Spread:
                             self._run(parent, stays, read, used, entry, write, found)
         for way, reached in found.items():
             yield _Step(way, {c: {p: _merged(each) for p, each in reached[c].items()} for c in reached})
-        if is_broken or shifts:
+        if is_broken or (shifts and not parent):
             yield from self._broken_views(parent)
 
     def _broken_views(self, parent: _Way | None) -> Iterator[_Step]:
@@ -285,11 +286,12 @@ class _Spread:
             into = ()  # Else a column that is packed into itself would nest for ever.
         source = read.content.name if read.is_below else dates.fold(read.dataset.name)
         pattern = self.index.pattern_of(entry, write)
-        key = pattern, "" if read.object.is_scratch else source, link, into, state, earlier
+        is_copy = self.shifts and (not parent or parent.is_copy) and not into and _copies(link)
+        key = pattern, "" if read.object.is_scratch else source, link, into, state, earlier, is_copy
         if key not in self.ways:
             path = (link.output, *into) if link.output else ()
             first = Stop(distance + 1, state, earlier, link, read, entry, None, path, current=True)
-            self.ways[key] = _Way(first)
+            self.ways[key] = _Way(first, is_copy)
         if parent:
             self.ways[key].parents[parent] = None
         return self.ways[key]
@@ -341,6 +343,10 @@ class _Spread:
 def _weight(stop: Stop) -> tuple[object, ...]:
     """Of the runs on one way, the heaviest is shown."""
     return stop.current, stop.state != APPROVED, stop.entry.order
+
+
+def _copies(link: Link) -> bool:
+    return link.use is Use.INPUT and link.subtype is Subtype.IDENTITY and not link.path
 
 
 def _holds_values(link: Link) -> bool:

@@ -97,14 +97,14 @@ for (const [
   write,
   ...rest
 ] of report.series) {
-  const [links, firstLinks, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
+  const [links, linksWithShifts, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
   const series = {
     times,
     name,
     pattern,
     route,
     links,
-    firstLinks,
+    linksWithShifts,
     isView,
     isDropped,
     isPinned,

@@ -109,6 +109,8 @@ function carried(link, read, changed, source) {
   return through({ ...link, path: read.slice(1) }, taking(NONE, changed.slice(1)))?.into;
 }
 
+const copies = (link) => link.use === "INPUT" && link.subtype === "IDENTITY" && !link.path.length;
+
 /** Whether the way has already passed the column that the link makes. */
 function loops(parent, pattern, link) {
   let way = parent;
@@ -159,10 +161,10 @@ class Spread {
   step(parent, places, rowsOnly, isBroken) {
     for (const place of places) place.held = heldIn(place.content, mergedStays(place.stays));
     const isOfColumn = places.some(({ path }) => path.length);
-    const words = wordsReading(places);
+    const [words, mayShift] = [wordsReading(places), !parent || parent.isCopy];
     const linksOf = (series) => {
       if (isBroken) return [OF_VIEW];
-      if (isOfColumn) return linksReading(parent ? series.links : series.firstLinks, words);
+      if (isOfColumn) return linksReading(mayShift ? series.linksWithShifts : series.links, words);
       return rowsOnly ? [OF_ROWS] : [...linksReading(series.links), OF_ROWS];
     };
     const met = [];
@@ -222,7 +224,9 @@ class Spread {
     const isOlder = pass.earlier || (link.column && lost < Infinity && pass.isOpen);
     const earlier = Boolean(isOlder || parent?.earlier);
     const onRoute = remembered(this.routes, route, () => new Map());
-    const key = earlier || into.length ? `${link.id}|${earlier}|${into.join("|")}` : link.id;
+    const isCopy = (!parent || parent.isCopy) && !into.length && copies(link);
+    const isPlain = !earlier && !into.length && !isCopy;
+    const key = isPlain ? link.id : `${link.id}|${earlier}|${isCopy}|${into.join("|")}`;
     let way = onRoute.get(key);
     if (!way) {
       const distance = (parent?.distance ?? 0) + 1;
@@ -231,6 +235,7 @@ class Spread {
         link,
         into,
         earlier,
+        isCopy,
         distance,
         first: parent,
         stops: NONE,

@@ -37,6 +37,20 @@ def test_a_column_that_goes_shifts_those_after_it(files, wanted):
     assert spl.impact("/p.c", store=store) == []
 
 
+@pytest.mark.parametrize(
+    ("subtype", "wanted"), [("IDENTITY", {("u", "ROWS")}), ("TRANSFORMATION", set())]
+)
+def test_so_does_a_column_that_is_only_copied_on_its_way_to_the_files(subtype, wanted):
+    store = store_of(
+        write("db.m", {"a": f"db.s.a:{subtype}", "b": "db.s.b"}),
+        write(dataset("/p", "ab", files=CSV), {name: f"db.m.{name}" for name in "ab"}),
+        write("db.t", {"x": "/p.b"}, reads=[dataset("/p", "ab", files=CSV)]),
+        write("db.u", {"y": "db.t.x"}),
+    )
+    found = {(short(r.dataset), r.why) for r in spl.impact("db.s.a", store=store)}
+    assert found == {("m", subtype), ("/p", "IDENTITY"), ("t", "NAMED"), *wanted}
+
+
 @pytest.mark.parametrize("is_table_first", [False, True])
 @pytest.mark.parametrize("action", [Action.OVERWRITE, Action.APPEND])
 def test_a_table_over_the_files_has_their_columns_under_its_own_names(is_table_first, action):

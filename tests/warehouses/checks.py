@@ -181,26 +181,15 @@ class Proof:
             self.faults.append(f"impact of {name}.{path} is refused: {error}")
             return True
         missed = [job for job in outcome.failed if job not in {row["job"] for row in rows}]
-        # Neither changes a value, except that a reader's schema names each position of a CSV file.
-        harmless = [
-            "KEY",
-            *["NAMED"] * (self.warehouse.datasets[name].layout not in ("csv", "headless")),
-        ]
         for output, columns in outcome.changed.items():
             listed = self._about(output, rows)
-            named = {row["column"] for row in listed if row["why"] not in harmless}
+            named = {row["column"] for row in listed if _changes_values(row, self.warehouse)}
             known = columns & self.warehouse.datasets[output].columns.keys()
             has_all = None in named or known <= named
-            if listed and not has_all and self._has_shifted(outcome):
-                self.counts["outputs listed without a column that shifts in a CSV file"] += 1
-            elif not (listed and has_all):
+            if not (listed and has_all):
                 missed.append(output)
         self.faults += [f"impact of {name}.{path} misses {missed}: {_told(outcome)}"] * bool(missed)
         return True
-
-    def _has_shifted(self, outcome):
-        """Whether a job has passed the loss of a column on to files that have no header."""
-        return any(self.warehouse.datasets[name].layout == "headless" for name in outcome.changed)
 
     def _gets_past_a_drop(self, name, path, new_name, outcome):
         is_only_new = all(columns <= {"", new_name} for columns in outcome.changed.values())
@@ -271,6 +260,13 @@ class Proof:
             row for row in rows if edit.kind != "renamed variable" or row["change"] != "could not tell"
         ]
         self.faults += [f"diff after a move ({edit.kind}) lists {row}" for row in rows[:1]]
+
+
+def _changes_values(row, warehouse):
+    """A column that is only named does not, but for a position of a CSV file: the later ones shift."""
+    csv = (one.name for one in warehouse.datasets.values() if one.layout in ("csv", "headless"))
+    is_position = any(re.search(rf"/{name}\b", row["via"]) for name in csv)
+    return row["why"] != "KEY" and (row["why"] != "NAMED" or is_position)
 
 
 def _told(outcome):
