@@ -151,7 +151,9 @@ def check_tag(
     store: StoreLike | Index = None,
     as_of: Moment | None = None,
 ) -> Answer[Tagged]:
-    """Where jobs have put a tag's values, unmasked, outside the allowed datasets. Empty is a pass.
+    """Where jobs have put a tag's values, unmasked, outside the allowed datasets.
+
+    It is a pass if it has no rows and no `doubts`.
 
     Args:
         tag: A tag that some column has.

@@ -110,8 +110,10 @@ def tags(index: Index, tag: str | None, conditions: bool, format: str) -> None:
 def check(index: Index, tag: str, allow: tuple[str, ...], conditions: bool, format: str) -> None:
     """Exit with 1 if TAG (pii) reaches other datasets unmasked, and with 3 if it may."""
     found = leaks(index, tag, allow, conditions)
-    show(found, Tagged, format, _places if found else lambda _: [f"{tag} stays where it is allowed."])
-    leave(finding=any(row.state != UNKNOWN for row in found), doubt=bool(found))
+    unsure = "No leak was found, but not all could be checked."
+    verdict = unsure if found.doubts else f"{tag} stays where it is allowed."
+    show(found, Tagged, format, _places if found else lambda _: [verdict])
+    leave(finding=any(row.state != UNKNOWN for row in found), doubt=bool(found or found.doubts))
 
 
 @click.command()

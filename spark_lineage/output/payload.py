@@ -23,7 +23,7 @@ from spark_lineage.output.quotes import Quotes
 from spark_lineage.output.series import Series
 from spark_lineage.query.flow import Flow, LinkedWrite, Walk
 from spark_lineage.query.impact import unrecorded_names
-from spark_lineage.query.namesakes import unjoined_readers
+from spark_lineage.query.namesakes import unjoined
 
 # The commonest value of each comes first: as a zero at the end of a row, it is left out.
 _ORIGINS = sorted(Origin, key=lambda origin: origin is not Origin.COLUMNS)
@@ -100,10 +100,8 @@ class Payload:
             "columns": list(map(_column, columns)),
             "dropped": object.known and not content.exists,
             "parts": (parts := self._index.parts_of(content, _NEWEST_PARTS)) and parts._asdict(),
-            "doubts": [
-                *(unrecorded_names(self._index, content) if self._series.has_format_1 else ()),
-                *unjoined_readers(self._index, [content]),
-            ],
+            "doubts": unrecorded_names(self._index, content) if self._series.has_format_1 else (),
+            "namesakes": list(unjoined(self._index, content).values()),
             "scratch": bool(content.writes) and content.writes[-1].object.is_scratch,
             "gone": list(gone) if is_listed and dataset.domain is not Domain.MEMORY else (),
         }

@@ -11,10 +11,11 @@ from spark_lineage.errors import NotFoundError
 from spark_lineage.index.content import Content, StoredWrite
 from spark_lineage.index.records import Entry
 from spark_lineage.index.snapshot import Index
-from spark_lineage.model import CallSite, Domain, Outcome, Path
+from spark_lineage.model import ANY_COLUMN, CallSite, Domain, Outcome, Path
 from spark_lineage.query.answer import Answer
 from spark_lineage.query.approvals import Approvals
 from spark_lineage.query.names import column_name, find_dataset
+from spark_lineage.query.namesakes import unjoined
 from spark_lineage.query.reach import APPROVED, MASKED, RAW, STATES, UNKNOWN, Stop, Values, reach
 from spark_lineage.query.sites import site_of
 
@@ -44,7 +45,8 @@ _Place = tuple[Content | None, Tagged, bool]
 
 def places(index: Index, tag: str | None, conditions: bool = False) -> Answer[Tagged]:
     """See `spl.tagged`."""
-    return Answer(_merged(row for _, row, _ in _spread(index, tag, conditions)), index.problems)
+    found = list(_spread(index, tag, conditions))
+    return Answer(_merged(row for _, row, _ in found), _doubts(index, found))
 
 
 def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False) -> Answer[Tagged]:
@@ -54,6 +56,7 @@ def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False
         index.require_complete(f"no column has the tag {tag!r}")
         tags = ", ".join(sorted({row.tag for _, row, _ in _spread(index, None, False)})) or "none"
         raise NotFoundError(f"no column has the tag {tag!r}; the tags in use are: {tags}")
+    doubts = _doubts(index, found)
     found += (_gap(index, write, found[0][1].tag) for write in index.gaps())
     allow = [name.strip() for name in ([allow] if isinstance(allow, str) else allow)]
     patterns = [name for name in allow if "*" in name or name.startswith(_MEMORY)]
@@ -73,8 +76,18 @@ def leaks(index: Index, tag: str, allow: Iterable[str], conditions: bool = False
     notes = (f"{column_name(r.dataset, (r.column, *r.path))} is approved: {r.note}" for r in approved)
     known = [row.dataset for _, row, _ in found] + [o.name for c, _, _ in found if c for o in c.objects]
     idle = (one for one in patterns if rows and not any(_fits(name, one) for name in known))
-    unfit = (f"{one!r} fits no full name that has it." for one in idle)
-    return Answer(rows, index.problems, [*notes, *unfit, *_ways_out(found, rows)])
+    unfit = (f"The pattern {one!r} allows nothing: no dataset that holds {tag} fits it." for one in idle)
+    return Answer(rows, doubts, [*notes, *unfit, *_ways_out(found, rows)])
+
+
+def _doubts(index: Index, found: list[_Place]) -> list[str]:
+    holders = dict.fromkeys(content for content, row, _ in found if content and _is_exposed(row))
+    doubts = (doubt for content in holders for doubt in unjoined(index, content).values())
+    return [*index.problems, *dict.fromkeys(doubts)]
+
+
+def _is_exposed(row: Tagged) -> bool:
+    return row.state not in (MASKED, APPROVED) and row.status in ("ACTIVE", "EARLIER_OBJECT")
 
 
 def _ways_out(found: list[_Place], rows: list[Tagged]) -> Iterable[str]:
@@ -84,7 +97,11 @@ def _ways_out(found: list[_Place], rows: list[Tagged]) -> Iterable[str]:
         if _left_by(content := contents[row.dataset]):
             case = "An external table leaves its files. Once they are deleted"
             ways.setdefault(case, f"drop {quote(row.dataset)}")
-        elif content and row.column and not all(write.replaces for write in content.held()):
+        elif (
+            content
+            and row.column not in ("", ANY_COLUMN)
+            and not all(write.replaces for write in content.held())
+        ):
             case = "Once the partitions or rows that held it are rewritten or deleted"
             ways.setdefault(case, f"purged {quote(column_name(row.dataset, (row.column, *row.path)))}")
     return (f"{case}, say so: spark-lineage {command}" for case, command in ways.items())
@@ -114,6 +131,7 @@ def _fits(name: str, pattern: str) -> bool:
         return fnmatchcase(name.lower(), pattern.lower())
     if naming.is_path(pattern):
         patterns = [pattern, naming.path_name(pattern, globs=False, partitions=False)]
+        patterns.append(patterns[-1].removesuffix("/*"))  # A folder's files are the dataset.
     else:
         patterns = [pattern] if naming.is_path(name) else [pattern.lower(), f"*.{pattern.lower()}"]
     return any(fnmatchcase(name, each) for each in patterns)
@@ -121,12 +139,26 @@ def _fits(name: str, pattern: str) -> bool:
 
 def _spread(index: Index, wanted: str | None, conditions: bool) -> Iterator[_Place]:
     wanted = wanted and wanted.strip().lower()
-    names = index.names_tagged(wanted)
+    names, namesakes = index.names_tagged(wanted), cache(partial(unjoined, index))
     for content in index.ever_called(names):
         if any(o.known and not o.vacuumed for o in content.objects):
             for path, tag in content.tags():
                 if path and wanted in (None, tag.lower()):
-                    yield from _spread_from(index, content, path, tag, conditions)
+                    yield from (found := list(_spread_from(index, content, path, tag, conditions)))
+                    for holder, row, _ in found:
+                        for other in namesakes(holder) if holder and _is_exposed(row) else ():
+                            yield from _if_joined(index, other, row, conditions)
+
+
+def _if_joined(index: Index, other: Content, held: Tagged, conditions: bool) -> Iterator[_Place]:
+    """Where the values of a column would be too, if `other` is another name for its dataset."""
+    note = f"if {other.name} is {held.dataset}"
+    for content, row, written in _spread_from(
+        index, other, (held.column, *held.path), held.tag, conditions
+    ):
+        if held.column and row.distance and _is_exposed(row):
+            row = row._replace(state=UNKNOWN, distance=held.distance + row.distance)
+            yield content, row._replace(origin=held.origin, note=note), written
 
 
 def _spread_from(

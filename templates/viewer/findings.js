@@ -1,7 +1,7 @@
 // The store's answers about this report: where tags end up, and what is unused.
 import { findLine } from "./changes.js";
 import { marks, report } from "./data.js";
-import { count, grouped, h, icon, paged } from "./dom.js";
+import { count, grouped, h, icon, paged, unique } from "./dom.js";
 import {
   jobBadge,
   link,
@@ -22,7 +22,13 @@ const isSelected = ({ field }) => [field, field.column, field.dataset].includes(
 
 const selectedFirst = (some) => some.toSorted((a, b) => isSelected(b) - isSelected(a));
 
+const isExposed = ({ kind, state, status }) =>
+  kind === "tag" &&
+  !["masked", "approved"].includes(state) &&
+  ["ACTIVE", "EARLIER_OBJECT"].includes(status);
+
 const tagDoubts = () => [
+  unique(marks.filter(isExposed).flatMap(({ field }) => field.dataset.namesakes ?? [])).map(notice),
   report.problems.slice(0, 3).map((problem) => notice(`A part of the store is left out: ${problem}`)),
   report.gaps.length > 0 &&
     notice(

@@ -115,6 +115,7 @@ export const doubtsAbout = (subject) =>
   [
     ...report.problems.slice(0, 3).map((problem) => `A part of the store is left out: ${problem}`),
     ...(datasetOf(subject).doubts ?? []),
+    ...(datasetOf(subject).namesakes ?? []),
     report.gaps.length &&
       `The sources of ${count(report.gaps.length, "write")} are unknown, and may include this. Impact lists them.`,
     reach(subject).leftOut &&

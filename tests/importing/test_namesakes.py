@@ -65,3 +65,43 @@ def test_a_table_with_a_writer_of_its_own_is_no_doubt():
 def test_the_table_that_ours_is_copied_from_is_no_doubt():
     store = imported(query(), store=mart(source=f"{TRINO}/hive.mart.growth"))
     assert spl.impact("spark_catalog.mart.growth.g", store=store).doubts == []
+
+
+def states(rows):
+    return [(row.dataset, row.column, row.state) for row in rows]
+
+
+def test_a_tag_may_reach_what_the_other_tool_makes(file_store):
+    imported(query(), store=mart(file_store))
+    spl.tag("/raw.g")
+    found = spl.check_tag("pii", ["mart.*"])
+    assert (states(found), found.doubts) == ([(f"{TRINO}/hive.bi.hot", "x", "unknown")], [DOUBT])
+    assert spl.tagged().doubts == [DOUBT]
+    for allowed in ("mart.*", "*"):
+        result = CliRunner().invoke(main, ["check", "--allow", allowed])
+        assert result.exit_code == 3
+        assert "stays where" not in result.stdout
+        assert "spark-lineage alias" in result.stderr
+    spl.alias(f"{TRINO}/hive.mart.growth", "spark_catalog.mart.growth")
+    found = spl.check_tag("pii", ["mart.*"])
+    assert (states(found), found.doubts) == ([(f"{TRINO}/hive.bi.hot", "x", "raw")], [])
+
+
+def test_a_table_that_holds_the_tag_masked_is_no_doubt():
+    store = imported(query(), store=store_of(write("mart.growth", {"g": "/raw.g!"})))
+    spl.tag("/raw.g", store=store)
+    found = spl.check_tag("pii", store=store)
+    assert (found, found.doubts) == ([], [])
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_tag_under_the_other_tools_name_may_reach_what_a_tracked_job_makes(is_written):
+    output = table("hive.mart.growth", "g", {"g": "hive.a.b.g"}, namespace=TRINO)
+    load = reported([table("hive.a.b", "g", namespace=TRINO)], [output], tool="trino")
+    store = imported(
+        load if is_written else query(), store=store_of(write("/out", {"x": "mart.growth.g"}))
+    )
+    spl.tag("hive.mart.growth.g", store=store)
+    found = spl.check_tag("pii", [f"{TRINO}/*"], store=store)
+    assert states(found) == [("/out", "x", "unknown")]
+    assert len(found.doubts) == 1

@@ -310,7 +310,9 @@ def test_the_check_lists_unmasked_values_outside_the_allowed_datasets(people, al
 
 def test_a_pattern_that_allows_nothing_is_named(people):
     found = spl.check_tag("pii", ["secure.*", "out/*"], store=people)
-    assert list(found.notes) == ["'out/*' fits no full name that has it."]
+    assert list(found.notes) == [
+        "The pattern 'out/*' allows nothing: no dataset that holds pii fits it."
+    ]
 
 
 def test_a_misspelling_cannot_pass_the_check(people):

@@ -135,3 +135,13 @@ def test_a_look_that_was_taken_out_of_the_job_is_no_finding(operation, digest, s
     look = collect({"x": "db.a.x"}, reads=[RAW], code_digest="old")
     look = look._replace(calls=(*look.calls, Call(operation)))
     assert bool(flagged(store_of(look, write("db.b", {"y": "db.a.y"}, code_digest=digest)))) == stays
+
+
+@pytest.mark.parametrize("pattern", ["../lake/held/*", "../lake/*", "{root}/lake/held/*"])
+def test_a_pattern_for_a_folders_files_allows_the_folder(tmp_path, monkeypatch, pattern):
+    (tmp_path / "repo").mkdir()
+    monkeypatch.chdir(tmp_path / "repo")
+    store = store_of(write(f"{tmp_path}/lake/held", {"x": "/raw.mail"}))
+    spl.tag("/raw.mail", store=store)
+    assert spl.check_tag("pii", [pattern.format(root=tmp_path)], store=store) == []
+    assert len(spl.check_tag("pii", ["../lake/held/other/*"], store=store)) == 1
