@@ -18,8 +18,8 @@ _SCALAR = re.compile(
     r"""(?=\s*(?:$|[,\]}#]|:(?:\s|$)|=))))"""
     r"(?P<is_key>\s*(?::(?=[\s\"\d\[{]|$)|=))?"
 )
-_ARITHMETIC: dict[type, Any] = {ast.Mult: operator.mul, ast.Add: operator.add, ast.Sub: operator.sub}
-_ARITHMETIC[ast.Div] = operator.truediv
+ARITHMETIC: dict[type, Any] = {ast.Mult: operator.mul, ast.Add: operator.add, ast.Sub: operator.sub}
+ARITHMETIC[ast.Div] = operator.truediv
 
 
 class Typed(NamedTuple):
@@ -145,12 +145,12 @@ def value_of(node: ast.AST) -> Any:
         return "".join(_part_of_f_string(part) for part in node.values)
     if (
         isinstance(node, ast.BinOp)
-        and type(node.op) in _ARITHMETIC
+        and type(node.op) in ARITHMETIC
         and isinstance(node.right, ast.Constant)
     ):
         left, right = value_of(node.left), node.right.value
         if isinstance(left, int | float) and isinstance(right, int | float) and right:
-            return _ARITHMETIC[type(node.op)](left, right)
+            return ARITHMETIC[type(node.op)](left, right)
     return None
 
 

@@ -16,8 +16,9 @@ MASK = "***"
 ANY_COLUMN = "*"
 """Stands for the columns of a write that another tool has reported, but has not listed."""
 
-COMPUTED = "computed"
-"""Of a day or a partition: the job did not get it as it is from an argument or its environment."""
+COMPUTED, PASSED = "computed", "passed"
+"""Of a day or a partition that the job did not get as it is from an argument or its environment. If its
+code does no arithmetic on dates, that was most likely passed to one of its functions, as by Airflow."""
 
 Path = tuple[str, ...]
 """Struct fields below a column. Array indexes and map keys are no part of it."""
@@ -369,7 +370,7 @@ class Event(NamedTuple):
     layout: tuple[str, ...] = ()  # the target's columns by which the write partitions, sorts or replaces
     carried: tuple[str, ...] = ()  # of a new table: the columns that only `*` or an untouched frame gave
     # Where the job got each day or partition: the folded dataset that has it in its name, else "", and
-    # the argument or environment variable that holds it, else COMPUTED.
+    # the argument or environment variable that holds it, else COMPUTED or PASSED.
     days: tuple[tuple[str, str], ...] = ()
 
     def call(self, at: int) -> Call:

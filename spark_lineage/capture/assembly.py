@@ -77,7 +77,7 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     made = events.event(change, calls, job)
     made = made._replace(given=given.steps(made, calls, run, constant))
     if not run.digest:  # Both sides of a dry run have the same day, and are compared by value.
-        made = made._replace(days=days.of(made, calls, dates))
+        made = made._replace(days=days.of(made, calls, dates, run_code.has_word))
     for covered in calls:
         covered.event = made
         run.named.update(covered.named)

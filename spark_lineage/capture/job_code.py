@@ -14,12 +14,11 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from spark_lineage import constants
-from spark_lineage.capture import checkout, sites, source
+from spark_lineage.capture import checkout, sites, source, sums
 from spark_lineage.capture.sites import UserSite
 from spark_lineage.capture.source import Source
 from spark_lineage.capture.sql_origins import SqlOrigin, find_origin
-from spark_lineage.constants import Typed
-from spark_lineage.masking.policy import Literal
+from spark_lineage.masking.policy import Literal, has_long_number, may_be_salt
 from spark_lineage.plan.values import UserCall
 from spark_lineage.run import Run
 from spark_lineage.walk import bottom_up
@@ -56,6 +55,10 @@ class Code:
         return self._ranks.get(literal.value, 0)
 
     @cached_property
+    def sums(self) -> dict[float, list[sums.Place]]:
+        return sums.by_result(self._sources)
+
+    @cached_property
     def _fingerprint(self) -> bytes:
         parts = sorted(part for one in self._sources for part in one.fingerprints)
         return hashlib.sha256(b"".join(parts)).digest() if parts else b""
@@ -90,10 +93,17 @@ class RunCode:
         sources = list(dict.fromkeys(one for found in reversed(lists.values()) for one in found))
         return _code(frozenset(sources)), [one.file for one in sources]
 
-    def find(self, literal: Literal, call: UserCall) -> Iterator[tuple[Source, Typed]]:
-        """Each place where a call's literal is typed: in its SQL file first, then in its own file."""
-        for one in (*self._sql_file(call), *self._modules(call)):
-            yield from ((one, typed) for typed in one.constants.get(literal.value, ()))
+    def find(self, literal: Literal, call: UserCall) -> list[sums.Place]:
+        """Each place where a call's literal is typed: in its SQL file first, then in its own file.
+
+        If it is typed nowhere, those of the constants that it may be worked out from. A number that
+        would be masked has none, as masked literals are compared by what is typed at their places.
+        """
+        value, sources = literal.value, (*self._sql_file(call), *self._modules(call))
+        found = [(one, typed) for one in sources for typed in one.constants.get(value, ())]
+        if found or isinstance(value, str) or has_long_number(literal.text) or may_be_salt(literal):
+            return found
+        return _code(frozenset(sources)).sums.get(value, [])
 
     def origin(self, call: UserCall) -> SqlOrigin | None:
         """Where the statement of `spark.sql` is typed."""

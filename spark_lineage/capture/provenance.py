@@ -160,7 +160,7 @@ def of(run: Run, literal: Literal, call: UserCall) -> Provenance:
     )
     if site and not is_computed and (spelled := site.typed(literal)):
         return _typed(spelled)
-    found, origin = list(job_code.of(run).find(literal, call)), job_code.of(run).origin(call)
+    found, origin = job_code.of(run).find(literal, call), job_code.of(run).origin(call)
     places = [typed for one, typed in found if not one.is_configuration]
     in_sql = [typed for one, typed in found if origin and origin.has(one, typed.line)]
     # The 2 of `df = df.limit(2)` goes by the name `df`, but is not what that variable holds.

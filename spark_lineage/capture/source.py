@@ -76,6 +76,10 @@ class Source:
         )
 
     @cached_property
+    def arithmetic(self) -> list[ast.BinOp]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, ast.BinOp)]
+
+    @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(re.findall(r"\w+", self.text.lower()))
 

@@ -8,7 +8,15 @@ from spark_lineage.index.snapshot import Index
 from spark_lineage.model import Origin
 from spark_lineage.output.sides import Side, Stored
 from spark_lineage.query.answer import Answer, on_masks
-from spark_lineage.query.changes import CHANGED, CODE, UNTOLD, Comparison, Texts, has_other_code
+from spark_lineage.query.changes import (
+    CHANGED,
+    CODE,
+    UNLIKELY,
+    UNTOLD,
+    Comparison,
+    Texts,
+    has_other_code,
+)
 from spark_lineage.query.definitions import Definition, Definitions
 from spark_lineage.query.names import column_name, some
 from spark_lineage.query.statements import JobRun, Statements
@@ -146,7 +154,7 @@ def _other_statements(old: dict[str, JobRun], new: dict[str, JobRun]) -> Iterato
 def _withhold(told: dict[str, _Told], definitions: Definitions) -> list[str]:
     """A change that is known most likely explains why a job's code differs, so it alone gets rows.
 
-    Returns the job's other datasets that may have changed too.
+    Returns the job's other datasets and columns that may have changed too.
     """
 
     def jobs(name: str) -> set[str]:
@@ -155,13 +163,21 @@ def _withhold(told: dict[str, _Told], definitions: Definitions) -> list[str]:
         )
 
     known = [name for name in told if _is_changed(told[name]) and not name.startswith("memory:")]
-    explained, unsure = {job for name in known for job in jobs(name)}, []
+    explained, unsure = {job for name in known for job in jobs(name)}, list[str]()
     for name, rows in sorted(told.items()):
         if name.startswith("memory:") and jobs(name) & explained:
             told[name] = []
         elif _is_changed(rows) or jobs(name) & explained:
             told[name] = [pair for pair in rows if pair[0].what != CODE]
-        unsure += [name] * bool(rows and not told[name])
+        listed = {column for _, alike in told[name] for column in alike}
+        likely = (alike for one, alike in rows if set(one.after).isdisjoint(UNLIKELY))
+        left = (column for alike in likely for column in alike if column not in listed)
+        if told[name]:
+            unsure += dict.fromkeys(
+                column_name(name, (c,)) if c else f"the rows of {name}" for c in left
+            )
+        elif rows:
+            unsure.append(name)
     return unsure
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from spark_lineage.git import Checkout, Edit
 from spark_lineage.index.content import Content
+from spark_lineage.index.records import Entry
 from spark_lineage.index.snapshot import Index
 from spark_lineage.masking import policy
 from spark_lineage.query.answer import Answer, on_masks
@@ -24,7 +25,7 @@ class Blame(NamedTuple):
     author: str | None  # from the checkout
     dataset: str
     column: str | None  # None for the conditions on its rows
-    what: str  # formula, condition, sources, type, origin, added or "could not tell"
+    what: str  # formula, condition, sources, type, origin, mode, added or "could not tell"
     before: str
     after: str
     file: str | None
@@ -45,6 +46,7 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
     reached: dict[object, float] = {}
     edited: set[Edition] = set()
     reported: dict[str, None] = {}  # the jobs of other tools that have masked literals
+    unshown: dict[str, set[Edition]] = {}  # what no formula shows, with the edits that may concern it
     for content, wanted, until, job in queue:
         if reached.get(key := (content, wanted and content.key(wanted), job), -inf) >= until:
             continue
@@ -61,6 +63,8 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
                 queue.append((read, source.column or None, min(until, edition.until), only))
             if job is not None and edition.takes_over:
                 continue
+            for what in edition.unshown(comparison, wanted):
+                unshown.setdefault(what, set()).add(edition)
             for change in edition.changes(comparison, wanted):
                 row = _row(index, checkout, edition, content, wanted, change)
                 # A new source shows in each column that is read from it, and in the rows.
@@ -74,8 +78,19 @@ def blame_of(index: Index, name: str, checkout: Checkout) -> Answer[Blame]:
                     edited.add(edition)
     found = [row for _, row in sorted(rows.values(), key=lambda pair: -pair[0])]
     doubts = [*index.problems, *comparison.doubts()]
+    doubts += (_doubt(index, what, each) for what, each in sorted(unshown.items()))
     doubts += [f"Masked literals of {some(reported, 'and')} were not compared."] * bool(reported)
     return Answer(found, doubts, on_masks(row.after + row.before for row in found))
+
+
+def _doubt(index: Index, what: str, editions: set[Edition]) -> str:
+    def edit(entry: Entry) -> str:
+        commit = dict(index.event(entry).checkout).get("commit", "")[:12]
+        return f"job {entry.head.job} " + (f"at commit {commit}" if commit else f"in run {entry.run_id}")
+
+    newest_first = sorted((one.entries[0] for one in editions), key=lambda e: e.order, reverse=True)
+    edits = some(dict.fromkeys(map(edit, newest_first)), "and")
+    return f"The code was edited ({edits}), and this could not be compared: {what}."
 
 
 def _row(

@@ -8,13 +8,18 @@ from typing import NamedTuple, Protocol
 from spark_lineage.constants import Typed
 from spark_lineage.masking import policy
 from spark_lineage.masking.policy import Literal
-from spark_lineage.model import COMPUTED, MASK, Constant
+from spark_lineage.model import COMPUTED, MASK, PASSED, Constant
 from spark_lineage.query.definitions import Code, Definition, Formula, Place, Reading
 from spark_lineage.query.names import some
 
 CHANGED, UNTOLD = "changed", "could not tell"
 CODE = "code"
 """What has changed, or may have, where that is code which Spark's plan does not show."""
+_ORDER, _PASSED_DAYS = UNLIKELY = (
+    "the order of its filters, joins and unions",
+    "the days that it is passed",
+)
+"""Many harmless edits may seem to change these, so only a diff that finds nothing else tells of them."""
 
 _AROUND_VALUES = re.compile(rf"(?i){re.escape(MASK)}|null|true|false|CAST| AS \w+|[-,() ]")
 _MASKED = re.compile(rf"'{re.escape(MASK)}'|{re.escape(MASK)}")
@@ -94,15 +99,21 @@ class Comparison:
         if before != after:
             yield Change(CHANGED, "column order", (before,), (after,), new.place)
         first, second = old.manners[-1], new.manners[-1]
-        if first.layout != second.layout:
+        # A job may make a partitioned table on its first day, and only insert into it on the next.
+        is_implied = first.fills_a_table != second.fills_a_table and any(
+            one.fills_a_table and not one.layout for one in (first, second)
+        )
+        if first.layout != second.layout and not is_implied:
             yield Change(CHANGED, "layout", first.layout, second.layout, new.place)
         if keys := sorted({key for key, _ in first.settings ^ second.settings}):
             yield Change(UNTOLD, CODE, (), (f"the setting {some(keys, 'and')}",), new.place)
         if {one.outline for one in old.manners} != {one.outline for one in new.manners}:
-            yield Change(UNTOLD, CODE, (), ("the order of its filters, joins and unions",), new.place)
+            yield Change(UNTOLD, CODE, (), (_ORDER,), new.place)
         had, has = ({day for one in side.manners for day in one.days} for side in (old, new))
         if had != has or any(source == COMPUTED for _, source in has):
             yield Change(UNTOLD, CODE, (), ("which days or partitions it uses",), new.place)
+        elif any(source == PASSED for _, source in has):
+            yield Change(UNTOLD, CODE, (), (_PASSED_DAYS,), new.place)
 
     def _given_edits(self, old: Definition, new: Definition) -> Iterator[Change]:
         """Of Python functions, options and typed rows. With the same code, other rows are other data."""

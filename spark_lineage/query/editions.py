@@ -8,7 +8,7 @@ from spark_lineage import dates
 from spark_lineage.index.content import Content
 from spark_lineage.index.records import Entry
 from spark_lineage.index.snapshot import Index
-from spark_lineage.query.changes import CHANGED, UNTOLD, Change, Comparison
+from spark_lineage.query.changes import CHANGED, CODE, UNLIKELY, UNTOLD, Change, Comparison
 from spark_lineage.query.definitions import Definition, from_events
 
 _ByColumn = dict[str | None, Definition]
@@ -56,11 +56,18 @@ class Edition:
             texts = [*map(comparison.text, new.formulas)] or [source.text for source in new.sources]
             return [Change(CHANGED, "added", (), tuple(texts), new.place)]
         changes = comparison.changes(old, new)
+        changes += (one for one in comparison.beside_formulas(old, new) if one.what == "mode")
         if len({bool(formula.code.digest) for formula in old.formulas + new.formulas}) > 1:
             # Format 1 has no digest, and its formulas are printed in another way.
             changes = [one._replace(change=UNTOLD) if one.what == "formulas" else one for one in changes]
         is_edited = any(one.what == "formulas" and one.change == CHANGED for one in changes)
-        return [one for one in changes if one.what == "formulas" or not is_edited]
+        return [one for one in changes if one.what in ("formulas", "mode") or not is_edited]
+
+    def unshown(self, comparison: Comparison, column: str | None) -> list[str]:
+        """What its other code may have changed too, though no formula would show it."""
+        old, new = self._find(self._definitions_before, column), self.definition(column)
+        found = comparison.beside_formulas(old, new) if old and new else ()
+        return [text for one in found if one.what == CODE for text in one.after if text not in UNLIKELY]
 
     @cached_property
     def _definitions(self) -> _ByColumn:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spark_lineage import sql_text
 from spark_lineage.index.records import lasting
-from spark_lineage.model import Action, Call, Event, Step
+from spark_lineage.model import Action, Call, Domain, Event, Kind, Step
 
 _KEYWORDS = {
     *("select", "where", "join", "union", "intersect", "except", "group", "having", "limit", "over"),
@@ -24,6 +24,7 @@ class Manner(NamedTuple):
     layout: tuple[str, ...]  # see `Event.layout`
     settings: frozenset[tuple[str, str]]  # those of Spark's that were recorded
     outline: int  # equal for two writes that read, filter, join and stack rows in one order
+    fills_a_table: bool  # that was there already, and has a layout of its own
     days: frozenset[tuple[str, str]] = frozenset()  # see `Event.days`
 
     @classmethod
@@ -33,9 +34,9 @@ class Manner(NamedTuple):
         format = event.target.files.format if event.target.files else ""
         layout = tuple(name.lower() for name in event.layout)
         settings = frozenset(fact for fact in event.engine if fact[0].startswith("spark.sql."))
-        return cls(
-            event.job, mode_of(event), format, columns, layout, settings, _outline(event, name_of)
-        )
+        fills_a_table = event.kind is Kind.DML and event.target.domain is Domain.TABLE
+        outline = _outline(event, name_of)
+        return cls(event.job, mode_of(event), format, columns, layout, settings, outline, fills_a_table)
 
 
 def is_options(given: Step) -> bool:

@@ -48,6 +48,17 @@ def test_a_value_that_python_computed_leads_to_all_that_was_collected(shop, stor
     }
 
 
+def test_arithmetic_on_constants_alone_comes_from_no_rows(shop, store):
+    rules, fee_percent = {"vat": 0.19}, 3
+    mean = shop.table("o").agg(F.avg("amt").alias("amt")).first().amt
+    df = shop.table("r").select(
+        (F.col("amt") / (1 + rules["vat"]) * (fee_percent / 100)).alias("fee"),
+        F.lit(mean * fee_percent).alias("cap"),
+    )
+    assert inputs(df) == {"fee": ("columns", {"r.amt"}), "cap": ("opaque", {"?o.amt"})}
+    assert [step.expression for step in spl.lineage(df)["fee"].steps] == ["amt / 1.19 * 0.03"]
+
+
 def test_what_was_made_before_the_rows_were_taken_does_not_come_from_them(shop, store):
     df = shop.table("r").select(F.lit("diap"[::-1]).alias("s"))
     shop.table("o").collect()

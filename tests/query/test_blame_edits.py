@@ -9,7 +9,7 @@ from tests.sparks import sends_python
 pytestmark = pytest.mark.spark
 
 FILES = {
-    "conf/job.toml": 'fee = 0.03\nblocked = ["north"]\n',
+    "conf/job.toml": 'fee = 0.03\nblocked = ["north"]\nrebate = 10\n',
     "settings.py": 'GOOD = "paid"\nOTHER = "sent"\nVAT = 1.19\nSINCE = "2026-01-01"\n',
     "jobs/fees.py": """\
         import tomllib, settings
@@ -22,6 +22,7 @@ FILES = {
         df = df.where("qty < 50")
         df = df.where(F.current_date() > settings.SINCE)
         df = df.select((more(F.col("amt")) * conf["fee"] / settings.VAT).alias("cost"))
+        df = df.withColumn("cost", F.col("cost") * (1 - conf["rebate"] / 100))
         df.write.mode("overwrite").saveAsTable("fees")
         """,
 }
@@ -31,8 +32,10 @@ EDITS = {
     "a helper's operator": ("jobs/fees.py", "column + 2", "column - 2", 5, "amt - 2"),
     "another constant": ("jobs/fees.py", "settings.GOOD", "settings.OTHER", 7, "'sent'"),
     "a constant's value": ("settings.py", "1.19", "1.21", 3, "/ 1.21"),
+    "a constant in arithmetic": ("conf/job.toml", "10", "25", 3, "* 0.75"),
     "a date": ("settings.py", "2026-01-01", "2026-02-01", 4, "2026-02-01"),
     "a filter that is removed": ("jobs/fees.py", 'df = df.where("qty < 50")\n', "", 9, ""),
+    "the mode": ("jobs/fees.py", "overwrite", "append", 12, "append"),
 }
 
 
@@ -55,6 +58,57 @@ def test_each_edit(shop, tmp_path):
     ]
     assert all(EDITS[row.author][-1] in row.after for row in rows) and not rows.doubts
     assert "south" not in repr(list(spl.FileStore(repository.store).events()))
+
+
+def test_what_no_formula_shows_is_a_doubt(shop, tmp_path):
+    job = """\
+        import datetime
+        df = spark.table("o").where(F.current_date() > datetime.date.today() - datetime.timedelta(30))
+        df.select("id").write.mode("overwrite").saveAsTable("recent")
+        most = spark.table("o").first().amt * 2.5
+        df = spark.table("o").select("id", F.least("amt", F.lit(most)).alias("amt"), F.lit(7).alias("n"))
+        df.write.mode("overwrite").saveAsTable("capped")
+        """
+    repository = Repository(tmp_path)
+    repository.write({"jobs/caps.py": job})
+    repository.commit()
+    repository.run("caps")
+    before = spl.FileStore(repository.store).index()
+    for old, new in ("(30)", "(14)"), ("2.5", "3.5"), ("(7)", "(8)"):
+        repository.edit("jobs/caps.py", old, new)
+    repository.commit()
+    repository.run("caps")
+
+    def doubts(column):
+        rows = spl.blame(column, store=repository.store, checkout=repository.folder)
+        assert rows == []
+        return [doubt.rpartition(": ")[2] for doubt in rows.doubts]
+
+    assert "which days or partitions it uses." in doubts("recent.id")
+    assert doubts("capped.amt") == ["values that the job worked out on the driver."]
+    assert doubts("capped.id") == []
+    changes = spl.diff(before, spl.FileStore(repository.store).index(), checkout=repository.folder)
+    assert [(row.column, row.change) for row in changes] == [("n", "changed")]
+    assert "capped.amt" in " ".join(changes.doubts)
+
+
+def test_a_table_keeps_its_partitions_when_the_job_goes_on_to_insert_into_it(shop, tmp_path):
+    job = """\
+        df = spark.table("o").select((F.col("amt") * 2).alias("twice"), "status")
+        if spark.catalog.tableExists("by_status"):
+            df.write.insertInto("by_status", overwrite=True)
+        else:
+            df.write.partitionBy("status").saveAsTable("by_status")
+        """
+    repository = Repository(tmp_path)
+    repository.write({"jobs/parts.py": job})
+    repository.run("parts")
+    before = spl.FileStore(repository.store).index()
+    repository.edit("jobs/parts.py", "* 2", "* 3")
+    repository.run("parts")
+    assert [row.what for row in spl.diff(before, spl.FileStore(repository.store).index())] == [
+        "formulas"
+    ]
 
 
 @sends_python

@@ -51,6 +51,6 @@ def test_another_day(spark, root, tmp_path, monkeypatch, read):
     run("renamed", "2027-03-03", "day", "frame")
     run("edited", "2027-03-03", "before")
     run("edited again", "2027-03-03", "before", "frame")
-    unsure = [("could not tell", "which days or partitions it uses")]
     assert told("first", "renamed") == []
-    assert told("first", "edited") == told("edited", "edited again") == unsure
+    assert told("first", "edited") == [("could not tell", "which days or partitions it uses")]
+    assert told("edited", "edited again") == [("could not tell", "the days that it is passed")]
