@@ -96,6 +96,9 @@ def lake_settings(folder):
 
     own = {"spark.sql.catalog.ice.warehouse": folder, "spark.sql.catalog.ice.cache-enabled": "false"}
     own["spark.hadoop.fs.file.impl"] = "org.apache.hadoop.fs.LocalFileSystem"  # Delta needs its scheme.
+    own["spark.hadoop.fs.AbstractFileSystem.file.impl"] = "org.apache.hadoop.fs.local.LocalFs"
+    # Otherwise Spark 4.1 binds no `:name` once an extension wraps its parser.
+    own["spark.sql.legacy.parameterSubstitution.constantsOnly"] = "true"
     return tables.lake_settings(folder) | own
 
 

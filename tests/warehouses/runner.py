@@ -56,6 +56,9 @@ def spark_in(folder, connect=False, extra=None):
         "spark.buffer.pageSize": "256k",
     }
     with sparks.session(folder, connect, CHEAP | settings | (extra or {})) as spark:
+        if not connect:  # Spark looks for Delta's catalog in the settings of the thread's own session.
+            sessions = spark._jvm.org.apache.spark.sql.SparkSession
+            _thread.submit(sessions.setActiveSession, spark._jsparkSession).result()
         yield spark
 
 
