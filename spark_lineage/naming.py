@@ -9,6 +9,8 @@ from spark_lineage import databases, urls
 from spark_lineage.model import Dataset, Domain
 
 DEFAULT_CATALOG = "spark_catalog"
+VALUE = "{value}"
+"""Stands in a path for a value that the job took from its data."""
 
 _SAME_SCHEME = {"s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs"}
 _PART = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^.`]+?))\s*(?:\.(?!\s*$)|$)")

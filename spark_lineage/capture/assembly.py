@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
-from spark_lineage.capture import checkout, data_names, days, given, job_code, provenance
+from spark_lineage.capture import checkout, data_names, days, given, job_code, path_values, provenance
 from spark_lineage.capture.sites import UserSite
 from spark_lineage.constants import Typed, is_configuration
 from spark_lineage.masking.names import all_names
@@ -74,7 +74,7 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
     )
     dates: list[str] = []
     job = job._replace(digest=run.digest) if run.digest else job._replace(on_date=dates.append)
-    made = events.event(change, calls, job)
+    made = path_values.masked(events.event(change, calls, job), change, calls, run)
     made = made._replace(given=given.steps(made, calls, run, constant))
     if not run.digest:  # Both sides of a dry run have the same day, and are compared by value.
         made = made._replace(days=days.of(made, calls, dates, run_code.has_word))

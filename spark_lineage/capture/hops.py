@@ -95,7 +95,7 @@ def take(call: Invocation) -> Generator[None, None, None]:
     accumulators = getattr(sys.modules.get("pyspark.accumulators"), "_accumulatorRegistry", None)
     if run and accumulators and call.operation.startswith("foreach"):
         kept = unseen(run, user_call)
-    provenance.listener.set(kept.see if kept else None)
+    provenance.listener.set(kept)
     changes = functools.partial(taken, frame, user_call, kept, _named_columns(call))
     recording = run and Recording(user_call, run, df.sparkSession, changes)
     yield

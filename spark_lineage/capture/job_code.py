@@ -105,6 +105,11 @@ class RunCode:
             return found
         return _code(frozenset(sources)).sums.get(value, [])
 
+    def strings(self, call: UserCall) -> Iterator[str]:
+        """All that are typed in the code and the configuration behind a call."""
+        sources = *self._sql_file(call), *self._modules(call)
+        return (value for one in sources for value in one.constants if isinstance(value, str))
+
     def origin(self, call: UserCall) -> SqlOrigin | None:
         """Where the statement of `spark.sql` is typed."""
         site = call.site

@@ -11,14 +11,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from spark_lineage.capture import arithmetic, job_code, worker
 from spark_lineage.capture.sites import UserSite
 from spark_lineage.constants import Typed, as_literal
 from spark_lineage.masking.policy import Literal, Provenance, Use
-from spark_lineage.plan.values import UserCall, serial
+from spark_lineage.plan.values import Read, UserCall, serial
 from spark_lineage.run import Run, active_run
 
 MAX_VALUES = 2000
@@ -26,6 +26,19 @@ MAX_VALUES = 2000
 MAX_REMEMBERED = 100_000
 _SCALARS = (str, int, float, bytes, bytearray, Decimal, date, time, timedelta)
 _SPARKS_OWN = (0, 1, "true", "false")  # defaults, which nobody has to type
+
+
+Sample = Sequence[Literal | None]
+"""Some values of the driver's. None stands for any that were not looked at."""
+
+
+class Taker(Protocol):
+    """A line of the job that takes rows to the driver."""
+
+    reads: dict[int, Read]
+
+    def see(self, columns: dict[str, Sample] | None) -> None:
+        """Is told the values of each column of a result, if they can all be listed."""
 
 
 @dataclass
@@ -37,6 +50,12 @@ class Taken:
     unlisted: float = math.inf  # rows whose values are not all in `values`
     count: float = math.inf  # one that the job may go on to compute with
     variables: dict[str, bool] = field(default_factory=dict)  # see `arithmetic.variables`
+    # What each line took, as a path would have it: by the hash of its text in lower case.
+    texts: dict[Taker | None, dict[int, int]] = field(default_factory=dict)
+
+    def add_texts(self, hashes: set[int], taker: Taker | None) -> None:
+        if len(known := self.texts.setdefault(taker, {})) < MAX_REMEMBERED:
+            known.update(dict.fromkeys(hashes.difference(known), serial()))
 
     def add(self, hashes: set[int], is_rows: bool, is_whole: bool) -> None:
         now, has_room = serial(), len(self.values) < MAX_REMEMBERED
@@ -51,14 +70,8 @@ class Taken:
 _in_process = Taken()
 _in_run: "WeakKeyDictionary[Run, Taken]" = WeakKeyDictionary()
 
-
-Sample = Sequence[Literal | None]
-"""Some values of the driver's. None stands for any that were not looked at."""
-
-listener: ContextVar[Callable[[dict[str, Sample] | None], None] | None] = ContextVar(
-    "spark_lineage.take", default=None
-)
-"""Is told the values of each column of the result that is on its way, if they can all be listed."""
+listener: ContextVar[Taker | None] = ContextVar("spark_lineage.take", default=None)
+"""That of the result which is on its way."""
 
 
 def noting_values(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,12 +94,47 @@ def noting_values(function: Callable[..., Any]) -> Callable[..., Any]:
 def _note(result: Any, is_rows: bool) -> None:
     columns = by_column(result)
     values = [value for sample in columns.values() for value in sample]
-    run = active_run()
+    run, taker = active_run(), listener.get()
+    texts = _texts(result, values) if is_rows else set()
     for taken in (_in_process, *([_in_run.setdefault(run, Taken())] if run else [])):
         taken.add(hashes(values), is_rows, None not in values)
-    if tell := listener.get():
-        tell(None if None in values or (is_rows and not {"", "0"}.isdisjoint(columns)) else columns)
+        taken.add_texts(texts, None if taken is _in_process else taker)
+    if taker:
+        taker.see(None if None in values or (is_rows and not {"", "0"}.isdisjoint(columns)) else columns)
         listener.set(None)
+
+
+def _texts(result: Any, listed: Sample) -> set[int]:
+    """A loop may write a file for each row, so far more of them are looked at than `listed` has."""
+    found = {hash(literal.text.lower()) for literal in listed if literal}
+    if None in listed:
+        rows = result
+        if hasattr(result, "itertuples"):
+            rows = result.head(MAX_REMEMBERED // max(len(result.columns), 1)).to_numpy(object).tolist()
+        if isinstance(rows, list) and rows and isinstance(rows[0], list | tuple):
+            values = itertools.islice(itertools.chain.from_iterable(rows), MAX_REMEMBERED)
+            found.update(hash(str(value).lower()) for value in values if type(value) in (str, int))
+    return found
+
+
+def has_rows_before(call: UserCall, run: Run | None = None) -> bool:
+    """Whether any had reached the driver, in a run or at all."""
+    every = [_in_run.get(run) or Taken()] if run else [_in_process, *list(_in_run.values())]
+    return any(taken.rows < call.serial for taken in every)
+
+
+def takers_of(run: Run, texts: Iterable[str], call: UserCall) -> list[Taker | None]:
+    """The lines that had taken one of these lower-case texts. None stands for any in the process."""
+    hashes, lines = list(map(hash, texts)), (_in_run.get(run) or Taken()).texts | _in_process.texts
+    return [
+        taker
+        for taker, had in lines.items()
+        if any(had.get(one, math.inf) < call.serial for one in hashes)
+    ]
+
+
+def first_taker(run: Run) -> Taker | None:
+    return next(filter(None, list((_in_run.get(run) or Taken()).texts)), None)
 
 
 def note_unseen(run: Run) -> None:

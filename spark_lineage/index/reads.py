@@ -12,8 +12,11 @@ from spark_lineage.index.folded import Folded
 from spark_lineage.index.folders import Folders
 from spark_lineage.index.layouts import Layout, Meeting, layout_of, meeting
 from spark_lineage.index.records import Link
+from spark_lineage.index.value_parts import ValueParts
 from spark_lineage.model import Dataset, Domain, Origin, Version
 
+_FORMATS = {"csv", "json", "xml", "parquet", "orc", "avro"}
+"""A reader of one of these makes nothing of the files of another."""
 _COMMIT_DELAY = 600
 """The most seconds that we expect between a table's commit and the event of that write."""
 
@@ -86,6 +89,7 @@ def links_as_met(
 class Reads:
     def __init__(self, datasets: Datasets, unthinned: Callable[[], Datasets]) -> None:
         self._datasets, self._unthinned, self.folders = datasets, cache(unthinned), Folders(datasets)
+        self.value_parts = ValueParts(datasets)
 
     def of(self, dataset: Dataset, time: float, run_id: str) -> list[Read]:
         """The first is the dataset itself."""
@@ -101,10 +105,20 @@ class Reads:
             return [own, *(Read(dataset, p.shown, p, time, True) for p in parts if p is not own.content)]
         folder = dataset.name if dataset.domain is Domain.STAGE else dataset.location
         patterns = dataset.files.globs if dataset.files else ()
-        if not folder or (own.content.has_rows(time) and not patterns):
+        if not folder:
             return [own]
-        below = [self._below(own, name) for name in self.folders.below(folder, patterns)]
+        names = (
+            [] if own.content.has_rows(time) and not patterns else self.folders.below(folder, patterns)
+        )
+        below = [*(self._below(own, name) for name in names), *self._of_loops(own, folder, patterns)]
         return self._of_folder(own, [one for one in below if one], folder, patterns) if below else [own]
+
+    def _of_loops(self, own: Read, folder: str, patterns: tuple[str, ...]) -> Iterator[Read]:
+        """What a loop over data has written, if this may be one of its parts."""
+        for whole in self.value_parts.wholes(folder):
+            for name in (whole, *self.folders.below(whole, patterns)):
+                if (read := self._below(own, name)) and _may_be_part(read, folder):
+                    yield read
 
     def _whole(self, read: Read) -> Content | None:
         whole = self._datasets.whole(read.content)
@@ -129,7 +143,8 @@ class Reads:
         names = {dates.fold(name) for one in below for name in one.content.names}
         listed = [f"{folder}/{name}" for name in map(globs.literal, patterns) if name]
         if listed and len(listed) == len(patterns):
-            is_all = names.issuperset(map(dates.fold, listed))
+            called = ((path, *self.value_parts.wholes(path)) for path in listed)
+            is_all = not any(names.isdisjoint(map(dates.fold, each)) for each in called)
             has_own = not is_all
         else:
             is_all = any(one.content.has_rows(own.time) for one in below)
@@ -153,6 +168,19 @@ class Reads:
             entry = self._datasets.selection.as_replayed(last.entry).like or last.entry
             if write := self._datasets.stored_write(entry):
                 yield Read(read.dataset, write.object, write.content, nextafter(write.time, inf))
+
+
+def _may_be_part(read: Read, path: str) -> bool:
+    """Not if the loop itself reads the path, or if it has another format or none of the columns."""
+    files, columns = read.dataset.files, read.dataset.columns
+    if columns and read.layout.has_own_names and not any(read.has(column.name) for column in columns):
+        return False
+    heads = (write.entry.head for write in read.content.writes if write.time < read.time)
+    return any(
+        dates.fold(path) not in head.sources
+        and not (files and head.files and len({files.format, head.files.format} & _FORMATS) > 1)
+        for head in heads
+    )
 
 
 def _at_version(own: Read, version: Version) -> list[Read]:

@@ -184,6 +184,10 @@ class Selection:
         sql = "SELECT name FROM lookups WHERE kind = 'path' AND key >= ? AND key < ?"
         return [name for (name,) in self._rows(sql, start, start + _LAST_CHARACTER)]
 
+    def paths_holding(self, text: str) -> list[str]:
+        sql = "SELECT name FROM lookups WHERE kind = 'path' AND instr(key, ?)"
+        return [name for (name,) in self._rows(sql, text)]
+
     def ties(self, name: str) -> list[str]:
         """The names that a rename or a location has tied to this one."""
         lookup = self._tables.lookup

@@ -70,7 +70,7 @@ class Index(Datasets):
             tables, Selection(tables, spans or [Span(self._summary(as_of), as_of)]), aliases
         )
         self._reading = Reads(self, lambda: Index(tables, as_of, [Span(None, as_of)]))
-        self.reads_of = self._reading.of
+        self.reads_of, self.value_parts = self._reading.of, self._reading.value_parts
         self.links, self.count, self.stamps = (
             lru_cache(maxsize=4096)(tables.links),
             tables.count,
@@ -173,7 +173,8 @@ class Index(Datasets):
         """Whether it is known only from reads that meet the datasets in it."""
         if content.writes or content.shown.domain is not Domain.STAGE or content.marks:
             return False
-        if not self._reading.folders.below(content.shown.name, ()):
+        name = content.shown.name
+        if not (self._reading.folders.below(name, ()) or self.value_parts.wholes(name)):
             return False
         reads = [
             read
@@ -238,13 +239,13 @@ class Index(Datasets):
         return head.form, head.job, "" if is_scratch else head.name, self._lasting_sources[entry.id]
 
     def readers(self, names: Iterable[str]) -> Iterator[Reader]:
-        """Of these true or folded names, and of the folders around them."""
+        """Of these true or folded names, of the folders around them, and of single parts."""
         names = list(names)
         around = (
             folder
             for name in names
             for each in self.spellings.stored(name)
-            for folder in folders.above(each)
+            for folder in (*folders.above(each), *self.value_parts.parts(each))
         )
         return self._readers_of(dict.fromkeys([*names, *around]))
 

@@ -66,7 +66,7 @@ def candidates(index: Index, name: str) -> list[str]:
     unquoted = name[1:-1].replace("``", "`") if name[0] == name[-1] == "`" else name
     exact, parts = [unquoted], []
     if naming.is_path(unquoted):
-        has_glob = not dates.PLACEHOLDER.search(unquoted)
+        has_glob = not dates.PLACEHOLDER.search(unquoted) and naming.VALUE not in unquoted
         exact += [naming.path_name(unquoted, globs=has_glob), naming.files_name(unquoted)]
     with suppress(ValueError):
         parts = naming.split(name)
@@ -89,6 +89,8 @@ def candidates(index: Index, name: str) -> list[str]:
     found += [n for n in known if naming.is_path(n) and any(_path_ends_with(index, n, e) for e in ends)]
     if not found and dates.fold(unquoted) != unquoted:  # All that is typed may be the date.
         found = index.selection.datasets_with(unquoted.strip("/"))
+    if not found and naming.is_path(unquoted):
+        found = list(map(dates.fold, index.value_parts.wholes(exact[1])))
     return index.meanings(found)
 
 
