@@ -1,6 +1,6 @@
 """The definitions in a JSON report, for a diff."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spark_lineage.errors import ArgumentError
 from spark_lineage.model import Constant, Step
@@ -61,7 +61,7 @@ def _traces(document: Json, target: Json) -> Iterator[tuple[str | None, Json]]:
 def _of_trace(column: str | None, trace: Json, target: Json, roots: dict[str, str]) -> Definition:
     steps = [step for step in trace["steps"] if "dataset" not in step]
     # Only the order of the steps that make one name is sure to matter.
-    by_name = sorted(steps, key=lambda step: step["column"])
+    formulas = tuple(map(_formula, sorted(steps, key=lambda step: step["column"])))
     place = _caller(steps[-1] if steps else target)
     return Definition(
         column=column,
@@ -73,9 +73,21 @@ def _of_trace(column: str | None, trace: Json, target: Json, roots: dict[str, st
             for s in trace["sources"]
             for name in [roots[s["src_id"]]]
         ),
-        formulas=tuple(map(_formula, by_name)),
+        formulas=formulas,
         place=place,
+        chains=(_without_repeats(formulas),),
     )
+
+
+def _without_repeats(formulas: Sequence[Formula]) -> tuple[str, ...]:
+    """A trace repeats a formula for each run. It is applied twice if one code has it on two lines."""
+    places: dict[tuple[str, str], list[Place]] = {}
+    found = {}
+    for formula in formulas:
+        seen = places.setdefault((formula.text, formula.code.digest), [])
+        seen += [formula.place] * (formula.place not in seen)
+        found[formula.text, seen.index(formula.place)] = formula.text
+    return tuple(found.values())
 
 
 def _formula(step: Json) -> Formula:

@@ -221,7 +221,9 @@ def _once(columns: Iterable[list[Difference]]) -> _Told:
 
     told: dict[Difference, tuple[Difference, list[str | None]]] = {}
     listed = list(columns)
-    for changes in sorted(listed, key=is_elsewhere):
+    for changes in sorted(
+        filter(None, listed), key=lambda each: (is_elsewhere(each), not each[0].column)
+    ):
         edits = [one._replace(column=None) for one in changes if one.what == "formulas"]
         follows = any(one.change == CHANGED for one in edits) and all(one in told for one in edits)
         for one in changes:
@@ -229,7 +231,26 @@ def _once(columns: Iterable[list[Difference]]) -> _Told:
                 key = one._replace(column=None) if one.what in ("formulas", CODE) else one
                 told.setdefault(key, (one, []))[1].append(one.column)
     order = {one: at for at, one in enumerate(one for changes in listed for one in changes)}
-    return sorted(told.values(), key=lambda pair: order[pair[0]])
+    return _joined(sorted(told.values(), key=lambda pair: order[pair[0]]))
+
+
+def _joined(told: _Told) -> _Told:
+    """The edited formulas of a column make one row. Conditions that were each edited stay apart."""
+    edits = [one for one, _ in told if (one.change, one.what) == (CHANGED, "formulas")]
+    columns = {one.column for one in edits if one.column or not (one.before and one.after)}
+    groups: dict[object, _Told] = {}
+    for at, pair in enumerate(told):
+        is_joined = pair[0].column in columns and pair[0] in edits
+        groups.setdefault(pair[0].column if is_joined else at, []).append(pair)
+    found = []
+    for group in groups.values():
+        rows = [one for one, _ in group]
+        last = next((one for one in reversed(rows) if one.after), rows[-1])
+        before = tuple(text for one in rows for text in one.before)
+        after = tuple(text for one in rows for text in one.after)
+        alike = [column for _, each in group for column in each]
+        found.append((last._replace(before=before, after=after), alike))
+    return found
 
 
 def _moved(name: str, moves: Mapping[str, str]) -> str:

@@ -11,6 +11,7 @@ from spark_lineage.masking.policy import Literal
 from spark_lineage.model import COMPUTED, MASK, PASSED, Constant
 from spark_lineage.query.definitions import Code, Definition, Formula, Place, Reading
 from spark_lineage.query.names import some
+from spark_lineage.query.renames import under_same_names
 
 CHANGED, UNTOLD = "changed", "could not tell"
 CODE = "code"
@@ -58,7 +59,7 @@ class Comparison:
     def changes(self, old: Definition, new: Definition) -> list[Change]:
         """One for each edited formula, and one each for the type, the origin and the sources."""
         edits = [
-            *self._edits(old, new),
+            *self._edits(*under_same_names(old, new)),
             *(e for e in self._given_edits(old, new) if e.change == CHANGED),
         ]
         was, now = ({_key(s, has_other_code(old, new)): s for s in side.sources} for side in (old, new))

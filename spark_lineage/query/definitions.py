@@ -221,6 +221,10 @@ def _given(event: Event, steps: list[Step]) -> tuple[Formula, ...]:
     return tuple(Formula.of(step, place_of(event.site(step)), Code.of(event)) for step in steps)
 
 
+def _texts(formulas: Iterable[Formula]) -> tuple[str, ...]:
+    return tuple(formula.text for formula in formulas)
+
+
 def _digests(event: Event) -> frozenset[str]:
     return frozenset(filter(None, [event.code_digest]))
 
@@ -250,7 +254,7 @@ def grouped(found: list[tuple[str, Definition]]) -> Definitions:
             origin=tuple(sorted({item for d in each for item in d.origin})),
             sources=tuple(sources[text] for text in sorted(sources)),
             formulas=tuple(dict.fromkeys(formula for d in each for formula in d.formulas)),
-            chains=tuple(sorted({tuple(formula.text for formula in d.formulas) for d in each} - {()})),
+            chains=tuple(sorted({c for d in each for c in d.chains or [_texts(d.formulas)]} - {()})),
             given=tuple(dict.fromkeys(formula for d in each for formula in d.given)),
             is_fed_back=any(d.is_fed_back for d in each),
             digests=frozenset().union(*(d.digests for d in each)),

@@ -2,7 +2,6 @@
 
 import pytest
 
-import spark_lineage as spl
 from spark_lineage.model import Files
 from tests.events import append, dataset, store_of, write
 from tests.index.test_history import edges

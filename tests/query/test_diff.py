@@ -116,6 +116,57 @@ def test_the_order_of_steps_counts_only_where_one_feeds_another():
     assert change.after == ("x = x * 2", "x = x + 1")
 
 
+def with_steps(**columns):
+    """Each column has its formulas, of which each feeds the next, one to a line."""
+    event, steps, made = write("db.t", dict.fromkeys(columns, "db.a.x")), [], []
+    for one, texts in zip(event.columns, columns.values(), strict=True):
+        for at, text in enumerate(texts):
+            parents = (len(steps) - 1,) * bool(at)
+            steps.append(Step(0, *text.split(" = "), parents, "job.py", len(steps) + 1))
+        made.append(one._replace(steps=(len(steps) - 1,)))
+    return event._replace(steps=tuple(steps), columns=tuple(made))
+
+
+def edits(before, after):
+    changes = spl.diff(store_of(with_steps(**before)), store_of(with_steps(**after)))
+    return [(one.column, one.before, one.after) for one in changes]
+
+
+def test_swapped_columns_are_a_row_each():
+    total, count = ("paid = x * 2", "a = sum(paid)"), ("b = count(x)",)
+    assert edits({"a": total, "b": count}, {"a": count, "b": total}) == [
+        ("a", total, count),
+        ("b", count, total),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_change"),
+    [
+        (["a = sum(x)"], ["other = sum(x)"], False),
+        (["p = x * 2", "a = p + x"], ["q r = x * 2", "a = `q r` + x"], False),
+        (["x = x * 2", "x = x + 1", "a = -x"], ["y = x * 2", "z = y + 1", "a = -z"], False),
+        (["p = x * 2", "a = p + x"], ["x = x * 2", "a = x + x"], True),
+        (["p = x * 2", "a = p || 'p'"], ["q = x * 2", "a = q || 'q'"], True),
+        (["p = x * 2", "a = to_json(struct(p))"], ["q = x * 2", "a = to_json(struct(q))"], True),
+    ],
+)
+def test_a_renamed_step_is_no_change_unless_its_name_matters(before, after, is_change):
+    assert len(edits({"a": before}, {"a": after})) == is_change
+
+
+def test_in_reports_a_formula_that_more_runs_repeat_is_no_change(tmp_path):
+    def report(*writes):
+        appended = (one._replace(action=Action.APPEND) for one in writes)
+        store = store_of(*appended, write("db.out", {"a": "db.t.a"}, run_id="r"))
+        return json.loads(store_report(store, "r").save_json(tmp_path / "r").read_text())
+
+    once, twice = ["a = x + 1"], ["a = x + 1", "a = x + 1"]
+    other_call = with_steps(a=once, b=["b = 1"])
+    assert spl.diff(report(with_steps(a=once)), report(with_steps(a=once), other_call)) == []
+    assert spl.diff(report(with_steps(a=once)), report(with_steps(a=twice))) != []
+
+
 def test_two_states_of_one_store():
     before, after = [*job("a"), write("db.same", {"x": "db.sum.total"})], job("b", formula="0")
     store = store_of(*before, *after)
