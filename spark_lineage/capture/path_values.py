@@ -41,8 +41,11 @@ def masked(event: Event, change: Change, calls: list[UserCall], run: Run) -> Eve
         return event
     paths, target = _Paths(change, calls[-1], run), event.target
     sources = [one._replace(dataset=paths.read(one.dataset, calls[one.call])) for one in event.sources]
+    tables = {one.dataset.name for one in sources if not _is_files(one.dataset)}
     named = [
         one._replace(dataset=_as_glob(paths.name(one.dataset, calls[one.call]))[0])
+        if one.dataset not in tables
+        else one
         for one in event.named
     ]
     if _is_files(target) and (name := paths.name(target.name, calls[-1])) != target.name:
@@ -167,6 +170,8 @@ class _Paths:
             return False
         if not self._conditions.keys().isdisjoint(_spellings(piece)):
             return True
+        if _is_short_number(piece):
+            return False
         takers = [
             taker for taker in provenance.takers_of(self._run, _spellings(piece), self._call) if taker
         ]
@@ -224,15 +229,20 @@ class _Paths:
 
 
 def _pieces(step: str, is_last: bool) -> Iterator[str]:
-    """The runs of words that may be a value. A short number is in many a folder's name by chance."""
+    """The runs of words that may be a value."""
     words = list(_WORD.finditer(step))
     yield from [step] * bool(words)
     yield from _ADDRESS.findall(step)
     for at, first in enumerate(words):
         for last in words[at : at + MAX_WORDS]:
             piece = step[first.start() : last.end()]
-            if is_last or len(piece) > 3 or not piece.isdigit():
+            if is_last or not _is_short_number(piece):
                 yield piece
+
+
+def _is_short_number(piece: str) -> bool:
+    """Such a one is in many a name, and in many a result, by chance."""
+    return piece.isdigit() and len(piece) < 4
 
 
 def _spellings(piece: str) -> set[str]:

@@ -54,6 +54,8 @@ def test_a_loop_over_data_writes_parts(spark, store, lake, tmp_path):
     spark.read.json(f"{tmp_path}/a/{row.dept}", "id string").write.json(f"{tmp_path}/e")
     spark.sql(f"SELECT id FROM json.`{tmp_path}/d/{row.email}.json`").write.json(f"{tmp_path}/f")
     spark.read.json(f"{tmp_path}/d/{row.email}*", "id string").write.json(f"{tmp_path}/g")
+    people.write.json(f"{tmp_path}/shard_{3 + 4}")
+    people.where(F.col("id") == row.id).write.json(f"{tmp_path}/i/{row.id}")
     spark.sql(f"INSERT OVERWRITE DIRECTORY '{tmp_path}/h/{row.email}' USING json SELECT 1 AS id")
     assert recorded(store, tmp_path) == [
         ("append", "/a/{value}", "/people"),
@@ -63,6 +65,8 @@ def test_a_loop_over_data_writes_parts(spark, store, lake, tmp_path):
         ("overwrite", "/e", "/a *"),
         ("overwrite", "/f", "/d *.json"),
         ("overwrite", "/g", "/d **"),
+        ("overwrite", "/shard_7", "/people"),
+        ("append", "/i/{value}", "/people"),
         ("append", "/h/{value}"),
     ]
     found = {row.dataset for row in spl.why(f"`{tmp_path}/f`.id", store=store) if row.origin == "source"}
