@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from spark_lineage import urls
 from spark_lineage.importing.reports import OURS, Claim, Described, Field, Work
-from spark_lineage.masking import foreign
+from spark_lineage.masking import foreign, salts
 from spark_lineage.model import Column, Dataset, Domain
 from spark_lineage.output.openlineage.names import Name, dataset_of
 from spark_lineage.sql_text import TYPE_NAMES
@@ -52,8 +52,10 @@ class Job:
         if len(self._statements) == 1 == len(self.work.outputs) and not self._is_about_others():
             from spark_lineage.importing.queries import Query, Unresolved
 
-            with suppress(Unresolved, RecursionError):
-                return Query(self._statements[0], self._dialect, self._table, self._whole_schema)
+            # The SQL may name a column that the reported schemas lack. It is then read without them.
+            for schema_of in (self._whole_schema, _no_schema):
+                with suppress(Unresolved, RecursionError):
+                    return Query(self._statements[0], self._dialect, self._table, schema_of)
         return None
 
     @property
@@ -148,7 +150,13 @@ class Job:
         return name if self.work.tool == OURS else foreign.column(name)
 
     def masked(self, text: str) -> str:
-        return foreign.statement(text[:MAX_SQL], self._dialect, self._known_names) if text else ""
+        return text and foreign.statement(text[:MAX_SQL], self._dialect, self._known_names, self._salts)
+
+    @cached_property
+    def _salts(self) -> set[str]:
+        fields = (field for output in self.work.outputs for field in output.lineage)
+        texts = [text for f in fields for text in (f.description, *(c.description for c in f.claims))]
+        return salts.numbers(text[:MAX_SQL] for text in (self.work.sql, *texts))
 
     @cached_property
     def _known_names(self) -> set[str]:
@@ -164,6 +172,10 @@ class Job:
     def formula(self) -> str:
         """Its SQL on one line. The listener's is left out: it may be that of a view that was read."""
         return "" if self.tells_conditions else " ".join(self.sql.split())
+
+
+def _no_schema(name: Name) -> list[str]:
+    return []
 
 
 def _public(name: str) -> str:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Container
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from spark_lineage import sql_text, urls
 from spark_lineage.masking import names, sql
-from spark_lineage.masking.policy import Keep, Literal, Provenance, is_shown
+from spark_lineage.masking.policy import Keep, Literal, Provenance, Use, is_shown
 from spark_lineage.model import MASK
 
 QUOTES_NAMES = {"postgres", "redshift", "oracle", "snowflake", "teradata", "trino", "presto", "duckdb"}
@@ -18,11 +18,14 @@ _FOREIGN = re.compile(r"""#|//|\$\w+\$|'''|\"\"\"|(?!(?i:[benrx]|rb|br)['"])\w+[
 _DISPUTED = re.compile(r"""\\['"\n]|^/\*.*/\*""", re.DOTALL)
 
 
-def statement(text: str, dialect: str = "", known: Container[str] = ()) -> str:
+def statement(
+    text: str, dialect: str = "", known: Container[str] = (), salts: Container[str] = ()
+) -> str:
     """SQL of any dialect, with its literals masked and no comments.
 
-    `known` are the lower-case names that may stand in double quotes. Where databases disagree on the
-    end of a string or comment, all the rest is masked.
+    `known` are the lower-case names that may stand in double quotes, and `salts` the numbers that
+    `masking.salts` has found. Where databases disagree on the end of a string or comment, all the rest
+    is masked.
 
     >>> statement("SELECT \\"a\\" FROM t WHERE b = $x$it's$x$ AND c = 'd'", "postgres")
     'SELECT `a` FROM t WHERE b = ***'
@@ -40,10 +43,13 @@ def statement(text: str, dialect: str = "", known: Container[str] = ()) -> str:
         is_name = is_quoted and (dialect in QUOTES_NAMES or typed[1:-1].lower() in known)
         pieces.append("`" + typed[1:-1].replace("`", "``") + "`" if is_name else typed)
     plain = "".join(pieces) + text[at:]
-    return urls.public_in(sql.masked(plain, _literal, lambda name: column(urls.public_in(name))))
+    return urls.public_in(
+        sql.masked(plain, partial(_literal, salts), lambda name: column(urls.public_in(name)))
+    )
 
 
-def _literal(literal: Literal, typed: str) -> str:
+def _literal(salts: Container[str], literal: Literal, typed: str) -> str:
+    literal = literal._replace(use=Use.KEY) if literal.text in salts else literal
     is_kept = is_shown(literal, Keep.DEFAULT, lambda: Provenance.TYPED)
     return typed if is_kept else literal.sql(shown=False)
 

@@ -145,7 +145,10 @@ _STRUCTURE = {
     )
     for name in names.split()
 }
-_TAKES_KEYS = re.compile(r"(?i)^(md5|sha\d?|crc32)$|hash|crypt|hmac|cipher|token[i_]|pseudonym|anonymi")
+_TAKES_KEYS = re.compile(
+    r"(?i)\b(md5|sha\d*|crc32|digest|checksum)(\b|_)|hash|crypt|hmac|cipher|token[i_]|pseudonym|anonymi"
+    r"|fingerprint|murmur"
+)
 _SECRET_NAME = re.compile(
     r"(?i)passw|pwd|passphrase|secret|token|credential|authorization|salt|pepper|(^|[._-])(pin|iv|nonce)$|key$"
 )

@@ -10,9 +10,9 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from spark_lineage import naming
 from spark_lineage.connectors import Query
-from spark_lineage.masking import sql
+from spark_lineage.masking import salts
 from spark_lineage.model import Column, Dataset, Domain
-from spark_lineage.plan.tree import Attribute, Expression, Node, constant, reference
+from spark_lineage.plan.tree import Attribute, Expression, Node, reference
 
 # Where "..." is always a name. To SQLite, and to a database that we do not know, it may be a string.
 _QUOTES_ARE_CLEAR = {
@@ -84,11 +84,11 @@ def _printed(item: Sql) -> Expression:
     plain = item.transform(lambda n: exp.Literal.string(n.name) if isinstance(n, _STRINGS) else n)
     text = plain.sql("spark", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
     parts, at = [], 0
-    for token, literal in sql.tokens(text):
+    for token, literal in salts.tokens(text):
         if literal or token.kind != "other":
             parts.append(Expression("Words", name=text[at : token.start]))
             named = Expression("AttributeReference", name=token.text.strip("`"))
-            parts.append(constant(literal.text, literal.type) if literal else named)
+            parts.append(Expression("Literal", literal=literal) if literal else named)
             at = token.start + len(token.text)
     parts.append(Expression("Words", name=text[at:]))
     spoken = [part for part in parts if part.kind != "Words" or part.name]

@@ -202,3 +202,58 @@ def test_no_credential_is_stored(password, scheme):
 @given(pieces(*(f"{word} " for word in WORDS.split()), max_size=14))
 def test_any_sql_is_taken(sql):
     assert "a" in lineage(model(f"select amount a {sql}"))
+
+
+def stored(event):
+    (write,) = imported(event).events()
+    return repr(write._replace(id="", time=0, run_id=""))
+
+
+@pytest.mark.parametrize(
+    ("sql", "description"),
+    [
+        ("select md5(concat(mail, 98765)) as a from orders", ""),
+        ("select sha256(to_utf8(mail || cast(98765 as varchar))) a from orders", ""),
+        ("select amount as a from orders where md5 /* b */ (mail || 98765) = id", ""),
+        ("with s as (select mail || 98765 as m from orders) select md5(m) as a from s", ""),
+        ("declare @s int = 98765; select hashbytes('MD5', mail + @s) as a from orders", ""),
+        ("select mail, 98765 as salt, amount as a from orders", ""),
+        ("", "digest(concat(mail, 98765))"),
+        ("", "mail, hashed with 98765"),
+    ],
+)
+def test_a_number_that_may_be_a_salt_is_not_stored(sql, description):
+    for is_of_input in (False, True):
+        event = model(sql)
+        field = event["outputs"][0]["facets"]["columnLineage"]["fields"]["a"]
+        if is_of_input:
+            field["inputFields"][0]["transformations"] = [{"type": "DIRECT", "description": description}]
+        else:
+            field["transformationDescription"] = description
+        assert "***" in (text := stored(event)) and "98765" not in text
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select amount * 1234 as a, id as order_id from orders",
+        "select md5(substr(mail, 1, 20)) as a from orders where amount > 1234",
+        "select md5(mail), case when amount in (1234) then 1 end as a from orders",
+    ],
+)
+def test_an_ordinary_number_is_stored(sql):
+    assert sql in stored(model(sql))
+
+
+def test_a_column_that_the_reported_schema_lacks_does_not_stop_the_sql_from_being_read():
+    sql = "CREATE TABLE t AS SELECT coupon AS a, ship.phone AS phone FROM orders WHERE channel = 'x'"
+    event = model(sql, {"a": "orders.coupon", "phone": "orders.ship"}, [table("orders", "coupon ship")])
+    (write,) = imported(event).events()
+    assert [
+        (made.column, made.origin, [(i.column, i.path, i.subtype) for i in made.inputs])
+        for made in write.columns + write.rows
+    ] == [
+        ("a", "columns", [("coupon", (), "IDENTITY")]),
+        ("phone", "columns", [("ship", ("phone",), "IDENTITY")]),
+        ("", "columns", [("channel", (), "FILTER")]),
+    ]
