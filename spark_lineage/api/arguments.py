@@ -2,6 +2,7 @@
 
 import os
 
+from spark_lineage.errors import StoreError
 from spark_lineage.index.snapshot import Index
 from spark_lineage.run import default_store
 from spark_lineage.store import spool
@@ -25,6 +26,7 @@ def store_of(store: StoreLike) -> LineageStore:
 def index_of(store: StoreLike | Index, as_of: Moment | None = None) -> Index:
     """An Index may stand for a store, so that several questions see the same state."""
     time = None if as_of is None else seconds(as_of)
-    if isinstance(store, Index):
-        return store if time is None else store.until(time)
-    return store_of(store).index(time)
+    index = store if isinstance(store, Index) else store_of(store).index(time)
+    if index.no_store_at:  # A wrong or unmounted folder would pass for a store in which all is well.
+        raise StoreError(f"there is no store at {index.no_store_at}: nothing has been recorded there")
+    return index.until(time) if index is store and time is not None else index

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from spark_lineage import urls
-from spark_lineage.api.arguments import StoreLike, index_of
+from spark_lineage.api.arguments import StoreLike, index_of, store_of
 from spark_lineage.errors import ArgumentError, NotFoundError
 from spark_lineage.git import Checkout, Folder
 from spark_lineage.index.snapshot import Index
@@ -82,7 +82,8 @@ def diff(
         >>> [(row.column, row.before, row.after) for row in spl.diff("monday", "tuesday")]
         [('total', ('total = price + qty',), ('total = price * qty',))]
     """
-    index = cache(lambda: index_of(store))
+    # It may hold nothing, as only a side that is a run needs it.
+    index = cache(lambda: store if isinstance(store, Index) else store_of(store).index())
     old, new = _open(before, index), _open(after, index)
     rows = differences(old, new, paths or {}, Checkout(checkout))
     found = Compared(rows, rows.doubts, rows.notes)
@@ -117,6 +118,6 @@ def _open(side: Side, index: Callable[[], Index]) -> Stored | Saved:
             except (ValueError, TypeError) as error:
                 raise ArgumentError(f"{where} is not a JSON report: {error}") from None
     other = FileStore(where)
-    if other.folder.exists() and (opened := index_of(other)).count():
+    if other.folder.exists() and (opened := store_of(other).index()).count():
         return Stored(opened, None)
     raise NotFoundError(f"{other.folder.name if '://' in where else where!r} is no run, store or report")

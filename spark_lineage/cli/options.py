@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from spark_lineage.api.arguments import index_of
 from spark_lineage.cli import CouldNotTell, Mistake
 from spark_lineage.cli.render import name_shortly
 from spark_lineage.errors import IncompleteError, LineageError
@@ -80,7 +81,7 @@ def with_index(command: Callback) -> Callback:
 
     @wraps(command)
     def run(store: FileStore, as_of: float | None, **arguments: Any) -> None:
-        index = store.index(as_of)
+        index = index_of(store.index(as_of))
         name_shortly(lambda: index)
         command(index=index, **arguments)
 

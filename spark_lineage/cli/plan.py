@@ -8,6 +8,7 @@ from functools import partial
 
 import click
 
+from spark_lineage.api.arguments import index_of
 from spark_lineage.cli.options import with_store
 from spark_lineage.cli.questions import difference_lines, downstream_of, name_of, subject_of
 from spark_lineage.cli.render import (
@@ -51,7 +52,7 @@ def plan(store: FileStore, jobs: tuple[str, ...], base: str | None, format: str,
             if not sys.stderr.isatty():
                 click.echo(f"spark-lineage: trying {job} ({done + 1} of at most {total})", err=True)
 
-        found = plan_of(store.index(), runner, ".", base, jobs, progress)
+        found = plan_of(index_of(store.index()), runner, ".", base, jobs, progress)
     if format == "json":
         rows = {
             key: [row._asdict() for row in getattr(found, key)] for key in ("jobs", "changes", "leaks")

@@ -4,7 +4,7 @@ import io
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +16,7 @@ from spark_lineage.importing.reports import OURS, report_of
 from spark_lineage.importing.runs import SAME, Run, Runs, without_repeats
 from spark_lineage.model import Domain, Event
 from spark_lineage.query.namesakes import unjoined_sources
-from spark_lineage.store.base import LineageStore
-
-Progress = Callable[[str, int, int], None]
+from spark_lineage.store.base import LineageStore, Progress
 
 log = logging.getLogger("spark_lineage")
 

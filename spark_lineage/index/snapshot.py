@@ -89,6 +89,8 @@ class Index(Datasets):
         )
         self.problems = [*tables.damaged, *filter(None, [self.not_understood])]
         """Why a part of the store is left out, or is not read exactly."""
+        self.no_store_at = ""
+        """The folder or URL that it is of, if that holds no file of a store."""
 
     def _summary(self, time: float) -> Summary | None:
         return next((summary for summary in self.summaries() if summary.horizon <= time), None)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from spark_lineage.query.edges import Edge
     from spark_lineage.query.graph import LineageGraph
 
+Progress = Callable[[str, int, int], None]
+"""Is told the name of a stage, how many of its items are done, and how many it has."""
+
 
 class LineageStore(ABC):
     """Where events are kept. A store of your own needs only `append` and `events`.
@@ -38,9 +41,7 @@ class LineageStore(ABC):
     def events(self) -> Iterable[Event]:
         """Every event kept, in any order. One that comes twice is harmless."""
 
-    def extend(
-        self, events: Sequence[Event], progress: Callable[[str, int, int], None] | None = None
-    ) -> None:
+    def extend(self, events: Sequence[Event], progress: Progress | None = None) -> None:
         """Keep many events, as an import does."""
         for event in events:
             self.append(event)

@@ -12,7 +12,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from spark_lineage.index.tables import DERIVATION, Tables
-from spark_lineage.store.packs import Folder, Progress, load, log
+from spark_lineage.store.base import Progress
+from spark_lineage.store.packs import Folder, load, log
 
 _MANY_FILES = 10_000
 _LONGEST_WAIT = 86_400  # seconds, for another process to finish updating the index

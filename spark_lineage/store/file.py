@@ -10,12 +10,13 @@ from spark_lineage import codec
 from spark_lineage.errors import ArgumentError
 from spark_lineage.masking.notes import Note, Notes
 from spark_lineage.model import RUN_MARKS, Dataset, Event
-from spark_lineage.store.base import LineageStore
+from spark_lineage.store.base import LineageStore, Progress
 from spark_lineage.store.folder import open_folder
 
 if TYPE_CHECKING:
+    from spark_lineage.index.snapshot import Index
     from spark_lineage.index.tables import Tables
-    from spark_lineage.store.packs import Compaction, Progress
+    from spark_lineage.store.packs import Compaction
 
 _LARGEST_NOTE = 1 << 24  # bytes
 _MOST_LOOSE = 100  # More events than this, given at once, go straight into a pack.
@@ -50,7 +51,7 @@ class FileStore(LineageStore):
         folder = "runs" if event.action in RUN_MARKS else "events"
         self.folder.publish(f"{folder}/{os.urandom(16).hex()}.json", codec.encode(event))
 
-    def extend(self, events: Sequence[Event], progress: "Progress | None" = None) -> None:
+    def extend(self, events: Sequence[Event], progress: Progress | None = None) -> None:
         from spark_lineage.store.packs import add_packed
 
         if len(events) <= _MOST_LOOSE:
@@ -84,7 +85,13 @@ class FileStore(LineageStore):
     def run_marks(self) -> Iterator[Event]:
         return (event for event in self._tables().events() if event.action in RUN_MARKS)
 
-    def compact(self, progress: "Progress | None" = None) -> "Compaction":
+    def index(self, as_of: float | None = None) -> "Index":
+        index = super().index(as_of)
+        if not index.tables.total() and not index.problems:
+            index.no_store_at = self.folder.name
+        return index
+
+    def compact(self, progress: Progress | None = None) -> "Compaction":
         """Pack the loose files, and note which runs only repeat others. Safe beside any other use."""
         from spark_lineage.store.packs import compact
         from spark_lineage.store.summaries import summarize
@@ -93,7 +100,7 @@ class FileStore(LineageStore):
         summarize(self.folder, done, progress)
         return done
 
-    def reindex(self, progress: "Progress | None" = None) -> list[str]:
+    def reindex(self, progress: Progress | None = None) -> list[str]:
         """Read every file again into this machine's index. Returns what is wrong with damaged ones."""
         from spark_lineage.store.cache import refreshed
 

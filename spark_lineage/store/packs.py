@@ -20,11 +20,10 @@ from spark_lineage.errors import DamagedError, StoreError
 from spark_lineage.index.sqlite import Sqlite
 from spark_lineage.index.tables import DERIVATION, REVISION, Tables, read_log
 from spark_lineage.model import Event
+from spark_lineage.store.base import Progress
 from spark_lineage.store.folder import LocalFolder, RemoteFolder
 
 Folder = LocalFolder | RemoteFolder
-Progress = Callable[[str, int, int], None]
-"""Is told the name of a stage, how many of its files are done, and how many it has."""
 
 log = logging.getLogger("spark_lineage")
 

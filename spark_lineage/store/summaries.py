@@ -4,8 +4,9 @@ from contextlib import closing
 
 from spark_lineage.index.tables import Tables
 from spark_lineage.query.thinning import FEWEST, GRACE, new_summaries
+from spark_lineage.store.base import Progress
 from spark_lineage.store.cache import refreshed
-from spark_lineage.store.packs import Compaction, Folder, Progress, publish, scratch_file
+from spark_lineage.store.packs import Compaction, Folder, publish, scratch_file
 
 
 def summarize(folder: Folder, packed: Compaction, progress: Progress | None) -> None:

@@ -285,3 +285,20 @@ def test_it_runs_as_a_module_without_spark():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout == "db.clean\n└─ raw  [load]\n"
     assert {"pyspark", "rich", "fsspec", "jinja2"}.isdisjoint(result.stderr.split())
+
+
+@pytest.mark.parametrize("folder", ["empty", "lake", "store/events"])
+def test_a_folder_that_holds_no_store_gives_no_answer(tmp_path, folder):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "lake/events").mkdir(parents=True)
+    (tmp_path / "lake/events/part-0.parquet").touch()
+    wrong = tmp_path / folder
+    for command in ("unused", "runs", "tags", "list", "edges", "check", "search a", "plan"):
+        assert "there is no store at" in run(*command.split(), "--store", wrong, code=2)
+    assert "there is no store at" in run("report", tmp_path / "page", "--store", wrong, code=2)
+    for given in (wrong, spl.FileStore(wrong).index(), tmp_path / "missing", "memory://nothing"):
+        for question in (spl.unused_columns, spl.tagged, spl.mapping):
+            with pytest.raises(spl.StoreError, match="there is no store at"):
+                question(store=given, as_of=1)
+    store_of(write("db.t", {"x": "/raw.x"}), store=spl.FileStore(wrong))
+    assert len(cells("list", "--store", wrong)) == 2
