@@ -2,19 +2,22 @@
 
 import logging
 import re
+from shlex import quote
 
 from spark_lineage import dates, naming
 from spark_lineage.errors import AmbiguousError, ArgumentError, NotFoundError
 from spark_lineage.index.aliases import Aliases, replaced
 from spark_lineage.index.snapshot import Index
-from spark_lineage.query.names import MAX_NAME, some
+from spark_lineage.query.names import MAX_NAME, near_datasets, some
 
 
 def new_alias(index: Index, name: str, same_as: str) -> tuple[str, str]:
     """The prefix that gives way, and the one that answers show."""
     (old, is_old_known), (new, is_new_known) = (_prefix(index, each) for each in (name, same_as))
-    if not is_old_known and not is_new_known:
-        logging.getLogger("spark_lineage").warning("no dataset is yet at or below %s or %s", old, new)
+    unknown = [prefix for prefix, is_known in [(old, is_old_known), (new, is_new_known)] if not is_known]
+    for typed, is_known in [(name, is_old_known), (same_as, is_new_known)]:
+        if not is_known:
+            _refuse_schema_of_server(index, typed.strip())
     if dates.split(old)[1] == dates.split(new)[1]:
         old, new = dates.generic(old), dates.generic(new)  # What holds for one day holds for all.
     if dates.PLACEHOLDER.findall(old) != dates.PLACEHOLDER.findall(new):
@@ -31,7 +34,30 @@ def new_alias(index: Index, name: str, same_as: str) -> tuple[str, str]:
         after.canonical(n := after.canonical(each)) != n for each in after
     ):
         raise ArgumentError(f"{old} cannot be the same as {new}, which would lie inside it")
+    if unknown:
+        logging.getLogger("spark_lineage").warning("%s", _not_found(index, unknown, old, new))
     return old, new
+
+
+def _not_found(index: Index, unknown: list[str], old: str, new: str) -> str:
+    """An alias may come before its datasets, so this is no error. But it may be a slip of the pen."""
+    near = [name for name in near_datasets(index, unknown) if name not in (old, new)]
+    hint = f" Did you mean {some(near)}?" * bool(near)
+    return (
+        f"{old} is now called {new}, but no dataset is yet at or below {' or '.join(unknown)}.{hint} "
+        f"To take it back: spark-lineage unalias {quote(old)}"
+    )
+
+
+def _refuse_schema_of_server(index: Index, typed: str) -> None:
+    """The tables of a server are named by a URL, which an alias can cut only at a slash."""
+    start = f"{typed.lower()}."
+    for name in filter(naming.is_path, index.names()):
+        if (name.lower().startswith(start) or f"/{start}" in name.lower()) and _is_table(index, name):
+            raise ArgumentError(
+                f"{typed} is a catalog or schema on another server, and cannot have an alias as a "
+                f"whole: give one to each of its tables, such as {name}"
+            )
 
 
 def alias_called(index: Index, name: str) -> str:

@@ -143,7 +143,8 @@ def _readings(name: str) -> Iterator[tuple[str, Path]]:
     # The folders of an unquoted path may hold dots.
     folder = name[: name.partition("`")[0].rfind("/") + 1]
     with suppress(ValueError):
-        parts = naming.split(name[len(folder) :])
+        rest = name[len(folder) :]
+        parts = ["", *naming.split(rest[1:])] if folder and rest[:1] == "." else naming.split(rest)
         for cut in range(min(len(parts) - 1, 8), 0, -1):
             dataset = folder + ".".join(parts[:cut]) if folder else naming.join(parts[:cut])
             yield dataset, tuple(parts[cut:])
@@ -171,12 +172,22 @@ def _unknown(index: Index, name: str, datasets: list[str]) -> NotFoundError:
     for known in (known for dataset in datasets for known in candidates(index, dataset)):
         if earlier := [o for o in (*index.history(known).objects(known), index.now(known)) if o.known]:
             return NotFoundError(_fate(known, earlier[-1]))
-    names = index.names()
-    near = [n for dataset in datasets[:2] for n in _near(tail(dataset), {n: tail(n) for n in names})]
-    existing = list(dict.fromkeys(c.name for n in near for c in index.contents([n])))
-    if existing:
-        return NotFoundError(f"nothing is called {name!r}: did you mean {some(existing)}?")
-    return NotFoundError(f"nothing is called {name!r}{'' if names else ': the store is empty'}")
+    if near := [*_columns_called(index, name.strip("`")), *near_datasets(index, datasets[:2])]:
+        return NotFoundError(f"nothing is called {name!r}: did you mean {some(near)}?")
+    return NotFoundError(f"nothing is called {name!r}{'' if index.names() else ': the store is empty'}")
+
+
+def near_datasets(index: Index, typed: list[str]) -> list[str]:
+    """Those whose names end much as one of these does."""
+    tails = {name: tail(name) for name in index.names()}
+    near = (name for one in typed for name in _near(tail(one), tails))
+    return list(dict.fromkeys(content.name for name in near for content in index.contents([name])))
+
+
+def _columns_called(index: Index, name: str) -> Iterator[str]:
+    for content in index.contents(index.names_mentioning(name.lower())):
+        if column := content.columns.get(content.key(name)):
+            yield column_name(content.name, (column.name,))
 
 
 def _fate(name: str, object: Object) -> str:

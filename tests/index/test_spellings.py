@@ -3,7 +3,7 @@
 import pytest
 
 import spark_lineage as spl
-from spark_lineage.model import Call
+from spark_lineage.model import Call, Domain
 from tests.events import append, create, dataset, event, store_of, write
 from tests.index.test_history import edges
 from tests.index.test_parts import below, flagged, sources
@@ -92,8 +92,38 @@ def test_an_alias_may_come_before_its_datasets(caplog):
     store.append(write("/mnt/o", {"x": "db.a.x"}))
     assert (edges(store), caplog.messages) == (
         {"a.x /data/o.x"},
-        ["no dataset is yet at or below /mnt or /data"],
+        [
+            "/mnt is now called /data, but no dataset is yet at or below /mnt or /data. "
+            "To take it back: spark-lineage unalias /mnt"
+        ],
     )
+
+
+def two_engines():
+    read = dataset("trino://t:8080/hive.dw.orders", domain=Domain.TABLE)
+    return store_of(
+        write("dw.orders", {"x": "/raw.x"}), write("/out", {"x": f"{read.name}.x"}, reads=[read])
+    )
+
+
+def test_an_alias_says_which_side_fits_nothing(caplog):
+    spl.alias("hive.dw.orders", "spark_catalog.dw.orders", store=two_engines())
+    spl.alias("hive.dw.orders", "dw.ordrs", store=two_engines())
+    assert caplog.messages == [
+        "trino://t:8080/hive.dw.orders is now called spark_catalog.dw.ordrs, but no dataset is yet at "
+        "or below spark_catalog.dw.ordrs. Did you mean spark_catalog.dw.orders? "
+        "To take it back: spark-lineage unalias trino://t:8080/hive.dw.orders"
+    ]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("hive.dw", "dw"), ("dw", "hive.dw"), ("hive", "spark_catalog"), ("trino://t:8080/hive.dw", "dw")],
+)
+def test_a_schema_of_a_server_is_refused(names):
+    with pytest.raises(spl.ArgumentError, match=r"its tables, such as trino://t:8080/hive\.dw\.orders"):
+        spl.alias(*names, store=(store := two_engines()))
+    assert not store.index().spellings.aliases
 
 
 def engine(warehouse="", metastore=""):

@@ -368,3 +368,17 @@ def test_impact_lists_an_edge_once_though_its_line_has_moved():
         ("a", "ACTIVE", 41),
         ("b", "ACTIVE", 11),
     ]
+
+
+@pytest.mark.parametrize(
+    "name", ["/out/mailing/.x", "mailing/.x", "/out/mailing/.`x`", "`/out/mailing/`.x"]
+)
+def test_a_folder_may_end_in_a_slash_before_its_column(name):
+    store = store_of(write("/out/mailing", {"x": "/raw.y"}))
+    assert [row.column for row in spl.why(name, store=store)] == ["x", "y"]
+
+
+def test_a_columns_bare_name_gets_a_hint():
+    store = store_of(write("db.sales", {"net": "/raw.net_of_tax"}))
+    with pytest.raises(spl.NotFoundError, match=r"did you mean spark_catalog\.db\.sales\.net\?"):
+        spl.why("Net", store=store)
