@@ -27,10 +27,10 @@ def end(run: Run, error: BaseException | None) -> None:
         return
     outcome = Outcome.FAILED if has_failed else Outcome.SUCCEEDED if is_seen else Outcome.ENDED
     mark = _mark(run, Action.END)._replace(value=outcome, reason=type(error).__name__ * has_failed)
-    if not run.start_mark:  # No other event tells its commit.
+    if has_failed and not run.has_written:  # There may be no other event to tell its commit.
         script = getattr(sys.modules["__main__"], "__file__", "")
         mark = mark._replace(checkout=tuple(checkout.facts([script], "").items()))
-        start(run)
+    start(run)
     lane = delivery.lane(run.store)
     if (
         not run.unsaved

@@ -310,3 +310,11 @@ def test_a_run_has_a_start_an_end_and_an_outcome(shop, tmp_path):
     assert outcomes() == [("good", 1, "succeeded", None), ("retried", 1, "succeeded", None)]
     assert len(list(store.events())) == 2 and "CANARY" not in repr(list(store.run_marks()))
     assert spl.save_store_report(store, tmp_path / "only_reads", "retried")[0].exists()
+
+
+def test_a_run_that_fails_in_its_first_write_has_its_commit(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("spark_lineage.capture.checkout.facts", lambda *_: {"commit": "abc"})
+    store = spl.FileStore(tmp_path / "store")
+    with pytest.raises(Exception, match="broken"), spl.session("crash", store):
+        shop.range(1).selectExpr("int(raise_error('broken')) a").write.json(str(tmp_path / "out"))
+    assert [(run.events, run.outcome, run.commit) for run in store.runs()] == [(0, "failed", "abc")]
