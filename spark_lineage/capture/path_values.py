@@ -216,16 +216,17 @@ class _Paths:
 
     @cached_property
     def _given(self) -> tuple[set[str], set[str]]:
-        """What the job had without its data: whole texts, and the words of those that are paths."""
+        """What the job had without its data: whole names, and the words of the paths in its code."""
         first = provenance.first_taker(self._run)
         read = (
             [one.dataset.location or one.dataset.name for one in first.reads.values()] if first else []
         )
         arguments = (argument.rpartition("=")[2] for argument in sys.argv)
         around = (text for text in (*os.environ.values(), os.getcwd()) if not text.isdigit())
-        texts = {*job_code.of(self._run).strings(self._call), *arguments, *around, *read}
-        paths = (re.sub(r"\{.*?\}", "/", text) for text in texts if re.search(r"/|\{", text))
-        return {text.lower() for text in texts}, _words(paths)
+        typed = set(job_code.of(self._run).strings(self._call))
+        steps = (step for text in (*arguments, *around, *read) for step in text.split("/"))
+        templates = (re.sub(r"\{.*?\}", "/", text) for text in typed if re.search(r"/|\{", text))
+        return {text.lower() for text in (*typed, *steps)}, _words(templates)
 
 
 def _pieces(step: str, is_last: bool) -> Iterator[str]:

@@ -107,14 +107,13 @@ def _note(result: Any, is_rows: bool) -> None:
 def _texts(result: Any, listed: Sample) -> set[int]:
     """A loop may write a file for each row, so far more of them are looked at than `listed` has."""
     found = {hash(literal.text.lower()) for literal in listed if literal}
-    if None in listed:
-        rows = result
-        if hasattr(result, "itertuples"):
-            rows = result.head(MAX_REMEMBERED // max(len(result.columns), 1)).to_numpy(object).tolist()
-        if isinstance(rows, list) and rows and isinstance(rows[0], list | tuple):
-            values = itertools.islice(itertools.chain.from_iterable(rows), MAX_REMEMBERED)
-            found.update(hash(str(value).lower()) for value in values if type(value) in (str, int))
-    return found
+    values: Iterable[Any] = ()
+    if None in listed and hasattr(result, "itertuples"):
+        columns = [column for _, column in result.items() if column.dtype.kind in "Oiu"]
+        values = (v for one in columns for v in one.head(MAX_REMEMBERED // len(columns)).tolist())
+    elif None in listed and isinstance(result, list) and isinstance(result[0], list | tuple):
+        values = itertools.islice(itertools.chain.from_iterable(result), MAX_REMEMBERED)
+    return found | {hash(str(value).lower()) for value in values if type(value) in (str, int)}
 
 
 def has_rows_before(call: UserCall, run: Run | None = None) -> bool:
