@@ -108,7 +108,10 @@ class Comparison:
             yield Change(CHANGED, "layout", first.layout, second.layout, new.place)
         if keys := sorted({key for key, _ in first.settings ^ second.settings}):
             yield Change(UNTOLD, CODE, (), (f"the setting {some(keys, 'and')}",), new.place)
-        if {one.outline for one in old.manners} != {one.outline for one in new.manners}:
+        if all(
+            {m.outlines[at] for m in old.manners} != {m.outlines[at] for m in new.manners}
+            for at in (0, 1)
+        ):
             yield Change(UNTOLD, CODE, (), (_ORDER,), new.place)
         had, has = ({day for one in side.manners for day in one.days} for side in (old, new))
         if had != has or any(source == COMPUTED for _, source in has):

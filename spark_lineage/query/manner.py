@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from spark_lineage import sql_text
+from spark_lineage import naming, sql_text
 from spark_lineage.index.records import lasting
 from spark_lineage.model import Action, Call, Domain, Event, Kind, Step
 
@@ -23,7 +23,9 @@ class Manner(NamedTuple):
     columns: tuple[str, ...]  # in lower case
     layout: tuple[str, ...]  # see `Event.layout`
     settings: frozenset[tuple[str, str]]  # those of Spark's that were recorded
-    outline: int  # equal for two writes that read, filter, join and stack rows in one order
+    # Two writes read, filter, join and stack rows in one order if either of these is equal. The second
+    # does not depend on the names of steps.
+    outlines: tuple[int, int]
     fills_a_table: bool  # that was there already, and has a layout of its own
     days: frozenset[tuple[str, str]] = frozenset()  # see `Event.days`
 
@@ -35,8 +37,8 @@ class Manner(NamedTuple):
         layout = tuple(name.lower() for name in event.layout)
         settings = frozenset(fact for fact in event.engine if fact[0].startswith("spark.sql."))
         fills_a_table = event.kind is Kind.DML and event.target.domain is Domain.TABLE
-        outline = _outline(event, name_of)
-        return cls(event.job, mode_of(event), format, columns, layout, settings, outline, fills_a_table)
+        outlines = _outline(event, name_of, {}), _outline(event, name_of, _without_names(event))
+        return cls(event.job, mode_of(event), format, columns, layout, settings, outlines, fills_a_table)
 
 
 def is_options(given: Step) -> bool:
@@ -57,13 +59,29 @@ def mode_of(event: Event) -> str:
     return "append" if event.action is Action.APPEND or "append" in words else ""
 
 
-def _outline(event: Event, name_of: Callable[[int], str]) -> int:
+def _shapes_rows(step: Step) -> bool:
+    return not step.column or " OVER " in step.expression
+
+
+def _without_names(event: Event) -> dict[int, str]:
+    """The formulas that shape its rows, with a digest in place of the name of each step they use."""
+    texts: dict[int, str] = {}
+    for at in event.behind(at for at, step in enumerate(event.steps) if _shapes_rows(step)):
+        text = _QUALIFIER.sub("", lasting(event.steps[at]))
+        for parent in event.steps[at].parents:
+            name = re.escape(naming.join([event.steps[parent].column]))
+            text = re.sub(rf"(?<!\w){name}(?![\w(])", str(hash(texts[parent])), text)
+        texts[at] = text
+    return texts
+
+
+def _outline(event: Event, name_of: Callable[[int], str], texts: dict[int, str]) -> int:
     own = [_shaping(call) for call in event.calls]
     for at, source in enumerate(event.sources if own else ()):
         own[source.call] += filter(None, [name_of(at)])
-    for step in event.steps:
-        if not step.column or " OVER " in step.expression:
-            own[step.call].append(_QUALIFIER.sub("", lasting(step)))
+    for at, step in enumerate(event.steps):
+        if _shapes_rows(step):
+            own[step.call].append(texts.get(at) or _QUALIFIER.sub("", lasting(step)))
     outlines: list[int] = []
     for call, parts in zip(event.calls, own, strict=True):
         below = [outlines[parent] for parent in call.parents]

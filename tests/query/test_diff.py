@@ -155,6 +155,15 @@ def test_a_renamed_step_is_no_change_unless_its_name_matters(before, after, is_c
     assert len(edits({"a": before}, {"a": after})) == is_change
 
 
+def test_nor_is_a_renamed_step_that_a_condition_uses():
+    def having(name):
+        event = write("db.t", {"a": "db.a.x"}, rows="db.a.x", code_digest=name)
+        steps = Step(1, name, "sum(x)"), Step(2, "", f"HAVING {name} > 7", (0,))
+        return store_of(event._replace(steps=steps))
+
+    assert spl.diff(having("a"), having("total")) == []
+
+
 def test_in_reports_a_formula_that_more_runs_repeat_is_no_change(tmp_path):
     def report(*writes):
         appended = (one._replace(action=Action.APPEND) for one in writes)
