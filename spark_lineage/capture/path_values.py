@@ -28,6 +28,7 @@ MAX_DIGITS = 6
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _ADDRESS = re.compile(r"[^\W_][\w.+-]*(?:@|%40)[\w-]+(?:\.(?!(?:csv|jsonl?|parquet|txt|gz)\b)[\w-]+)+")
+_GAP = re.compile(r"/|\{.*?\}|%[sd]")
 _PLAIN = re.compile(r"[\w.-]+")
 _NOT_IN_A_WORD = r"(?!(?<=\d)\d|(?<=[^\W\d_])[^\W\d_])"
 
@@ -84,8 +85,8 @@ def _as_glob(name: str) -> tuple[str, str]:
     return folder or "/", escaped.replace(r"\{value\}", "*")
 
 
-def _words(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(text.lower())}
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text))
 
 
 def _identities(reads: Iterable[Read]) -> set[object]:
@@ -160,8 +161,12 @@ class _Paths:
         return bool(is_likely) and provenance.has_rows_before(call, self._run)
 
     def _is_given(self, piece: str, step: str) -> bool:
-        wholes, words = self._given
-        return step.lower() in wholes or piece.lower() in wholes or _words([piece]) <= words
+        """Whether the job had it without its data. A string that is no path may name a folder too."""
+        in_paths, others = self._given
+        is_value = _ADDRESS.search(piece) or not self._conditions.keys().isdisjoint(_spellings(piece))
+        piece, step = piece.lower(), step.lower()
+        texts = in_paths if is_value else [*in_paths, *others]
+        return any(piece in text and text in step and _words(piece) <= _words(text) for text in texts)
 
     def _is_data(self, piece: str) -> bool:
         if not _PLAIN.fullmatch(piece) or len(re.findall(r"\d", piece)) > MAX_DIGITS:
@@ -216,17 +221,16 @@ class _Paths:
 
     @cached_property
     def _given(self) -> tuple[set[str], set[str]]:
-        """What the job had without its data: whole names, and the words of the paths in its code."""
+        """The fixed bits of the paths in its code and around it, and its code's other strings."""
         first = provenance.first_taker(self._run)
         read = (
             [one.dataset.location or one.dataset.name for one in first.reads.values()] if first else []
         )
         arguments = (argument.rpartition("=")[2] for argument in sys.argv)
         around = (text for text in (*os.environ.values(), os.getcwd()) if not text.isdigit())
-        typed = set(job_code.of(self._run).strings(self._call))
-        steps = (step for text in (*arguments, *around, *read) for step in text.split("/"))
-        templates = (re.sub(r"\{.*?\}", "/", text) for text in typed if re.search(r"/|\{", text))
-        return {text.lower() for text in (*typed, *steps)}, _words(templates)
+        typed = {text.lower() for text in job_code.of(self._run).strings(self._call)}
+        paths = (*filter(_GAP.search, typed), *arguments, *around, *read)
+        return {bit for path in paths for bit in _GAP.split(path.lower())}, typed
 
 
 def _pieces(step: str, is_last: bool) -> Iterator[str]:

@@ -54,7 +54,7 @@ def test_a_loop_over_data_writes_parts(spark, store, lake, tmp_path):
     spark.read.json(f"{tmp_path}/a/{row.dept}", "id string").write.json(f"{tmp_path}/e")
     spark.sql(f"SELECT id FROM json.`{tmp_path}/d/{row.email}.json`").write.json(f"{tmp_path}/f")
     spark.read.json(f"{tmp_path}/d/{row.email}*", "id string").write.json(f"{tmp_path}/g")
-    people.write.json(f"{tmp_path}/shard_{3 + 4}")
+    people.write.json(f"{tmp_path}/shard_{len(row.day) - 3}")
     people.where(F.col("id") == row.id).write.json(f"{tmp_path}/i/{row.id}")
     spark.sql(f"INSERT OVERWRITE DIRECTORY '{tmp_path}/h/{row.email}' USING json SELECT 1 AS id")
     assert recorded(store, tmp_path) == [
@@ -71,6 +71,16 @@ def test_a_loop_over_data_writes_parts(spark, store, lake, tmp_path):
     ]
     found = {row.dataset for row in spl.why(f"`{tmp_path}/f`.id", store=store) if row.origin == "source"}
     assert found == {f"{tmp_path}/others"}
+
+
+def test_a_value_that_the_code_has_elsewhere(store, lake, tmp_path):
+    people = lake("people", "email,dept\nann@example.org,legal")
+    (row,) = people.collect()
+    assert tuple(row) == ("ann@example.org", "legal")
+    people.where(F.col("dept") == row.dept).write.json(f"{tmp_path}/{row.dept}/{row.email}")
+    people.write.json(str(tmp_path / "a" / "legal"))
+    targets = [target for _, target, *_ in recorded(store, tmp_path)]
+    assert targets == ["/{value}/{value}", f"/a/{row.dept}"]
 
 
 def test_values_that_were_not_all_listed(store, lake, tmp_path, monkeypatch):
