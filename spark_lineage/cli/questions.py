@@ -162,13 +162,14 @@ def name_of(row: Any) -> str:
 
 
 def _reasons(rows: list[Reason]) -> Iterator[str]:
-    for _, group in groupby(
-        rows, key=attrgetter("distance", "dataset", "column", "path", "origin", "inputs", "job")
-    ):
+    block = attrgetter("distance", "dataset", "column", "path", "origin", "inputs", "job", "earlier")
+    for _, group in groupby(rows, key=block):
         first, *_ = steps = list(group)
         origin = "" if first.origin in ("columns", "rows") else f"{first.origin}, "
         name = f"{first.dataset} (rows)" if first.origin == "rows" else name_of(first)
-        yield f"{name}  [{origin}job {job_of(first)}]"
+        when = f", EARLIER: as of {first.earlier[:19]}Z" if first.earlier else ""
+        commit = f", commit {first.commit[:12]}" if first.commit else ""
+        yield f"{name}  [{origin}job {job_of(first)}{when}{commit}]"
         for step in steps:
             formula = " = ".join(filter(None, [step.step, step.expression]))
             where = " at ".join(filter(None, [step.operation, place(step)]))

@@ -20,6 +20,7 @@ from spark_lineage.query.flow import LinkedWrite
 from spark_lineage.query.impact import _runs_again, kind_of_use
 from spark_lineage.query.positions import Positions
 from spark_lineage.query.reach import RAW, Stop
+from spark_lineage.query.superseded import LastRuns
 from spark_lineage.walk import bottom_up
 
 
@@ -54,6 +55,7 @@ class _Key(NamedTuple):
     is_pinned: bool  # to a version
     is_in_doubt: bool
     runs_again: bool  # though nothing current may have come of it
+    is_left: bool  # Its job has since written the target in another way.
 
     @property
     def contents(self) -> tuple[Content | None, ...]:
@@ -82,7 +84,7 @@ class Series:
         if unwritten := [frame for frame in frames if frame.sources and frame.id not in stored]:
             self._index = index.including(unwritten)
             runs = self._runs(writes)
-        self._positions = Positions(self._index)
+        self._positions, self._last_runs = Positions(self._index), LastRuns(self._index)
         self._due = {run.entry.id for each in runs.values() for run in self._due_again(each)}
         wanted = {p for p, each in runs.items() if any(run.entry.id in self._numbers for run in each)}
         wanted |= self._leading_somewhere(runs) if whole else set()
@@ -177,6 +179,7 @@ class Series:
                     bool(version and (version.id or version.time)),
                     bool(read.doubt),
                     entry.id in self._due,
+                    self._last_runs.has_left(write),
                 )
                 times = entry.time, self._until(write), entry.time if run.is_view else read.time
                 self._times.setdefault(key, []).append(times)

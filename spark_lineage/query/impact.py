@@ -1,7 +1,7 @@
 """What breaks if a column changes."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from math import inf, nextafter
 from typing import NamedTuple
@@ -15,7 +15,10 @@ from spark_lineage.query.names import find_any, some
 from spark_lineage.query.namesakes import unjoined_readers
 from spark_lineage.query.reach import Stop, reach
 from spark_lineage.query.sites import site_of
+from spark_lineage.query.superseded import code_of
 from spark_lineage.query.writers import Writers
+
+_BEST_FIRST = ("ACTIVE", "EARLIER_OBJECT", "EARLIER_RUN", "OVERWRITTEN", "DROPPED")
 
 
 class Impact(NamedTuple):
@@ -25,7 +28,7 @@ class Impact(NamedTuple):
     path: Path  # struct fields below the column
     why: str  # a subtype, or ROWS, KEY, NAMED, POSSIBLE, OPAQUE or UNKNOWN
     via: str  # what the job read
-    status: str  # ACTIVE, EARLIER_OBJECT, OVERWRITTEN or DROPPED
+    status: str  # ACTIVE, EARLIER_OBJECT, EARLIER_RUN, OVERWRITTEN or DROPPED
     job: str
     file: str | None = None
     line: int | None = None
@@ -41,21 +44,17 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     told = {_reading(stop) for stop in stops if stop.link.use is not Use.ROWS}
     named = {(*_reading(stop), stop.link.column) for stop in stops if stop.link.use is Use.NAMED}
     listed = {_reading(stop) for stop in stops if stop.link is not OF_VIEW}
-    rows: dict[Impact, Impact] = {}
-    current: set[Impact] = set()  # An earlier run of the same edge may have stood on another line.
-    for stop in sorted(stops, key=Stop.rank):
+    edges: dict[Impact, list[tuple[Stop, Impact]]] = {}
+    for stop in sorted(stops, key=lambda stop: (_BEST_FIRST.index(_status(stop)), stop.distance)):
         itself = stop.content is content and (not path or content.keys(stop.path) == content.keys(path))
         read, column = _reading(stop), stop.link.column
         is_told = (*read, column) in named if column else stop.distance == 1 and read in told
         is_repeat = read in listed if stop.link is OF_VIEW else is_told and stop.link.use is Use.ROWS
         if not itself and not is_repeat:
             row = _row(index, stop)
-            edge = Impact(0, *row[1:6], "", row.job)
-            if stop.current or edge not in current:
-                rows.setdefault(row._replace(distance=0, status=""), row)
-            current |= {edge} if stop.current else set()
+            edges.setdefault(Impact(0, *row[1:6], "", row.job), []).append((stop, row))
     found = [
-        *rows.values(),
+        *(row for same in edges.values() for row in _at_newest_lines(index, same)),
         *(_gap(index, w) for w in index.gaps() if index.whole(w.content) is not content),
     ]
     if not found:
@@ -66,6 +65,22 @@ def impact_of(index: Index, name: str) -> Answer[Impact]:
     reached = [content, *(stop.content for stop in stops if stop.content and stop.current)]
     doubts = [*index.problems, *unrecorded_names(index, content), *unjoined_readers(index, reached)]
     return Answer(found, doubts, _notes(index, content, path) if path else ())
+
+
+def _at_newest_lines(index: Index, same: list[tuple[Stop, Impact]]) -> Iterable[Impact]:
+    """Of the rows of one edge, best first. The lines of an earlier run may hold other code by now."""
+    same = [(stop, row) for stop, row in same if stop.current] or same
+    last, newest = max(same, key=lambda pair: pair[0].entry.order)
+    rows: dict[Impact, Impact] = {}
+    for stop, row in same:
+        if stop is not last and code_of(index.event(stop.entry)) != code_of(index.event(last.entry)):
+            row = newest._replace(distance=row.distance, status=row.status)
+        rows.setdefault(row._replace(distance=0, status=""), row)
+    return rows.values()
+
+
+def _status(stop: Stop) -> str:
+    return "EARLIER_RUN" if stop.is_left and stop.status == "EARLIER_OBJECT" else stop.status
 
 
 def _notes(index: Index, content: Content, path: Path) -> Iterator[str]:
@@ -137,7 +152,7 @@ def kind_of_use(link: Link) -> str:
 def _row(index: Index, stop: Stop) -> Impact:
     what = stop.dataset, stop.path[0] if stop.path else None, stop.path[1:]
     row = Impact(
-        stop.distance, *what, kind_of_use(stop.link), stop.via, stop.status, stop.entry.head.job
+        stop.distance, *what, kind_of_use(stop.link), stop.via, _status(stop), stop.entry.head.job
     )
     site, callers = site_of(index, stop)
     return _placed(row._replace(callers=callers, tool=stop.entry.head.tool or None), site)

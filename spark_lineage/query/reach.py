@@ -20,6 +20,7 @@ from spark_lineage.index.snapshot import Index, Reader, may_rename
 from spark_lineage.model import ANY_COLUMN, Input, Kind, Origin, Path, Subtype
 from spark_lineage.query.names import column_name
 from spark_lineage.query.positions import Positions
+from spark_lineage.query.superseded import LastRuns
 
 RAW, REVEALED, UNKNOWN, MASKED, APPROVED = STATES = "raw", "revealed", "unknown", "masked", "approved"
 """What has become of the values on one way. Each overrides those before it."""
@@ -50,6 +51,7 @@ class Stop(NamedTuple):
     content: Content | None  # the whole dataset; None for rows taken to the driver
     path: Path  # the column and field as they are called now; () for the rows
     current: bool
+    is_left: bool = False  # The job that read the earlier object has since run without that read.
 
     @property
     def source(self) -> str:
@@ -148,6 +150,7 @@ class _Spread:
         self.shifts = shifts
         self.index, self.values, self.positions = index, values, Positions(index)
         self.ways: dict[tuple[object, ...], _Way] = {}
+        self.last_runs = LastRuns(index)
         self.broken: set[tuple[_Way, Content]] = set()
 
     def step(self, parent: _Way | None, stays: Stays, is_broken: bool) -> Iterator[_Step]:
@@ -281,16 +284,20 @@ class _Spread:
         distance, state, was_earlier = (
             (before.distance, before.state, before.earlier) if before else (0, RAW, False)
         )
+        is_left = bool(before and before.is_left) or (
+            self.shifts and earlier and self.last_runs.has_left(write)
+        )
         state, earlier = _state_after(state, link) if self.values else RAW, earlier or was_earlier
         if into and _loops(parent, entry, link):
             into = ()  # Else a column that is packed into itself would nest for ever.
         source = read.content.name if read.is_below else dates.fold(read.dataset.name)
         pattern = self.index.pattern_of(entry, write)
         is_copy = self.shifts and (not parent or parent.is_copy) and not into and _copies(link)
-        key = pattern, "" if read.object.is_scratch else source, link, into, state, earlier, is_copy
+        source = "" if read.object.is_scratch else source
+        key = pattern, source, link, into, state, earlier, is_left, is_copy
         if key not in self.ways:
             path = (link.output, *into) if link.output else ()
-            first = Stop(distance + 1, state, earlier, link, read, entry, None, path, current=True)
+            first = Stop(distance + 1, state, earlier, link, read, entry, None, path, True, is_left)
             self.ways[key] = _Way(first, is_copy)
         if parent:
             self.ways[key].parents[parent] = None

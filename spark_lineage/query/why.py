@@ -11,6 +11,8 @@ from spark_lineage.query.branches import parts_of
 from spark_lineage.query.flow import LinkedWrite, Walk, asking
 from spark_lineage.query.names import column_name, find_column
 from spark_lineage.query.sites import callers_of
+from spark_lineage.query.superseded import code_of
+from spark_lineage.times import iso
 
 _MAX_DEPTH = 32  # of struct fields; views that name one another could nest them for ever
 
@@ -33,6 +35,12 @@ class Reason(NamedTuple):
     part: str | None = None  # of its SQL statement: a CTE, a branch of a union, "inside a subquery"
     callers: tuple[str, ...] = ()  # the lines that led to this one, nearest first
     tool: str | None = None  # that reported the job, if we did not track it
+    earlier: str | None = None  # the time of the write, if a newer one of its job does not have this
+    commit: str | None = None  # of such an earlier write
+
+
+_Block = tuple[LinkedWrite, list[Reason]]
+"""The rows for one column or condition of a write."""
 
 
 def reasons(index: Index, name: str) -> Answer[Reason]:
@@ -44,12 +52,35 @@ def reasons(index: Index, name: str) -> Answer[Reason]:
     ]
     asker = asking(content, columns)
     rows: dict[Reason, Reason] = {}
-    for row in _nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))):
+    blocks = list(_nearest_first(Walk(index).write(asker), Input(0, column, tuple(path))))
+    for row in sorted(_newest(blocks), key=lambda row: (row.distance, bool(row.earlier))):
         rows.setdefault(row._replace(distance=0), row)
     return Answer(rows.values(), index.problems, on_masks(row.expression for row in rows))
 
 
-def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
+def _newest(blocks: list[_Block]) -> Iterator[Reason]:
+    """Of blocks that differ only in their lines, those of the newest code."""
+    alike: dict[tuple[Reason, ...], list[_Block]] = {}
+    for write, rows in blocks:
+        alike.setdefault(tuple(map(_without_place, rows)), []).append((write, rows))
+    writes = sorted((write for write, _ in blocks), key=lambda write: write.event.time)
+    last = {(write.event.job, write.name): write.event for write in writes}
+    for same in alike.values():
+        newest = max((write for write, _ in same), key=lambda write: write.event.time)
+        event, code = newest.event, code_of(newest.event)
+        is_earlier = code != code_of(last[event.job, newest.name])
+        when = iso(int(event.time)) if is_earlier else None
+        commit = dict(event.checkout).get("commit") if is_earlier else None
+        for row in (row for write, rows in same if code_of(write.event) == code for row in rows):
+            yield row._replace(distance=same[0][1][0].distance, earlier=when, commit=commit)
+
+
+def _without_place(row: Reason) -> Reason:
+    row = row._replace(column="", path=()) if row.origin == "rows" else row
+    return row._replace(distance=0, file=None, line=None, function=None, callers=())
+
+
+def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[_Block]:
     queue = [(0, asker, asked)]
     seen, filtered = set(), set()
     parts = cache(lambda write: parts_of(write.event))
@@ -57,7 +88,7 @@ def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
         row = Reason(distance, reader.sources[read.source].name, read.column, read.path, "source")
         makers = reader.makers(read.source, read.column)
         if not makers:
-            yield _placed(row, reader.event, reader.event.sources[read.source].call)
+            yield reader, [_placed(row, reader.event, reader.event.sources[read.source].call)]
         for write, column in reversed(makers):
             if (key := (write, column, read.path, read.shape)) not in seen and len(
                 read.path
@@ -66,9 +97,9 @@ def _nearest_first(asker: LinkedWrite, asked: Input) -> Iterator[Reason]:
                 for made in (made for made in write.event.columns if made.column == column):
                     inputs = list(read.through(made.inputs))
                     queue += [(distance + 1, write, link) for link in inputs]
-                    yield from _formulas(write, made, inputs, row, parts(write))
+                    yield write, _formulas(write, made, inputs, row, parts(write))
                 for made in write.event.rows if write not in filtered else ():
-                    yield from _formulas(write, made, list(made.inputs), row, parts(write))
+                    yield write, _formulas(write, made, list(made.inputs), row, parts(write))
                 filtered.add(write)
 
 

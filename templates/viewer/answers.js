@@ -15,7 +15,7 @@ import {
   writesBefore,
 } from "./trace.js";
 
-const BEST_FIRST = ["ACTIVE", "EARLIER_OBJECT", "OVERWRITTEN", "DROPPED"];
+const BEST_FIRST = ["ACTIVE", "EARLIER_OBJECT", "EARLIER_RUN", "OVERWRITTEN", "DROPPED"];
 const WORD = /[\p{L}\p{N}_]/u;
 
 export const quoted = (name) =>
@@ -165,7 +165,10 @@ function repeatsAmong(stops) {
 
 const rankOf = (row) => BEST_FIRST.indexOf(row.status);
 
-/** Of the rows about one subject, those that differ. An earlier run of an edge may have stood on another line. */
+/** Mirrors `code_of`. */
+const codeOf = ({ checkout, run }) => (!checkout?.dirty && checkout?.commit) || run;
+
+/** Of the rows about one subject, those that differ. Mirrors `_at_newest_lines`. */
 function distinctUses(rows) {
   const edge = ({ dataset, column, path, why, job, stop: { source, way } }) =>
     JSON.stringify([
@@ -178,13 +181,18 @@ function distinctUses(rows) {
       way.link.column,
       way.link.column && way.link.path,
     ]);
-  const isCurrent = (row) => ["ACTIVE", "EARLIER_OBJECT"].includes(row.status);
+  const isCurrent = (row) => !["OVERWRITTEN", "DROPPED"].includes(row.status);
   const place = ({ file, line, function: name, callers }) => [file, line, name, callers];
   return [...grouped(rows, edge).values()].flatMap((same) => {
     const best = (same.some(isCurrent) ? same.filter(isCurrent) : same).sort(
       (a, b) => rankOf(a) - rankOf(b) || a.distance - b.distance,
     );
-    return best.length > 1 ? distinct(best, (row) => place(completed(row))) : best;
+    if (best.length === 1) return best;
+    const { stop } = best.reduce((a, b) => (b.stop.time > a.stop.time ? b : a));
+    const moved = best.map((row) =>
+      codeOf(row.stop.write) === codeOf(stop.write) ? row : { ...row, stop },
+    );
+    return distinct(moved, (row) => place(completed(row)));
   });
 }
 
@@ -242,25 +250,54 @@ function formulaRows({ distance, asked }, made, inputs) {
   return rows.length || !made.column ? rows.reverse() : [row(write.call)];
 }
 
+const withoutPlace = (row) => [
+  ...(row.origin === "rows" ? NONE : [row.column, row.path]),
+  ...[row.dataset, row.origin, row.inputs, row.step, row.expression, row.operation],
+  ...[row.job, row.note, row.part, row.tool],
+];
+
+/** Mirrors `_newest`. A block has the rows for one column or condition of a write. */
+function newestRows(blocks) {
+  const target = ({ job, dataset }) => `${job}\0${dataset.name}`;
+  const byTime = (some) => some.map(({ write }) => write).sort((a, b) => a.time - b.time);
+  const last = new Map(byTime(blocks).map((write) => [target(write), write]));
+  const alike = grouped(blocks, ({ rows }) => JSON.stringify(rows.map(withoutPlace)));
+  return [...alike.values()].flatMap((same) => {
+    const newest = byTime(same).at(-1);
+    const when = codeOf(newest) !== codeOf(last.get(target(newest))) && {
+      earlier: new Date(Math.floor(newest.time) * 1000).toISOString().replace("Z", "000+00:00"),
+      commit: newest.checkout?.commit,
+    };
+    const distance = same.reduce((least, { rows }) => Math.min(least, rows[0]?.distance), Infinity);
+    return same
+      .filter(({ write }) => codeOf(write) === codeOf(newest))
+      .flatMap(({ rows }) => rows.map((row) => ({ ...row, distance, ...when })));
+  });
+}
+
 /** Mirrors `reasons`. */
 export function whyRows(field) {
-  const rows = [];
+  const blocks = [];
   const filtered = new Set();
   for (const visit of upstream(field)) {
     const { write } = visit.cell;
-    rows.push(...formulaRows(visit, visit.cell, visit.inputs));
+    blocks.push({ write, rows: formulaRows(visit, visit.cell, visit.inputs) });
     for (const made of filtered.has(write) ? NONE : write.conditions)
-      rows.push(...formulaRows(visit, made, made.inputs));
+      blocks.push({ write, rows: formulaRows(visit, made, made.inputs) });
     filtered.add(write);
     for (const input of visit.inputs.filter((each) => !makersOf(each).length))
-      rows.push(reason(visit.distance + 1, input, "source", write, input.read.call));
+      blocks.push({
+        write,
+        rows: [reason(visit.distance + 1, input, "source", write, input.read.call)],
+      });
   }
+  const rows = newestRows(blocks);
   const asked = { column: field.column, name: field.column.name, path: field.path };
   if (!currentCells(field.column).length)
     rows.push(reason(0, asked, "source", { job: "" }, { operation: "", callers: NONE }));
   const same = ({ distance, subject, sources, write, site, formula, ...fields }) => fields;
   return distinct(
-    rows.sort((a, b) => a.distance - b.distance),
+    rows.sort((a, b) => a.distance - b.distance || Boolean(a.earlier) - Boolean(b.earlier)),
     same,
   );
 }

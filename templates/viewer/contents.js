@@ -97,7 +97,7 @@ for (const [
   write,
   ...rest
 ] of report.series) {
-  const [links, linksWithShifts, isView, isDropped, isPinned, isInDoubt, runsAgain] = rest;
+  const [links, linksWithShifts, isView, isDropped, isPinned, isInDoubt, runsAgain, isLeft] = rest;
   const series = {
     times,
     name,
@@ -110,6 +110,7 @@ for (const [
     isPinned,
     isInDoubt,
     runsAgain,
+    isLeft,
     write: writes[write],
     target: contents[target],
     source: contents[source],

@@ -74,7 +74,10 @@ function madeBy(row) {
       ? "source"
       : row.subject.column && row.origin !== "rows" && !row.formula && "copied";
   const gap = !["source", "rows"].includes(row.origin) && originTerm(row.origin);
-  return [row.formula && formula(row.formula), meta(kind, gap, partBadge(row.part), row.note)];
+  const earlier =
+    row.earlier &&
+    `earlier: as of ${row.earlier.slice(0, 19)}Z${row.commit ? `, commit ${row.commit.slice(0, 12)}` : ""}`;
+  return [row.formula && formula(row.formula), meta(kind, gap, partBadge(row.part), row.note, earlier)];
 }
 
 const UP = {
@@ -92,6 +95,8 @@ const UP = {
     "part",
     "note",
     ...PLACE,
+    "earlier",
+    "commit",
   ],
   columns: {
     hops: HOPS,

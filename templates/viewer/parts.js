@@ -13,6 +13,8 @@ const DOMAINS = { TABLE: "table", VIEW: "view", STAGE: "files", MEMORY: "frame" 
 const STATUSES = {
   EARLIER_OBJECT:
     "The job read an object or column that has since been replaced by another of the same name.",
+  EARLIER_RUN:
+    "Older rows were made from an earlier object or column of the same name. The job that read it has since run without that read.",
   OVERWRITTEN: "The values passed through, and have been overwritten since.",
   DROPPED: "The values passed through, and the dataset has been dropped since.",
 };

@@ -223,10 +223,11 @@ class Spread {
     if (into.length && loops(parent, pattern, link)) into = NONE; // Else it would nest for ever.
     const isOlder = pass.earlier || (link.column && lost < Infinity && pass.isOpen);
     const earlier = Boolean(isOlder || parent?.earlier);
+    const isLeft = Boolean(parent?.isLeft || (isOlder && pass.series.isLeft));
     const onRoute = remembered(this.routes, route, () => new Map());
     const isCopy = (!parent || parent.isCopy) && !into.length && copies(link);
     const isPlain = !earlier && !into.length && !isCopy;
-    const key = isPlain ? link.id : `${link.id}|${earlier}|${isCopy}|${into.join("|")}`;
+    const key = isPlain ? link.id : `${link.id}|${earlier}|${isLeft}|${isCopy}|${into.join("|")}`;
     let way = onRoute.get(key);
     if (!way) {
       const distance = (parent?.distance ?? 0) + 1;
@@ -235,6 +236,7 @@ class Spread {
         link,
         into,
         earlier,
+        isLeft,
         isCopy,
         distance,
         first: parent,
@@ -353,5 +355,6 @@ export const reachOfRows = memoized(WALKS_KEPT, (dataset) => walkFrom(dataset, t
 
 export function statusOf({ content, current, way }) {
   if (content && !content.exists) return "DROPPED";
-  return current ? (way.earlier ? "EARLIER_OBJECT" : "ACTIVE") : "OVERWRITTEN";
+  if (!current) return "OVERWRITTEN";
+  return way.isLeft ? "EARLIER_RUN" : way.earlier ? "EARLIER_OBJECT" : "ACTIVE";
 }

@@ -13,7 +13,7 @@ from tests.documents import store_report
 from tests.events import collect, event, short, store_of, write
 from tests.histories import FIELDS, Warehouse, fields_in, fields_of
 
-CURRENT = ("ACTIVE", "EARLIER_OBJECT")
+CURRENT = ("ACTIVE", "EARLIER_OBJECT", "EARLIER_RUN")
 
 
 @pytest.fixture(scope="module", params=range(40))

@@ -18,7 +18,7 @@ from tests.events import append, event, store_of, write
 from tests.histories import FIELDS, Lake, fields_in, fields_of
 
 SEEDS = range(int(os.environ.get("SEEDS", "12")))
-CURRENT = ("ACTIVE", "EARLIER_OBJECT")
+CURRENT = ("ACTIVE", "EARLIER_OBJECT", "EARLIER_RUN")
 RAW = {"r": "db.r", "s": "db.s", "i": "/lake/i/2027-01-01"}
 
 

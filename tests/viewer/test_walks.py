@@ -18,6 +18,7 @@ from tests.histories import Lake, Warehouse
 from tests.query.test_branches import unions
 from tests.query.test_daily_histories import summarized
 from tests.query.test_needed import views_and_writers
+from tests.query.test_superseded import edited
 
 MODULES = page_module._bundle("answers.js", "blame.js", "mapping.js")
 ANSWERS = """
@@ -88,11 +89,12 @@ def check_impact(found, index):
             assert drawn == {name, *(to for _, to in hops)}, name
 
 
-def check_why(found, index):
+def check_why(found, index, unlike=("earlier", "commit")):
+    """The page knows only the newest run of a write, where Python may come to an older one."""
     for name, rows, expected in asked(spl.why, found["why"], index):
         # A condition is listed under whichever column first led to its write.
         for is_condition, left_out in (False, ()), (True, ("column", "path")):
-            fields = [field for field in expected[0]._fields if field not in left_out]
+            fields = [field for field in expected[0]._fields if field not in (*left_out, *unlike)]
             page = [row for row in rows if (row["origin"] == "rows") == is_condition]
             python = [row for row in expected if (row.origin == "rows") == is_condition]
             if is_condition:
@@ -236,6 +238,13 @@ def test_the_page_keeps_branches_and_subqueries_apart_as_python_does(page):
     for name in (made.target.name for made in unions()):
         rows, expected = found["mapping"][name], spl.mapping(name, store=index)
         assert as_text(rows, MappingRow._fields) == as_text(expected, MappingRow._fields), name
+
+
+def test_the_page_tells_earlier_code_from_the_newest_as_python_does(page):
+    index = store_of(*edited()).index()
+    found = answers(page, store_report(index))
+    check_why(found, index, unlike=())
+    check_impact(found, index)
 
 
 def test_the_page_lists_a_views_readers_as_python_does(page):
