@@ -43,7 +43,7 @@ def all_tokens(text: str) -> tuple[Token, ...]:
 def bare(text: str) -> str:
     """The text with empty strings and no comments, so that a search finds only keywords and names."""
     pieces, at = [], 0
-    for kind, typed, start in tokens(text):
+    for kind, typed, start in all_tokens(text):
         if kind in ("string", "comment"):
             pieces += [text[at:start], "''" if kind == "string" else " "]
             at = start + len(typed)

@@ -41,6 +41,8 @@ def may_be_generated(name: str) -> bool:
 
 def is_generated(name: str, functions: Container[str]) -> bool:
     """Whether it has the form of a formula over Spark's own operators and `functions`."""
+    if name.isidentifier():
+        return False
     call = _CALL.match(name)
     return bool(_OPERATION.match(name) or (call and call[1].lower() in functions))
 

@@ -29,7 +29,7 @@ class Keep(StrEnum):
         return cls(word)
 
 
-class Use(Enum):
+class Use(StrEnum):
     """What a formula does with a literal."""
 
     VALUE = auto()

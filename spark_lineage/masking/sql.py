@@ -39,6 +39,9 @@ def masked(text: str, literal_sql: Callable[[Literal, str], str], name: Callable
     """
     pieces, at, settings_depth, words = [], 0, 0, [""]
     for (kind, typed, start), literal in tokens(text):
+        if kind == "other" and not (literal or settings_depth or typed in "(="):  # nearly all of them
+            words.append(typed.lower())
+            continue
         pieces.append(text[at:start])
         piece, at = typed, start + len(typed)
         if kind == "comment":

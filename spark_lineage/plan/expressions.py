@@ -78,10 +78,12 @@ def _subquery(part: Expression, plan: Node, scope: Relation, inner: Relation) ->
 
 
 def _function(part: Expression, operands: list[Value]) -> Value:
-    kept = range(len(operands))[_KEEPS_FIELDS.get(part.kind, slice(0))]
-    other = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
+    if part.kind not in _KEEPS_FIELDS:
+        shape = Shape.SHELL if part.kind in _ONLY_SHELL else Shape.MIXED
+        return merge(operands).used(Subtype.TRANSFORMATION, shape, part.kind in MASKING)
+    kept = range(len(operands))[_KEEPS_FIELDS[part.kind]]
     return merge(
-        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else other, part.kind in MASKING)
+        operand.used(Subtype.TRANSFORMATION, Shape.KEPT if at in kept else Shape.MIXED)
         for at, operand in enumerate(operands)
     )
 

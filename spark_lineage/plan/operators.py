@@ -123,8 +123,8 @@ def _read(evaluation: Evaluation, node: Node, inputs: list[Relation]) -> Relatio
     source, names = serial(), {column.name for column in node.dataset.columns}
     call = evaluation.earlier_reads.get(node.dataset.name, evaluation.call)
     values = {
-        column.id: Value(frozenset([Input(source, column.name)] if column.name in names else []))
-        for column in node.output
+        id: Value(frozenset((Input(source, name),) if name in names else ()))
+        for id, name, _ in node.output
     }
     reads = {source: Read(node.dataset, call)}
     return Relation(values, reads=reads, qualifier=joins.short_name(node.dataset.name))

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from spark_lineage.masking.policy import Literal
@@ -181,11 +182,12 @@ class Value:
         return Origin.of([self.gap, Origin.COLUMNS]) if self.inputs else self.gap
 
     def through(self, link: Input) -> "Value":
-        tags = self.tags if link.subtype.type == "DIRECT" and not link.masking else frozenset()
+        is_tagged = self.tags and link.subtype.type == "DIRECT" and not link.masking
+        tags = self.tags if is_tagged else frozenset()
         return Value(frozenset(link.through(self.inputs)), self.formulas, self.gap, self.note, tags=tags)
 
     def used(self, subtype: Subtype, shape: Shape = Shape.MIXED, masking: bool = False) -> "Value":
-        return self.through(Input(0, "", (), subtype, masking, (), shape))
+        return self.through(_use(subtype, shape, masking))
 
     def field(self, name: str) -> "Value":
         return self.through(Input(0, "", path=(name,)))
@@ -240,6 +242,11 @@ class Value:
             return self
         rest = replace(self, inputs=self.inputs.difference(free))
         return merge([rest, *(values[~link.source].through(link) for link in sorted(free))])
+
+
+@cache
+def _use(subtype: Subtype, shape: Shape, masking: bool) -> Input:
+    return Input(0, "", (), subtype, masking, (), shape)
 
 
 def with_tags(column: Column, tags: Iterable[str]) -> Column:
