@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
@@ -35,14 +35,14 @@ def event(change: events.Change, call: UserCall, run: Run, engine: tuple[tuple[s
         return (columns for notes in (_own, *stored) for columns in sorted(notes.of(dataset)))
 
     calls, run_code = events.calls_of(change, call), job_code.of(run)
-    code, files = run_code.of(calls)
+    (code, files), shown = run_code.of(calls), cache(checkout.shown)
 
     def sql_line(call: UserCall, offset: int) -> tuple[str, int] | None:
         origin = run_code.origin(call)
-        return (checkout.shown(origin.source.file), origin.line(offset)) if origin else None
+        return (shown(origin.source.file), origin.line(offset)) if origin else None
 
     def constant(literal: Literal, call: UserCall, file: str, line: int) -> Constant | None:
-        places = [(checkout.shown(source.file), typed) for source, typed in run_code.find(literal, call)]
+        places = [(shown(source.file), typed) for source, typed in run_code.find(literal, call)]
         if not places:
             return None
         site = call.site if isinstance(call.site, UserSite) else None

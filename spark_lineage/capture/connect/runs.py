@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from spark_lineage.capture.connect.strings import words
@@ -17,6 +18,7 @@ _NEEDS_OPERATOR = re.compile(
 )
 # These may use columns that they do not spell out.
 _SEES_ALL = re.compile(r"(?i)([(,.]|\bdistinct)\s*\*|/\*|--|\$\{|\bidentifier\b|^Unresolved(Star|Regex)")
+_words_of_name = lru_cache(maxsize=4096)(words)  # Each call of a run asks about all those before it.
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Runs:
         if not below.aliases or self._stands_alone(id) or self._stands_alone(step.input.common.plan_id):
             return
         used = set(words(" ".join(self._texts[id])))
-        if not any(used.issuperset(words(alias.name[0])) for alias in below.aliases):
+        if not any(used.issuperset(_words_of_name(alias.name[0])) for alias in below.aliases):
             # Protobuf's constructors refuse a message of more than 100 levels.
             (merged := type(step)()).CopyFrom(below)
             merged.aliases.extend(step.aliases)
