@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_lineage.model import Column
-from spark_lineage.sql_text import TYPE_NAMES, without_collation
+from spark_lineage.sql_text import TYPE_NAMES, as_read, without_collation
 
 METADATA = "\0metadata"
 """The tag of a column that Spark adds to a relation, such as `_metadata`."""
@@ -43,8 +43,8 @@ def tags(metadata: dict[str, Any]) -> Iterator[str]:
 
 
 def printed_column(name: str, type_text: str) -> Column:
-    """As `parse_type` gives it, to which a collation is no part of a type."""
-    plain = without_collation(type_text)
+    """As `parse_type` gives it, which knows no collation, and to which a VARCHAR is a string."""
+    plain = as_read(type_text)
     return Column(name, plain, fields_of(plain) if "<" in plain else ())
 
 

@@ -417,3 +417,10 @@ def test_a_char_column_is_copied_and_ranges_are_sources(shop, store):
     found = spl.lineage(shop.sql("SELECT c, a.id + b.id n FROM codes, range(2) a JOIN range(3) b"))
     assert [(source.column, source.subtype) for source in found["c"].sources] == [("c", "IDENTITY")]
     assert (found["n"].origin, {source.column for source in found["n"].sources}) == ("columns", {"id"})
+
+
+def test_char_and_varchar_are_strings_to_writers_as_they_are_to_readers(shop, store):
+    shop.sql("CREATE TABLE t (c CHAR(3), s STRUCT<v: VARCHAR(5)>) USING parquet")
+    shop.sql("CREATE TABLE u USING parquet AS TABLE t")
+    types = [[column.type for column in event.target.columns] for event in store.events()]
+    assert types == [["string", "struct<v:string>"]] * 2
